@@ -1,0 +1,1 @@
+"""A reproducible build orchestrator for torch_npu."""

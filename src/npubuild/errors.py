@@ -1,0 +1,24 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+
+
+class Problem(Exception):
+    """What went wrong, where, and what to do about it."""
+
+    def __init__(self, what: str, *, where: object = "", fix: str = "") -> None:
+        super().__init__(what)
+        self.what, self.where, self.fix = what, str(where), fix
+
+    def __str__(self) -> str:
+        head = f"{self.where}: {self.what}" if self.where else self.what
+        return f"{head}\n{self.fix}" if self.fix else head
+
+
+def unknown(kind: str, name: str, known: Iterable[str], where: object = "") -> Problem:
+    import difflib
+
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name, names, n=1)
+    fix = f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(names) or '(there are none)'}."
+    return Problem(f"unknown {kind} '{name}'", where=where, fix=fix)

@@ -1,0 +1,83 @@
+"""File operations that are safe against a kill at any moment."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+CHUNK = 1 << 20
+
+
+def sha256_of(path: Path | str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while chunk := file.read(CHUNK):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def digest_of(value: object) -> str:
+    """The hash of plain JSON: the form of every key."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def fingerprint(path: Path | str) -> str:
+    """Changes when the file does: by content if it is small, else by size and time."""
+    try:
+        info = os.stat(path)
+        return (
+            sha256_of(path) if info.st_size < CHUNK and os.path.isfile(path) else f"{info.st_size}@{info.st_mtime_ns}"
+        )
+    except OSError:
+        return "absent"
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a sibling to write, which takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_native_id()}.draft")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        remove(draft)
+
+
+def write_atomically(path: Path, content: str | bytes, mode: int | None = None) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(os.fsencode(content))
+        if mode is not None:
+            draft.chmod(mode)
+
+
+def link(path: Path, target: Path | str) -> None:
+    with replacing(path) as draft:
+        draft.symlink_to(target)
+
+
+def empty_folder(path: Path) -> Path:
+    remove(path)
+    path.mkdir(parents=True)
+    return path
+
+
+@contextmanager
+def locked(entry: Path) -> Iterator[None]:
+    """Keeps other processes off a cache entry."""
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with open(entry.with_name(f".{entry.name}.lock"), "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,1 @@
+"""The order of steps, and what decides each one's result."""

@@ -1,0 +1,64 @@
+"""A step's environment: a fixed base, what recipes and the user declare, and a short list that passes through."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from npubuild.files import digest_of, link
+from npubuild.plan.graph import Node
+from npubuild.plan.scope import Scope
+from npubuild.plan.workspace import Workspace
+from npubuild.recipe.template import as_text
+
+BASE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+UMASK = 0o022
+_PASSES_THROUGH = re.compile(
+    r"(?i:(https?|ftp|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NETRC|XDG_CONFIG_HOME"
+    r"|PIP_\w+|GIT_(SSL_\w+|SSH\w*|CONFIG_\w+|PROXY_\w+)|SSH_AUTH_SOCK|\w+_VISIBLE_DEVICES"
+)
+_USER_CONFIGURATION = (".gitconfig", ".config/git", ".pip", ".config/pip", ".netrc")
+
+
+def declared(scope: Scope, node: Node, keyed: bool) -> dict[str, str]:
+    """The step's environment without what passes through."""
+    context, step = scope.context, node.step
+    state = context.workspace.state
+    env = {"PATH": BASE_PATH, "HOME": f"{state}/home", "TMPDIR": f"{state}/tmp", "LC_ALL": "C.UTF-8", "TZ": "UTC"}
+    for name in node.exporters:
+        exports = context.plan.recipes[name].exports
+        if keyed:
+            scope.note(f"exports.{name}", digest_of(exports))
+        _apply(env, scope.render(name, exports, keyed))
+    for layer in (context.plan.recipes[step.recipe].env, step.env):
+        _apply(env, scope.render(step.recipe, layer, keyed))
+    # Shorter first, so that RECIPE:NAME wins over NAME.
+    for key, value in sorted(context.settings["env"].items(), key=lambda pair: len(pair[0])):
+        recipe, _, name = key.rpartition(":")
+        if recipe in ("", step.recipe):
+            env[name] = f"{value}:{env[name]}" if name.endswith("PATH") and env.get(name) and value else value
+            if keyed and not _PASSES_THROUGH.fullmatch(name):
+                scope.note(f"env.{name}", value)
+    return env
+
+
+def _apply(env: dict[str, str], layer: Mapping[str, Any]) -> None:
+    """A list goes in front of a search path; an empty value leaves the variable alone."""
+    for name, value in layer.items():
+        parts = [*value, env.get(name, "")] if isinstance(value, list) else [value]
+        if joined := ":".join(as_text(part) for part in parts if part != ""):
+            env[name] = joined
+
+
+def complete(env: Mapping[str, str]) -> dict[str, str]:
+    return {**{name: value for name, value in os.environ.items() if _PASSES_THROUGH.fullmatch(name)}, **env}
+
+
+def prepare_home(workspace: Workspace) -> None:
+    """Steps get a home of their own, so that they leave the user's alone, with the user's pip and git settings."""
+    for name in ("home", "tmp"):
+        (workspace.state / name).mkdir(parents=True, exist_ok=True)
+    for name in _USER_CONFIGURATION:
+        if os.path.exists(Path.home() / name):
+            link(workspace.state / "home" / name, Path.home() / name)

@@ -1,0 +1,123 @@
+"""The plan: every step, what it waits for, and the order that follows. A pure value."""
+
+import graphlib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from npubuild.document import where
+from npubuild.errors import Problem, unknown
+from npubuild.recipe.model import Recipe, Step
+from npubuild.recipe.template import names_in, names_in_conditions
+
+
+@dataclass(frozen=True)
+class Node:
+    step: Step
+    # Steps whose results are in this one's key.
+    needs: tuple[str, ...]
+    # Steps whose published values it reads.
+    uses: tuple[str, ...]
+    # Every step that runs first, for whatever reason.
+    waits_for: tuple[str, ...]
+    # Recipes whose `exports` are in its environment.
+    exporters: tuple[str, ...]
+
+
+class Plan:
+    def __init__(self, recipes: Mapping[str, Recipe], given_names: Collection[str]) -> None:
+        """`given_names` are the names that templates may use besides recipes' own values."""
+        self.recipes = recipes
+        self.steps = {step.id: step for recipe in recipes.values() for step in recipe.steps}
+        self.publishers = {f"{s.recipe}.{name}": s.id for s in self.steps.values() for name in s.publishes}
+        self.vars = {f"{r.name}.{name}": value for r in recipes.values() for name, value in r.vars.items()}
+        self._given = given_names
+        self._previous = {b.id: a.id for r in recipes.values() for a, b in zip(r.steps, r.steps[1:], strict=False)}
+        needs = {name: self._needs(step) for name, step in self.steps.items()}
+        self.nodes: dict[str, Node] = {}
+        for name in self._sorted(needs):
+            self.nodes[name] = self._node(self.steps[name], needs[name])
+        self._sorted({name: node.waits_for for name, node in self.nodes.items()})
+        for recipe in recipes.values():
+            self.expand(recipe.name)
+            self._sources([recipe.summary, recipe.product, recipe.checks, recipe.vars, recipe.exports])
+
+    def expand(self, target: str, _trail: tuple[str, ...] = ()) -> list[str]:
+        """The steps that a name stands for."""
+        if target in self.steps:
+            return [str(target)]
+        if target not in self.recipes:
+            raise unknown("recipe or step", target, [*self.recipes, *self.steps], where(target))
+        if target in _trail:
+            raise _circle([*_trail, target], where(target))
+        recipe = self.recipes[target]
+        grouped = (name for need in recipe.needs + recipe.after for name in self.expand(need, (*_trail, target)))
+        return [step.id for step in recipe.steps] or list(grouped)
+
+    def order(self, targets: Iterable[str]) -> list[str]:
+        """The targets' steps and all that they wait for, each after its prerequisites."""
+        done: dict[str, None] = {}
+        stack = [name for target in targets for name in self.expand(target)][::-1]
+        while stack:
+            waiting = [name for name in self.nodes[stack[-1]].waits_for if name not in done]
+            if waiting:
+                stack += reversed(waiting)
+            else:
+                done[stack.pop()] = None
+        return list(done)
+
+    def with_dependants(self, names: Iterable[str]) -> list[str]:
+        found = dict.fromkeys(names)
+        for name in self.order(self.steps):
+            if any(other in found for other in self.nodes[name].needs + self.nodes[name].uses):
+                found[name] = None
+        return list(found)
+
+    def _resolve(self, step: Step, names: Iterable[str]) -> list[str]:
+        """A step's own `needs` and `after` may name its siblings without the recipe."""
+        sibling = {name: f"{step.recipe}:{name}" for name in names}
+        return [own if own in self.steps and own != step.id else name for name, own in sibling.items()]
+
+    def _needed_names(self, step: Step) -> list[str]:
+        previous = [self._previous[step.id]] if step.id in self._previous else []
+        own = previous if step.needs is None else self._resolve(step, step.needs)
+        return [*self.recipes[step.recipe].needs, *own]
+
+    def _needs(self, step: Step) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for need in self._needed_names(step) for name in self.expand(need)))
+
+    def _node(self, step: Step, needs: tuple[str, ...]) -> Node:
+        recipe = self.recipes[step.recipe]
+        inherited = [name for need in needs for name in self.nodes[need].exporters]
+        named = [name for name in self._needed_names(step) if name in self.recipes and self.recipes[name].exports]
+        exporters = tuple(dict.fromkeys(inherited + named))
+        templates = [step.spec, step.env, step.dir, step.folder, step.inputs, step.tree, recipe.env]
+        templates += [self.recipes[name].exports for name in exporters]
+        uses = self._sources(templates, names_in_conditions(step.when))
+        uses += [name for name in self._sources(step.outputs) if name != step.id]
+        after = [name for each in (*recipe.after, *self._resolve(step, step.after)) for name in self.expand(each)]
+        return Node(step, needs, tuple(dict.fromkeys(uses)), tuple(dict.fromkeys([*after, *needs, *uses])), exporters)
+
+    def _sources(self, template: Any, more: Iterable[str] = (), trail: tuple[str, ...] = ()) -> list[str]:
+        """The steps that publish what a template reads. Refuses names that nothing gives."""
+        found: list[str] = []
+        for name in (*more, *names_in(template)):
+            if name in trail:
+                raise _circle([*trail, name], where(name))
+            if name in self.publishers:
+                found.append(self.publishers[name])
+            elif name in self.vars:
+                found += self._sources(self.vars[name], trail=(*trail, name))
+            elif name not in self._given:
+                raise unknown("name", name, [*self._given, *self.vars, *self.publishers], where(name))
+        return found
+
+    def _sorted(self, edges: Mapping[str, Iterable[str]]) -> list[str]:
+        try:
+            return list(graphlib.TopologicalSorter(edges).static_order())
+        except graphlib.CycleError as error:
+            raise _circle(error.args[1], self.steps[error.args[1][0]].where) from None
+
+
+def _circle(names: list[str], place: str) -> Problem:
+    return Problem(f"these wait for each other: {' -> '.join(names)}", where=place, fix="Remove one of the links.")

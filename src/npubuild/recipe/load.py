@@ -1,0 +1,173 @@
+"""Turns recipe files into recipes, refusing what is malformed with its file and line."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from npubuild import document
+from npubuild.document import boolean, fields, number, text, texts, where
+from npubuild.errors import Problem, unknown
+from npubuild.recipe import kinds
+from npubuild.recipe.model import Appetite, Artifact, Recipe, Setting, Step
+
+NAME = re.compile(r"[^\W\d][\w-]{0,63}")
+VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+SETTING_TYPES = ("text", "path", "list", "map", "bool", "count")
+_RECIPE_KEYS = (
+    *("name", "doc", "needs", "after", "when", "steps", "settings", "vars", "env", "exports"),
+    *("checks", "artifact", "product", "summary"),
+)
+_STEP_KEYS = (
+    *("name", "doc", "needs", "after", "when", "env", "dir", "folder", "fresh_on"),
+    *("outputs", "inputs", "publishes", "tree", "heavy", "check", *kinds.KINDS),
+)
+_SETTING_KEYS = ("help", "type", "default", "choices", "pattern", "may_be_path", "decides", "remember")
+_TREE_KEYS = ("path", "ignore", "restore", "generated_until", "generated_later")
+
+
+def load_recipes(folders: Iterable[Path]) -> dict[str, Recipe]:
+    """All recipes by name. A later folder overrides an earlier one."""
+    recipes: dict[str, Recipe] = {}
+    for folder in folders:
+        for path in yaml_files(folder):
+            recipe = load_recipe(path)
+            twin = recipes.get(recipe.name)
+            if twin and twin.path.parent == folder:
+                raise Problem(f"{twin.path} is also named '{recipe.name}'", where=where(recipe.name), fix="Rename one.")
+            recipes[recipe.name] = recipe
+    return recipes
+
+
+def yaml_files(folder: Path) -> list[Path]:
+    found = (path for path in folder.glob("[!.]*") if path.suffix.lower() in (".yaml", ".yml"))
+    return sorted(path for path in found if path.name != "npubuild.yaml")
+
+
+def load_recipe(path: Path) -> Recipe:
+    data = fields(document.load(path), "a recipe", _RECIPE_KEYS, ("name",))
+    name = _name(data["name"])
+    steps: dict[str, Step] = {}
+    for entry in document.items(data.get("steps"), "'steps'"):
+        step = _step(name, texts(data.get("when"), "'when'"), entry)
+        if steps.setdefault(step.name, step) is not step:
+            raise Problem(f"a second step named '{step.name}'", where=step.where, fix="Rename one.")
+    if not steps and not data.get("needs"):
+        raise Problem("the recipe has no steps", where=where(data), fix="Add 'steps:', or 'needs:' to group others.")
+    return Recipe(
+        name=name,
+        path=path,
+        doc=text(data.get("doc", ""), "'doc'"),
+        needs=texts(data.get("needs"), "'needs'"),
+        after=texts(data.get("after"), "'after'"),
+        steps=tuple(steps.values()),
+        settings=tuple(_setting(*pair) for pair in fields(data.get("settings"), "'settings'").items()),
+        vars=fields(data.get("vars"), "'vars'"),
+        env=_environment(data.get("env")),
+        exports=_environment(data.get("exports")),
+        checks=fields(data.get("checks"), "'checks'"),
+        artifact=_artifact(data["artifact"], steps) if "artifact" in data else None,
+        product=text(data.get("product", ""), "'product'"),
+        summary=document.items(data.get("summary"), "'summary'"),
+    )
+
+
+def _name(value: Any) -> str:
+    name = text(value, "a name")
+    if not NAME.fullmatch(name):
+        raise Problem(f"'{name}' is not a usable name", where=where(name), fix="Use up to 64 letters, digits, _ or -.")
+    return name
+
+
+def _environment(value: Any) -> dict[str, Any]:
+    variables = fields(value, "an environment")
+    for name, content in variables.items():
+        if not VARIABLE.fullmatch(name):
+            raise Problem(f"'{name}' is not a variable's name", where=where(name), fix="Use letters, digits and _.")
+        document.items(content, f"'{name}'")
+    return variables
+
+
+def _step(recipe: str, when: tuple[str, ...], entry: Any) -> Step:
+    data = fields(entry, "a step", _STEP_KEYS, ("name",))
+    actions = [key for key in data if key in kinds.KINDS]
+    if len(actions) != 1:
+        fix = f"Give it exactly one of: {', '.join(kinds.KINDS)}."
+        raise Problem(f"step '{data['name']}' has {len(actions)} actions", where=where(data), fix=fix)
+    kind = actions[0]
+    kinds.validate(kind, data[kind])
+    if data.get("fresh_on") and not data.get("folder"):
+        raise Problem("'fresh_on' has no folder to empty", where=where(data["fresh_on"]), fix="Add 'folder:'.")
+    return Step(
+        recipe=recipe,
+        name=_name(data["name"]),
+        where=where(data),
+        doc=text(data.get("doc", ""), "'doc'"),
+        kind=str(kind),
+        spec=data[kind],
+        needs=texts(data["needs"], "'needs'") if "needs" in data else None,
+        after=texts(data.get("after"), "'after'"),
+        when=when + texts(data.get("when"), "'when'"),
+        env=_environment(data.get("env")),
+        dir=text(data.get("dir", ""), "'dir'"),
+        folder=text(data.get("folder", ""), "'folder'"),
+        fresh_on=texts(data.get("fresh_on"), "'fresh_on'"),
+        outputs=texts(data.get("outputs"), "'outputs'"),
+        inputs=texts(data.get("inputs"), "'inputs'"),
+        publishes=texts(data.get("publishes"), "'publishes'") + kinds.KINDS[kind].publishes,
+        tree=_tree(data["tree"]) if "tree" in data else {},
+        heavy=_appetite(data["heavy"]) if "heavy" in data else None,
+        check=boolean(data.get("check", "false"), "'check'"),
+    )
+
+
+def _tree(value: Any) -> dict[str, Any]:
+    data = fields(value, "'tree'", _TREE_KEYS, ("path",))
+    single = ("path", "generated_until")
+    return {key: text(item, key) if key in single else list(texts(item, key)) for key, item in data.items()}
+
+
+def _appetite(value: Any) -> Appetite:
+    data = fields(value, "'heavy'", ("gib_per_job", "gib_reserved"), ("gib_per_job",))
+    per_job = number(data["gib_per_job"], "'gib_per_job'")
+    return Appetite(max(per_job, 0.001), number(data.get("gib_reserved", "0"), "'gib_reserved'"))
+
+
+def _artifact(value: Any, steps: dict[str, Step]) -> Artifact:
+    data = fields(value, "'artifact'", ("path", "through"), ("path", "through"))
+    last = text(data["through"], "'through'")
+    if last not in steps:
+        raise unknown("step", last, steps, where(last))
+    covered = list(steps.values())[: list(steps).index(last) + 1]
+    for step in covered:
+        if step.publishes and step.kind != "download":
+            fix = "Move it after the artifact's last step: a cache hit would not run it."
+            raise Problem(f"step '{step.name}' publishes values", where=step.where, fix=fix)
+    return Artifact(text(data["path"], "'path'"), tuple(step.id for step in covered))
+
+
+def _one_of(data: dict[str, Any], key: str, options: tuple[str, ...]) -> str:
+    value = text(data.get(key, options[0]), f"'{key}'")
+    if value not in options:
+        raise unknown(f"value of '{key}':", value, options, where(value))
+    return str(value)
+
+
+def _setting(name: str, value: Any) -> Setting:
+    data = fields(value, f"setting '{name}'", _SETTING_KEYS, ("help",))
+    pattern = text(data.get("pattern", ""), "'pattern'")
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise Problem(f"not a regular expression: {error}", where=where(pattern), fix="Correct it.") from None
+    return Setting(
+        name=_name(name),
+        help=text(data["help"], "'help'"),
+        type=_one_of(data, "type", SETTING_TYPES),
+        default=data.get("default", ""),
+        choices=texts(data.get("choices"), "'choices'"),
+        pattern=pattern,
+        may_be_path=boolean(data.get("may_be_path", "false"), "'may_be_path'"),
+        decides=_one_of(data, "decides", ("result", "steps", "nothing")),
+        remember=boolean(data.get("remember", "true"), "'remember'"),
+    )

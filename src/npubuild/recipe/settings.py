@@ -1,0 +1,143 @@
+"""Settings: their layers, and text to typed values."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from npubuild import document
+from npubuild.errors import Problem, unknown
+from npubuild.recipe.load import VARIABLE
+from npubuild.recipe.model import Recipe, Setting
+from npubuild.recipe.template import as_text
+from npubuild.redact import is_secret_name, redact
+
+MAX_COUNT = 4096
+# A comma starts the next pair only before NAME=, so that CFLAGS=-Wl,-z,now stays whole.
+_NEXT_PAIR = re.compile(r",(?=(?:[\w-]+:)?[A-Za-z_]\w*=)")
+
+
+def _own(name: str, help: str, **options: Any) -> Setting:
+    return Setting(name, help, **{"decides": "nothing", **options})
+
+
+CORE = (
+    _own("workspace", "Holds work/, logs/ and dist/. Default: the current folder.", type="path", remember=False),
+    _own("cache", "Downloads, toolchains and objects. Default: cache/ in the workspace.", type="path"),
+    _own("recipes", "A folder of recipes that add to or override the bundled ones.", type="path"),
+    _own("host_root", "The root that the probes read, such as a mounted image.", type="path", default="/"),
+    _own("jobs", "Parallel compiles. Default: what the CPUs and memory allow.", type="count"),
+    _own("mirrors", "Tried before a download's own URLs: BASE or FROM=TO.", type="list", may_be_path=True),
+    _own("git_mirrors", "The same for git repositories and their submodules.", type="list", may_be_path=True),
+    _own("pip_index", "pip's index, as a URL or a folder of wheels. Default: pip's own.", may_be_path=True),
+    _own("env", "Variables for steps: NAME=value, or RECIPE:NAME=value for one.", type="map", decides="result"),
+    _own("ignore_checks", "Checks that must not stop this run.", type="list", remember=False),
+    _own("locked", "Refuse to change npubuild.lock.", type="bool", default="false", remember=False),
+    _own("bundle", "Build from this bundle, with no network.", type="path"),
+)
+
+
+@dataclass(frozen=True)
+class Layer:
+    origin: str
+    raw: Mapping[str, Any]
+    # Relative paths start here.
+    folder: Path
+
+
+class Settings:
+    """The value of every declared setting, from the first layer that gives one."""
+
+    def __init__(self, declared: Iterable[Setting], layers: Iterable[Layer]) -> None:
+        self.declared = {setting.name: setting for setting in declared}
+        self.values: dict[str, Any] = {}
+        self.origins: dict[str, str] = {}
+        for layer in layers:
+            for name, raw in layer.raw.items():
+                if name in self.declared and name not in self.values and raw != "":
+                    self.values[name] = parse(self.declared[name], raw, layer.folder)
+                    self.origins[name] = layer.origin
+        for name in self.declared.keys() - self.values.keys():
+            self.values[name] = self.default(name)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    def default(self, name: str) -> Any:
+        return parse(self.declared[name], self.declared[name].default, Path.cwd())
+
+    def shown(self, name: str) -> str:
+        value = self.values[name]
+        if isinstance(value, dict):
+            value = [f"{key}={'***' if is_secret_name(key) else item}" for key, item in value.items()]
+        return "none" if value == [] else redact(as_text(value))
+
+    def storable(self, name: str) -> Any:
+        """The value as text that `parse` reads back, less any part that holds a credential."""
+        value = self.values[name]
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if not is_secret_name(key) and redact(item) == item}
+        if isinstance(value, list):
+            return [item for item in value if redact(item) == item]
+        return as_text(value) if redact(as_text(value)) == as_text(value) else ""
+
+
+def declared_by(recipes: Iterable[Recipe]) -> list[Setting]:
+    found = {setting.name: setting for setting in CORE}
+    for recipe in recipes:
+        for setting in recipe.settings:
+            if found.setdefault(setting.name, setting) != setting:
+                fix = "Rename it, or use the other as {{ settings.NAME }}."
+                raise Problem(f"setting '{setting.name}' exists already", where=document.where(setting.name), fix=fix)
+    return list(found.values())
+
+
+def reject_unknown(layer: Layer, declared: Iterable[str]) -> None:
+    for name, raw in layer.raw.items():
+        if name not in declared:
+            raise unknown("setting", name, declared, document.where(name) or document.where(raw))
+
+
+def parse(setting: Setting, raw: Any, folder: Path) -> Any:
+    what, place = f"'{setting.name}'", document.where(raw)
+    if setting.type == "map":
+        return _parse_map(raw, what, place)
+    if setting.type == "list":
+        parts = raw.split(",") if isinstance(raw, str) else document.texts(raw, what)
+        words = [word for part in parts if (word := part.strip())]
+        return [] if words == ["none"] else [_parse_word(setting, word, folder, place) for word in words]
+    value = document.text(raw, what)
+    if setting.type == "bool":
+        return document.boolean(value or "false", what)
+    if setting.type == "count":
+        if value and not (value.isdecimal() and len(value) < 5 and 0 < int(value) <= MAX_COUNT):
+            raise Problem(f"{what} cannot be '{value}'", where=place, fix=f"Give a number from 1 to {MAX_COUNT}.")
+        return int(value) if value else ""
+    return _parse_word(setting, value.strip(), folder, place) if value else ""
+
+
+def _parse_word(setting: Setting, word: str, folder: Path, place: str) -> str:
+    looks_like_path = "/" in word and not re.match(r"[^/]*:|.*=", word)
+    if setting.type == "path" or (setting.may_be_path and looks_like_path):
+        return os.path.abspath(folder / os.path.expanduser(word))
+    if setting.choices and word not in setting.choices:
+        raise unknown(
+            f"value of '{setting.name}':", word, [*setting.choices, *["./a/path"] * setting.may_be_path], place
+        )
+    if setting.pattern and not re.fullmatch(setting.pattern, word):
+        raise Problem(f"'{setting.name}' cannot be '{word}'", where=place, fix=setting.help)
+    return str(word)
+
+
+def _parse_map(raw: Any, what: str, place: str) -> dict[str, str]:
+    if isinstance(raw, dict):
+        pairs = [(str(key), "=", str(document.text(value, f"'{key}'"))) for key, value in raw.items()]
+    else:
+        parts = _NEXT_PAIR.split(raw) if isinstance(raw, str) else document.texts(raw, what)
+        pairs = [part.partition("=") for part in parts if part not in ("", "none")]
+    for name, equals, _ in pairs:
+        if not equals or not VARIABLE.fullmatch(name.rpartition(":")[2]):
+            raise Problem(f"{what} cannot hold '{name}'", where=place, fix="Write NAME=value, with commas between.")
+    return {str(name): str(value) for name, _, value in pairs}

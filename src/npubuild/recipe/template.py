@@ -1,0 +1,110 @@
+"""Substitution and conditions: all the logic that a recipe has."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from npubuild import document
+from npubuild.errors import Problem
+
+Lookup = Callable[[str], Any]
+_PLACEHOLDER = re.compile(r"(?<!\$)\{\{\s*([A-Za-z_][^{}]*?)\s*\}\}")
+_TERM = re.compile(r"(not\s+)?([A-Za-z_][\w.-]*)(?:\s*(==|!=)\s*(\S+))?")
+_PLAIN_WORD = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
+
+
+class Term(NamedTuple):
+    negated: bool
+    name: str
+    operator: str
+    word: str
+
+
+@cache
+def _terms(expression: str) -> tuple[Term, ...]:
+    matches = [_TERM.fullmatch(part) for part in re.split(r"\s+or\s+", expression.strip())]
+    return tuple(Term(bool(m[1]), m[2], m[3], m[4]) for m in matches if m) if all(matches) else ()
+
+
+def evaluate(expression: str, lookup: Lookup) -> Any:
+    """The first of `a or b` that is not empty. A term is NAME, not NAME, NAME == WORD or NAME != WORD."""
+    value: Any = ""
+    for term in _terms(expression):
+        value = lookup(term.name)
+        if term.operator:
+            value = (as_text(value) == term.word) == (term.operator == "==")
+        if term.negated:
+            value = not value
+        if value:
+            break
+    return value
+
+
+def holds(conditions: Any, lookup: Lookup) -> bool:
+    return all(evaluate(each, lookup) for each in ([conditions] if isinstance(conditions, str) else conditions))
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(as_text, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def render(template: Any, lookup: Lookup) -> Any:
+    """Fills in placeholders. A lone one keeps its type, lists are flattened, and items with a false `when` go."""
+    if isinstance(template, str):
+        if whole := _PLACEHOLDER.fullmatch(template):
+            return evaluate(whole[1], lookup)
+        return _PLACEHOLDER.sub(lambda match: as_text(evaluate(match[1], lookup)), template)
+    if isinstance(template, dict):
+        return {str(key): render(value, lookup) for key, value in template.items() if key != "when"}
+    result: list[Any] = []
+    for item in template:
+        if isinstance(item, dict) and not holds(item.get("when", ()), lookup):
+            continue
+        value = render(item.get("then", item) if isinstance(item, dict) else item, lookup)
+        result += value if isinstance(value, list) else [value]
+    return result
+
+
+def render_shell(script: str, lookup: Lookup) -> str:
+    """Like `render`, but a value can only ever be words to the shell, never syntax."""
+    assignments: list[str] = []
+
+    def word(text: str) -> str:
+        if _PLAIN_WORD.fullmatch(text):
+            return text
+        variable = f"_value{len(assignments) + 1}"
+        assignments.append(f"{variable}={shlex.quote(text)}\n")
+        return f'${{{variable}+"${variable}"}}'  # one word, inside double quotes and outside
+
+    def words(match: re.Match[str]) -> str:
+        value = evaluate(match[1], lookup)
+        return " ".join(word(as_text(item)) for item in (value if isinstance(value, list) else [value]))
+
+    body = _PLACEHOLDER.sub(words, script)
+    return "".join(assignments) + body
+
+
+def names_in_conditions(conditions: Any, place: str = "") -> Iterator[document.Text]:
+    for expression in document.texts(list(conditions) if isinstance(conditions, tuple) else conditions, "'when'"):
+        at = document.where(expression) or place
+        if not _terms(expression):
+            fix = "Write NAME, 'not NAME', 'NAME == word' or 'NAME != word', joined by 'or'."
+            raise Problem(f"cannot read '{expression}'", where=at, fix=fix)
+        yield from (document.located(term.name, at) for term in _terms(expression))
+
+
+def names_in(template: Any) -> Iterator[document.Text]:
+    """Every name that a template may look up, with its place."""
+    if isinstance(template, str):
+        if "{{" in template:
+            yield from names_in_conditions(_PLACEHOLDER.findall(template), document.where(template))
+    elif isinstance(template, dict):
+        for key, value in template.items():
+            yield from names_in_conditions(value) if key == "when" else names_in(value)
+    else:
+        for item in template:
+            yield from names_in(item)

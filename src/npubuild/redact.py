@@ -1,0 +1,47 @@
+"""Keeps credentials out of logs, records and reports."""
+
+import os
+import re
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+MASK = "***"
+_SECRET_WORD = r"(?:token|secret|passw(?:or)?d|credentials?|api_?key|access_?key|private_?key|signature)"
+_SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?:_|$)|_(?:key|pass|pwd|auth)$", re.IGNORECASE)
+_USER_INFO = re.compile(r"://([^\s/?#'\"]{1,2000})@")
+_QUERY = re.compile(rf"([?&][\w-]{{0,40}}{_SECRET_WORD}=)[^\s&'\"]+", re.IGNORECASE)
+_HEADER = re.compile(r"(uthorization: \w+ )\S+")
+_SHORTEST_SECRET = 6  # masking a shorter word would shred ordinary output
+_secrets: set[str] = set()
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def learn_secrets(values: Mapping[str, str]) -> None:
+    """From now on, masks the credentials in these variables wherever they turn up."""
+    for name, value in values.items():
+        found = [info.rpartition(":")[2] for info in _USER_INFO.findall(value) if ":" in info or len(info) > 15]
+        found += [unquote(word) for word in found] + [value] * is_secret_name(name)
+        _secrets.update(word for word in found if len(word) >= _SHORTEST_SECRET)
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    if "://" in text:
+        text = _QUERY.sub(rf"\1{MASK}", _USER_INFO.sub(_mask_user, text))
+    return _HEADER.sub(rf"\1{MASK}", text)
+
+
+def _mask_user(match: re.Match[str]) -> str:
+    return match[0] if match[1] == "git" else f"://{MASK}@"
+
+
+def redact_bytes(data: bytes) -> bytes:
+    return os.fsencode(redact(os.fsdecode(data)))
+
+
+def without_credentials(url: str) -> str:
+    return redact(url).replace(f"://{MASK}@", "://")

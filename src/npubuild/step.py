@@ -1,0 +1,101 @@
+"""How a running step talks to npubuild. This is the public interface for a recipe's scripts."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from npubuild import store
+from npubuild.errors import Problem
+
+OUTPUT_VARIABLE = "STEP_OUTPUT"
+Command = Sequence[str | Path]
+
+
+def tell(kind: str, value: Any) -> None:
+    """Appends one message to the step's output file. Run by hand, a script prints it instead."""
+    line = json.dumps({kind: value}, default=str)
+    if OUTPUT_VARIABLE not in os.environ:
+        print(line)
+        return
+    with open(os.environ[OUTPUT_VARIABLE], "a") as file:
+        file.write(line + "\n")
+
+
+def publish(**values: Any) -> None:
+    """Makes values available to later steps as {{ recipe.name }}."""
+    tell("publish", values)
+
+
+def note(text: str) -> None:
+    tell("note", text)
+
+
+def warn(text: str) -> None:
+    tell("warning", text)
+
+
+def skip(reason: str) -> None:
+    """Reports the step as skipped, not passed."""
+    tell("skipped", reason)
+
+
+def made(*paths: Path) -> None:
+    """The step runs again when one of these is gone."""
+    tell("made", paths)
+
+
+def watch(*paths: Path) -> None:
+    """The step runs again when one of these changes, appears or goes."""
+    tell("watch", paths)
+
+
+def measured(**figures: float) -> None:
+    """Figures for the run's report."""
+    tell("figures", figures)
+
+
+def _announce(command: Command) -> list[str]:
+    words = [str(word) for word in command]
+    print("$", shlex.join(words), flush=True)
+    return words
+
+
+def _failed(words: list[str], status: int) -> Problem:
+    ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    return Problem(f"{Path(words[0]).name} {ending}")
+
+
+def run(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> None:
+    """Runs a command with its output in the log, and fails the step if it fails."""
+    words = _announce(command)
+    if status := subprocess.call(words, cwd=cwd, env=env):
+        raise _failed(words, status)
+
+
+def attempt(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> tuple[bool, str]:
+    """Whether a command with short output succeeded, and all that it printed. Nothing of it is logged."""
+    done = subprocess.run(_announce(command), cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return done.returncode == 0, done.stdout.decode(errors="replace")
+
+
+def output(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+    """Like `run`, and returns the command's standard output."""
+    words = _announce(command)
+    done = subprocess.run(words, cwd=cwd, env=env, stdout=subprocess.PIPE, text=True, errors="replace")
+    sys.stdout.write(done.stdout)
+    sys.stdout.flush()
+    if done.returncode:
+        raise _failed(words, done.returncode)
+    return done.stdout.strip()
+
+
+def share_environment(added: Mapping[str, str]) -> None:
+    """Adds variables for the commands that follow, and for `npubuild shell` in this step."""
+    os.environ.update(added)
+    if OUTPUT_VARIABLE in os.environ:
+        store.save(Path(os.environ[OUTPUT_VARIABLE] + ".env"), {"env": dict(added)})
