@@ -1,0 +1,1 @@
+"""Runs a plan under doit: records, processes, the lock and the job budget."""

@@ -1,0 +1,18 @@
+"""Makes steps run again."""
+
+from collections.abc import Iterable
+
+from npubuild.engine.assess import FORGOTTEN
+from npubuild.engine.records import Records, artifact_name
+from npubuild.plan.graph import Plan
+
+
+def forget(plan: Plan, records: Records, steps: Iterable[str]) -> list[str]:
+    """Forgets these steps and their dependants. A forgotten artifact is built, not taken from the cache."""
+    names = plan.with_dependants(steps)
+    for name in reversed(names):
+        recipe = plan.recipes[plan.steps[name].recipe]
+        if recipe.artifact and name in recipe.artifact.steps:
+            records.mark(artifact_name(recipe.name), FORGOTTEN)
+        records.mark(name, FORGOTTEN)
+    return names

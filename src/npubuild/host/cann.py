@@ -1,0 +1,82 @@
+"""CANN installs, the driver and the firmware."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from npubuild.host.system import read, read_pairs, under
+
+_BISHENG = ("bin", "tools/bisheng_compiler/bin", "tools/ccec_compiler/bin", "compiler/ccec_compiler/bin")
+
+
+@dataclass(frozen=True)
+class Cann:
+    version: str
+    home: str
+    set_env: str
+    arch: str
+    # The operator package's name or version, if one is installed.
+    operators: str
+    bisheng: str
+    atb: str
+
+
+def find_canns(root: Path, preferred: str = "") -> list[Cann]:
+    """The one in use first: the preferred folder, the shell's, then the installer's default links."""
+    bases = [Path("/usr/local/Ascend"), Path.home() / "Ascend"]
+    homes = [under(Path("/"), Path(preferred, name)) for name in (".", "cann", "ascend-toolkit/latest") if preferred]
+    if not preferred:
+        named = [os.environ.get("ASCEND_HOME_PATH", "")] if root == Path("/") else []
+        named += [str(base / name) for base in bases for name in ("cann", "ascend-toolkit/latest")]
+        homes = [under(root, name) for name in named if name]
+        for pattern in ("cann-*", "ascend-toolkit/[0-9]*"):
+            homes += [home for base in bases for home in sorted(under(root, base).glob(pattern), reverse=True)]
+    found: dict[tuple[str, str], Cann] = {}
+    for home in homes:
+        if cann := _read_cann(Path("/") if preferred else root, home):
+            found.setdefault((cann.version, cann.set_env), cann)
+    return list(found.values())
+
+
+def _read_cann(root: Path, home: Path) -> Cann | None:
+    def at(name: str) -> Path:
+        return under(root, home.relative_to(root) / name)
+
+    def first(name: str) -> dict[str, str]:
+        return next(filter(None, (read_pairs(at(f"{arch}-linux/{name}")) for arch in ("aarch64", "x86_64"))), {})
+
+    toolkit = first("ascend_toolkit_install.info")
+    # Up to 8.3 a component's Version= is an internal number, and version_dir= is the release.
+    parts = read_pairs(at("toolkit/version.info")) or read_pairs(at("runtime/version.info"))
+    running = re.search(r"^toolkit_running_version=\[.*:(.+)\]", read(at("version.cfg")), re.MULTILINE)
+    version = toolkit.get("version") or parts.get("version_dir") or (running and running[1]) or parts.get("Version")
+    if not version:
+        return None
+    kernels = read_pairs(at("opp_kernel/version.info"))
+    atb = read_pairs(at("../nnal/atb/latest/version.info")) or read_pairs(at("../../nnal/atb/latest/version.info"))
+    return Cann(
+        version=version,
+        home=str(home),
+        set_env=next((str(at(name)) for name in ("set_env.sh", "../set_env.sh") if at(name).is_file()), ""),
+        arch=toolkit.get("arch", ""),
+        operators=first("ascend_ops_install.info").get("package_name")
+        or kernels.get("version_dir", kernels.get("Version", "")),
+        bisheng=next((str(at(f"{name}/bisheng")) for name in _BISHENG if at(f"{name}/bisheng").is_file()), ""),
+        atb=atb.get("Ascend-cann-atb", ""),
+    )
+
+
+def read_component(root: Path, component: str) -> dict[str, str]:
+    """version.info of the driver or the firmware, wherever the installer put it."""
+    installed = read_pairs(under(root, "etc/ascend_install.info"))
+    bases = [installed.get(f"{component.title()}_Install_Path_Param"), "/usr/local/Ascend"]
+    return next(
+        filter(None, (read_pairs(under(root, f"{base}/{component}/version.info")) for base in bases if base)), {}
+    )
+
+
+def headers_for_bisheng(root: Path) -> list[str]:
+    """bisheng looks for libstdc++ under the usual GCC triples, and openEuler's GCC has one of its own."""
+    triples = sorted(root.glob("usr/include/c++/[0-9]*/*-openEuler-linux"), key=lambda path: path.parent.name.zfill(9))
+    return [str(triples[-1].parent), str(triples[-1])] if triples else []

@@ -1,0 +1,79 @@
+"""The NPUs, from `npu-smi info` and the device nodes."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from npubuild.host.system import ask
+
+SMI_SECONDS = 1.5
+MANAGEMENT_NODES = ("davinci_manager", "devmm_svm", "hisi_hdc")
+_FAMILIES = (
+    (r"910B\d.*", "A2"),
+    (r"Ascend910|910_93\d*|910C", "A3"),
+    (r"910(Premium|Pro)?[AB]?", "910"),
+    (r"310P.*", "310P"),
+    (r"310B.*", "310B"),
+    (r"950.*", "950"),
+)
+
+
+@dataclass(frozen=True)
+class Npu:
+    card: int
+    chip: int
+    name: str
+    family: str
+    health: str
+    memory_used_mb: int
+    memory_total_mb: int
+    busy: bool
+
+
+def family_of(name: str) -> str:
+    forms = (name, re.sub("(?i)^ascend", "", name))
+    return next(
+        (f for pattern, f in _FAMILIES for form in forms if re.fullmatch(pattern, form, re.IGNORECASE)), "unknown"
+    )
+
+
+def parse_smi(output: str) -> list[Npu]:
+    chips, _, processes = output.partition("Process id")
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in re.findall(r"^\| *\d.*", chips, re.MULTILINE)]
+    rows = [row for row in rows if len(row) >= 3]
+    in_use = {(int(card), int(chip)) for card, chip in re.findall(r"^\| *(\d+) +(\d+) *\|", processes, re.MULTILINE)}
+    npus = []
+    for first, second in zip(rows[::2], rows[1::2], strict=False):
+        card, name = [*first[0].split(), ""][:2]
+        chip = second[0].split()[0]
+        if card.isdecimal() and chip.isdecimal():
+            # The last pair is the HBM where the chip has one.
+            used, total = [("0", "0"), *re.findall(r"(\d+) */ *(\d+)", second[-1])][-1]
+            busy = (int(card), int(chip)) in in_use
+            npus.append(Npu(int(card), int(chip), name, family_of(name), first[1], int(used), int(total), busy))
+    return npus
+
+
+def query_smi(root: Path, seconds: float = SMI_SECONDS) -> tuple[list[Npu], str]:
+    """The chips, or why none could be listed."""
+    folders = [str(root / name) for name in ("usr/local/bin", "usr/local/sbin", "usr/bin", "usr/sbin")]
+    program = shutil.which("npu-smi", path=os.pathsep.join(os.get_exec_path() * (root == Path("/")) + folders))
+    if not program:
+        return [], "npu-smi is not installed"
+    status, output = ask([program, "info"], seconds)
+    if status is None:
+        return [], f"npu-smi did not answer within {seconds:g} s"
+    npus = parse_smi(output)
+    return npus, "" if npus else f"npu-smi failed: {[f'exit status {status}', *output.strip().splitlines()][-1][:200]}"
+
+
+def device_nodes(root: Path) -> list[Path]:
+    return sorted(root.glob("dev/davinci[0-9]*"), key=lambda path: (len(path.name), path.name))
+
+
+def node_faults(root: Path) -> list[str]:
+    nodes = [*device_nodes(root), *(root / "dev" / name for name in MANAGEMENT_NODES)]
+    closed = (node for node in nodes if not os.access(node, os.R_OK | os.W_OK))
+    return [f"/dev/{node.name} {'cannot be opened' if node.exists() else 'is missing'}" for node in closed]

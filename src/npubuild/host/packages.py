@@ -1,0 +1,57 @@
+"""The box's package manager, and what it has installed."""
+
+import shutil
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from npubuild.host.system import os_release
+
+_DATABASES = {
+    "deb": ("var/lib/dpkg/status",),
+    "rpm": tuple(f"var/lib/rpm/{name}" for name in ("rpmdb.sqlite", "Packages.db", "Packages")),
+}
+
+
+@dataclass(frozen=True)
+class Manager:
+    program: str
+    family: str
+
+    def databases(self, root: Path) -> list[Path]:
+        return [root / name for name in _DATABASES[self.family]]
+
+    def installed(self, names: Iterable[str]) -> dict[str, str]:
+        """The version of each that is installed. With rpm, another package may provide the name."""
+        if self.family == "deb":
+            rows = _query("dpkg-query", "-W", "-f=${Package} ${db:Status-Status} ${Version}\n", "--", *names)[1]
+            return {row[0]: row[2] for row in map(str.split, rows.splitlines()) if row[1:2] == ["installed"]}
+        answers = {name: _query("rpm", "-q", "--qf=%{VERSION}-%{RELEASE}\n", "--whatprovides", name) for name in names}
+        return {name: text.split()[0] for name, (ok, text) in answers.items() if ok}
+
+    def offers(self, name: str) -> bool:
+        if self.family == "deb":
+            policy = _query("apt-cache", "policy", "--", name)[1]
+            return "Candidate:" in policy and "Candidate: (none)" not in policy
+        return _query(self.program, "-q", "provides", name)[0]
+
+    def install_command(self, names: Iterable[str]) -> list[str]:
+        if self.family == "deb":
+            return ["apt-get", "install", "-y", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300", *names]
+        return [self.program, "install", "-y", *names]
+
+
+def find_manager(root: Path) -> Manager | None:
+    """By the distribution first: Debian can have dnf installed, and it manages nothing there."""
+    release = os_release(root)
+    debian = {"debian", "ubuntu"} & set(f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split())
+    for program, family in [("apt-get", "deb")] if debian else [("dnf", "rpm"), ("yum", "rpm")]:
+        if shutil.which(program):
+            return Manager(program, family)
+    return None
+
+
+def _query(*command: str) -> tuple[bool, str]:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
+    return done.returncode == 0, done.stdout

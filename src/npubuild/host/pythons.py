@@ -1,0 +1,73 @@
+"""The Python interpreters on the box."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from npubuild.errors import Problem
+from npubuild.host.system import ask
+
+_PROBE = """
+import json, os, sys, sysconfig as c
+print(json.dumps([os.path.realpath(sys.executable), "%d.%d" % sys.version_info[:2],
+    os.path.exists(os.path.join(c.get_paths()["include"], "Python.h")), c.get_config_var("LIBDIR") or ""]))
+"""
+_USUAL_FOLDERS = ("usr/local/python3*/bin", "usr/local/bin", "usr/bin")
+
+
+@dataclass(frozen=True)
+class Python:
+    path: str
+    version: str
+    headers: bool
+    # Set if the interpreter finds its own libpython only through the user's LD_LIBRARY_PATH.
+    library_path: str = ""
+
+
+def probe(path: str) -> Python | None:
+    status, output = ask([path, "-I", "-S", "-c", _PROBE], 1.5)
+    if status != 0 or not output.rstrip().endswith("]"):
+        return None
+    real, version, headers, libraries = json.loads(output.splitlines()[-1])
+    needed = libraries in os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    return Python(real, version, headers, libraries if needed else "")
+
+
+def find_pythons(root: Path) -> list[Python]:
+    """The one that runs npubuild first, then those on PATH and in the usual places."""
+    folders = [*os.get_exec_path(), *(str(path) for pattern in _USUAL_FOLDERS for path in sorted(root.glob(pattern)))]
+    named = [path for folder in folders for path in sorted(Path(folder).glob("python3.*"))]
+    # A version manager's shims are scripts: slow to start, and most of them stand for nothing.
+    paths = [sys.executable, *(str(p) for p in named if re.fullmatch(r"python3\.\d+", p.name) and _is_binary(p))]
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(probe, dict.fromkeys(map(os.path.realpath, paths)))
+    return list(dict.fromkeys(python for python in found if python))
+
+
+def _is_binary(path: Path) -> bool:
+    if not os.access(path, os.R_OK | os.X_OK) or not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def choose(asked: str, supported: Sequence[str], pythons: Sequence[Python]) -> Python:
+    """`asked` is a version, a command, a path, or nothing for any supported Python."""
+    fitting = [python for python in pythons if python.version == asked or (not asked and python.version in supported)]
+    if asked and not fitting:
+        path = shutil.which(f"python{asked}" if re.fullmatch(r"[\d.]+", asked) else asked)
+        fitting = [python for python in [path and probe(path)] if python]
+    usable = sorted({python.version for python in pythons if python.version in supported})
+    fix = f"Pass python={usable[-1]}, or python=PATH." if usable else f"Install one of {', '.join(supported)}."
+    if not fitting:
+        raise Problem(f"this box has no {f'Python {asked}' if asked else 'supported Python'}", fix=fix)
+    chosen = max(fitting, key=lambda python: python.headers)
+    if chosen.version not in supported:
+        raise Problem(f"this release builds for Python {', '.join(supported)}, not {chosen.version}", fix=fix)
+    return chosen

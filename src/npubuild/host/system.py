@@ -1,0 +1,112 @@
+"""The operating system, and the CPUs and memory that this process may really use."""
+
+import math
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+GIB = 1 << 30
+
+
+def read(path: Path) -> str:
+    """A probe treats a file that it cannot read as one that says nothing."""
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def read_pairs(path: Path) -> dict[str, str]:
+    """Lines of `key=value` or `key : value`. The first of a key counts."""
+    pairs = re.findall(r"^[ \t]*([^=:#\n]+?)[ \t]*[=:][ \t]*(.*?)\s*$", read(path), re.MULTILINE)
+    return {key: value.strip("\"'") for key, value in reversed(pairs)}
+
+
+def under(root: Path, path: str | Path) -> Path:
+    """A path of the probed box as seen from here. Absolute links in a mounted image stay in the image."""
+    if root == Path("/"):
+        return Path(os.path.realpath(root / path))
+    current, parts = root, list(Path("/", path).parts[1:])
+    for _ in range(200):
+        if not parts:
+            break
+        part = parts.pop(0)
+        current = (current.parent if current != root else root) if part == ".." else current / part
+        if os.path.islink(current):
+            target = current.readlink()
+            target = Path("/", target.relative_to(root)) if target.is_relative_to(root) else target
+            current = root if target.is_absolute() else current.parent
+            parts[:0] = target.parts[target.is_absolute() :]
+    return current
+
+
+def ask(command: Sequence[str | Path], seconds: float, env: Mapping[str, str] | None = None) -> tuple[int | None, str]:
+    """A program's exit status and output; None if it hangs. One stuck in a driver cannot be killed, so never wait."""
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=env,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return 127, str(error)
+    try:
+        output = process.communicate(timeout=seconds)[0]
+    except subprocess.TimeoutExpired:
+        with suppress(OSError):
+            os.killpg(process.pid, 9)
+        return None, ""
+    return process.returncode, output.decode(errors="replace")
+
+
+def os_release(root: Path) -> dict[str, str]:
+    return read_pairs(under(root, "etc/os-release"))
+
+
+def libc() -> str:
+    return os.confstr("CS_GNU_LIBC_VERSION") or "unknown"
+
+
+def _cgroups(root: Path, controller: str) -> Iterator[Path]:
+    """This process's group and all above it, in v2 and v1. A container may see its own group as the top."""
+    base = root / "sys/fs/cgroup"
+    for line in [*read(root / "proc/self/cgroup").splitlines(), "0::/", f"0:{controller}:/"]:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            for mount in {base / controllers, base / controller} if controllers else {base}:
+                yield from (mount / str(group).lstrip("/") for group in (Path(path), *Path(path).parents))
+
+
+def usable_cpus(root: Path) -> int:
+    limits = [len(os.sched_getaffinity(0))]
+    for group in _cgroups(root, "cpu"):
+        words = (
+            read(group / "cpu.max") + read(group / "cpu.cfs_quota_us") + " " + read(group / "cpu.cfs_period_us")
+        ).split()
+        if len(words) == 2 and all(word.isdecimal() and int(word) for word in words):
+            limits.append(math.ceil(int(words[0]) / int(words[1])))
+    return min(limits)
+
+
+def usable_gib(root: Path) -> float:
+    memory = read_pairs(root / "proc/meminfo") or read_pairs(Path("/proc/meminfo"))  # a mounted image has no /proc
+    limits = [int(memory.get("MemAvailable", memory["MemTotal"]).split()[0]) * 1024]
+    for group in _cgroups(root, "memory"):
+        found = (read(group / name).strip() for name in ("memory.max", "memory.limit_in_bytes"))
+        limits += [int(word) for word in found if word.isdecimal()]
+    return min(limits) / GIB
+
+
+def existing_parent(path: Path) -> Path:
+    return next(folder for folder in (path, *path.parents) if folder.exists())
+
+
+def free_gib(path: Path) -> float:
+    info = os.statvfs(existing_parent(path))
+    return info.f_bavail * info.f_frsize / GIB

@@ -1,0 +1,1 @@
+"""Source trees that patches, builds and people all write to."""

@@ -1,0 +1,79 @@
+"""What a person has changed in a tree: neither npubuild's patches nor what a build generated."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from npubuild import store
+from npubuild.sources.patching import File, PatchedTree, git_outside_a_repository, read_file, state_folder, write_file
+from npubuild.sources.repository import PIN, Repository
+from npubuild.sources.tree import SourceTree
+
+
+def in_checkout(root: Path, state: Path) -> list[str]:
+    """Each repository is asked by itself, since `ignore = dirty` hides a submodule's edits from the top."""
+    sources, patched = SourceTree(root, state).sources(), PatchedTree(root, state)
+    changed = {prefix + name for prefix, each in Repository(root).with_nested() for name in each.changed_files()}
+    own = {name for name in changed if name in sources or not os.path.lexists(root / name)}
+    return sorted(name for name in own if name not in patched.after or read_file(root / name) != patched.after[name])
+
+
+def own_commits(root: Path) -> list[str]:
+    """The repositories in a clone that hold commits, branches or stashes of a person's."""
+    return [
+        prefix or "."
+        for prefix, each in Repository(root).with_nested()
+        if each.commit("HEAD") != each.commit(PIN) or each.git("for-each-ref", "refs/heads", "refs/stash")
+    ]
+
+
+def as_diff(root: Path, state: Path, names: list[str]) -> bytes:
+    """One diff for the whole tree, to be applied on top of the current patches."""
+    patched, repositories = PatchedTree(root, state), dict(Repository(root).with_nested())
+    with tempfile.TemporaryDirectory() as folder:
+        for side in "ab":
+            Path(folder, side).mkdir()
+        for name in names:
+            prefix = max((prefix for prefix in repositories if name.startswith(prefix)), key=len)
+            if name in patched.after:
+                write_file(Path(folder, "a", name), patched.after[name])
+            else:
+                write_file(Path(folder, "a", name), _committed(repositories[prefix], name.removeprefix(prefix)))
+            write_file(Path(folder, "b", name), read_file(root / name))
+        options = ("--no-index", "--no-prefix", "--no-renames", "--binary")
+        diff = git_outside_a_repository(folder, "-c", "core.quotepath=false", "diff", *options, "a", "b").stdout
+    return diff
+
+
+def _committed(repository: Repository, name: str) -> File | None:
+    about = repository.git("ls-tree", "HEAD", "--", name).split()
+    if not about:
+        return None
+    unpacked = repository.folder / repository.git("unpack-file", about[2])
+    try:
+        return File(unpacked.read_bytes(), about[0] == "100755")
+    finally:
+        unpacked.unlink()
+
+
+def _listing(folder: Path, state: Path) -> Path:
+    return state_folder(state, folder) / "unpacked.json"
+
+
+def note_unpacked(folder: Path, state: Path, content: Path) -> None:
+    paths = (os.path.join(parent, name) for parent, _, names in os.walk(content) for name in names)
+    times = {path[len(str(content)) + 1 :]: int(os.lstat(path).st_mtime) for path in paths if not os.path.islink(path)}
+    store.save(_listing(folder, state), {"times": times}, indent=None)
+
+
+def was_unpacked(folder: Path, state: Path) -> bool:
+    return _listing(folder, state).exists()
+
+
+def in_unpacked(folder: Path, state: Path) -> list[str]:
+    """Files from the archive that have been changed since."""
+    times, patched = store.load(_listing(folder, state)).get("times", {}), PatchedTree(folder, state).after
+    touched = (
+        name for name, was in times.items() if (folder / name).exists() and int((folder / name).stat().st_mtime) != was
+    )
+    return [name for name in touched if name not in patched or read_file(folder / name) != patched[name]]

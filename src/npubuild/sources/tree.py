@@ -1,0 +1,165 @@
+"""Tells a person's files from the ones that a build writes among them.
+
+A file that was there before a build is the person's. One that appears while the generators run is generated, and
+so is one that appears later in a place that the recipe names. Any other doubt is settled for the person, which at
+worst costs one more build.
+"""
+
+import fnmatch
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from npubuild import store
+from npubuild.errors import Problem
+from npubuild.files import remove, sha256_of
+from npubuild.sources.patching import state_folder
+
+_NEVER_SOURCES = re.compile(r"\.git|__pycache__|\.vscode|\.idea|\..*\.(sw[a-p]|draft)|.*~|\.#.*|\.DS_Store")
+_CLOCK_TICK_NS = 20_000_000  # a file this fresh can change again under the same timestamp
+
+
+def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
+
+
+def set_aside(state: Path, root: Path, names: Iterable[str], label: str = "") -> Path:
+    """Takes files out of a tree without losing them."""
+    shelf = state.parent / "set-aside" / (label or f"{time.strftime('%Y%m%d-%H%M%S')}-{root.name}")
+    for name in names:
+        if os.path.lexists(root / name):
+            (shelf / name).parent.mkdir(parents=True, exist_ok=True)
+            remove(shelf / name)
+            shutil.move(root / name, shelf / name)
+    return shelf
+
+
+class SourceTree:
+    def __init__(self, root: Path, state: Path, rules: Mapping[str, Any] | None = None) -> None:
+        self.root, self._state = root, state
+        self.folder = state_folder(state, root)
+        # The build touches this as long as it lives, so its time is the build's end even after a kill -9.
+        self.pulse = self.folder / "pulse"
+        self._backup = self.folder / "backup"
+        stored = store.load(self.folder / "tree.json")
+        self._rules: Mapping[str, Any] = rules or stored.get("rules", {})
+        self._index: dict[str, list[Any]] = stored.get("index", {})
+        self._building: bool = stored.get("building", False)
+        self._restorable: list[str] = stored.get("restorable", [])
+        self.generated: dict[str, str] = stored.get("generated", {})
+        # The person's files when the last build began.
+        self.built: dict[str, str] = stored.get("built", {})
+
+    def sources(self) -> dict[str, str]:
+        """The hash of each of the person's files, and of generated files that they have changed."""
+        found = self._scan()
+        generated = self.generated
+        if self._building:
+            generated = self._attribute(found)
+            found.update({name: self.built[name] for name in self._restorable if self._written_by_build(name)})
+        return {name: digest for name, digest in found.items() if generated.get(name) != digest}
+
+    def changes(self, sources: Mapping[str, str]) -> list[str]:
+        return sorted(name for name in sources.keys() | self.built.keys() if sources.get(name) != self.built.get(name))
+
+    def begin_build(self) -> dict[str, str]:
+        self.end_build()
+        sources = self.sources()
+        later = _matcher(self._rules.get("generated_later", ()))
+        if edited := [name for name in sources if name in self.generated and not later.match(name)]:
+            raise Problem(
+                f"the build would overwrite your edit of a generated file: {', '.join(edited[:5])}",
+                where=self.root,
+                fix="Make the change in the generator's input, then delete the generated file.",
+            )
+        self._restorable = list(filter(_matcher(self._rules.get("restore", ())).match, sources))
+        remove(self._backup)
+        for name in self._restorable:
+            (self._backup / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.root / name, self._backup / name, follow_symlinks=False)
+        self.built, self._building = sources, True
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.pulse.touch()
+        self._save()
+        return sources
+
+    def end_build(self) -> None:
+        """Notes what the build generated, and puts back the files that it is known to damage."""
+        if not self._building:
+            return
+        found = self._scan()
+        self.generated = self._attribute(found)
+        for name in self._restorable:
+            if found.get(name) != self.built[name] and self._written_by_build(name):
+                (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+                remove(self.root / name)
+                shutil.copy2(self._backup / name, self.root / name, follow_symlinks=False)
+        self._building = False
+        self._save()
+
+    def set_generated_aside(self) -> None:
+        """Clears the way for generators that never remove what they no longer write."""
+        found = self._scan()
+        untouched = [name for name, digest in self.generated.items() if found.get(name) == digest]
+        set_aside(self._state, self.root, untouched, "generated")
+
+    def _generators_ended(self) -> int:
+        ended = _changed_at(self.pulse)
+        marker = self._rules.get("generated_until")
+        reached = _modified_at(self.root / marker) if marker else 0
+        return reached if _modified_at(self.folder / "tree.json") <= reached < ended else ended
+
+    def _written_by_build(self, name: str) -> bool:
+        return _changed_at(self.root / name) <= self._generators_ended()
+
+    def _attribute(self, found: Mapping[str, str]) -> dict[str, str]:
+        early, late = self._generators_ended(), _changed_at(self.pulse)
+        later = _matcher(self._rules.get("generated_later", ()))
+        generated = {}
+        for name in found.keys() - self.built.keys():
+            if _changed_at(self.root / name) <= (late if later.match(name) else early):
+                generated[name] = found[name]
+            elif name in self.generated:
+                generated[name] = self.generated[name]
+        return generated
+
+    def _scan(self) -> dict[str, str]:
+        index, settled = {}, time.time_ns() - _CLOCK_TICK_NS
+        for name, entry in self._walk(str(self.root), "", _matcher(self._rules.get("ignore", ()))):
+            info = entry.stat(follow_symlinks=False)
+            stamp = [info.st_size, info.st_mtime_ns, info.st_ctime_ns]
+            known = self._index.get(name)
+            if known and known[1:] == stamp:
+                index[name] = known
+            else:
+                digest = f"-> {os.readlink(entry)}" if entry.is_symlink() else sha256_of(entry.path)[:32]
+                index[name] = [digest, *stamp] if info.st_ctime_ns < settled else [digest]
+        self._index = index
+        return {name: known[0] for name, known in index.items()}
+
+    def _walk(self, folder: str, prefix: str, ignored: re.Pattern[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        for entry in list(os.scandir(folder)) if os.path.isdir(folder) else ():
+            name = prefix + entry.name
+            if _NEVER_SOURCES.fullmatch(entry.name) or ignored.match(name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from self._walk(entry.path, name + "/", ignored)
+            elif entry.is_file() or entry.is_symlink():
+                yield name, entry
+
+    def _save(self) -> None:
+        state = {"rules": self._rules, "index": self._index, "building": self._building}
+        state |= {"restorable": self._restorable, "generated": self.generated, "built": self.built}
+        store.save(self.folder / "tree.json", state, indent=None)
+
+
+def _changed_at(path: Path) -> int:
+    return path.lstat().st_ctime_ns if os.path.lexists(path) else 0
+
+
+def _modified_at(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0
