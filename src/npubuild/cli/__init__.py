@@ -1,0 +1,1 @@
+"""Commands, and the one place where an error becomes text."""

@@ -1,0 +1,31 @@
+"""What the user typed."""
+
+import shlex
+from typing import NamedTuple
+
+from npubuild.cli.commands import COMMANDS
+from npubuild.errors import Problem
+from npubuild.redact import redact
+
+
+class Call(NamedTuple):
+    program: str
+    words: list[str]
+    command: str
+    names: list[str]
+    flags: dict[str, str]
+    settings: dict[str, str]
+    # What follows `--`.
+    rest: list[str]
+
+    def shown(self) -> str:
+        return f"{self.program} {redact(shlex.join(self.words))}".strip()
+
+    def usage(self) -> Problem:
+        command = COMMANDS[self.command]
+        return Problem(f"usage: {self.program} {self.command} {command.usage}", fix=command.help)
+
+    def one_name(self, default: str | None = None) -> str:
+        if len(self.names) > 1 or (not self.names and default is None):
+            raise self.usage()
+        return self.names[0] if self.names else str(default)

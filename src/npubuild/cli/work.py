@@ -1,0 +1,90 @@
+"""A run that has work to do: the checks before it, the steps, and the records after it."""
+
+import threading
+from collections.abc import Collection, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from npubuild import store
+from npubuild.cli.outcome import conclude, products
+from npubuild.cli.project import Project
+from npubuild.diagnose import doctor, rules
+from npubuild.diagnose.checks import Finding
+from npubuild.diagnose.explain import explain
+from npubuild.engine.assess import Assessor
+from npubuild.engine.events import RunLog
+from npubuild.engine.execute import Executor
+from npubuild.engine.jobs import JobPool
+from npubuild.engine.schedule import run_steps
+from npubuild.errors import Problem
+from npubuild.plan.resolve import files_read
+from npubuild.plan.scope import Pending
+from npubuild.report import text
+from npubuild.report.console import Console, near
+from npubuild.report.html import write_report
+from npubuild.report.manifest import write_manifest
+from npubuild.sources.patch_files import check_patch
+
+
+def do_work(project: Project, before: Assessor, targets: Sequence[str], held: int, refresh: Collection[str]) -> int:
+    plan, settings, names = project.plan, project.settings, project.plan.order(targets)
+    findings = _check_first(project, before, [name for name in names if not before.verdict(name).settled])
+    project.accept()
+    assessor, stop = project.assessor(), threading.Event()
+    for name in refresh:
+        assessor.reopen(name)
+    pool = JobPool(settings["jobs"], float("inf")) if settings["jobs"] else JobPool(project.box.cpus, project.box.gib)
+    with closing(Console(rules.language())) as console:
+        log = RunLog(
+            project.workspace,
+            [console],
+            command=project.call.shown(),
+            settings={name: settings.shown(name) for name in settings.origins},
+            waits_for={name: plan.nodes[name].waits_for for name in names},
+        )
+        box = doctor.snapshot(project.situation(), doctor.basics(project.situation()) + findings)
+        store.save(log.folder / "box.json", box)
+        executor = Executor(assessor, log, pool, held, lambda path, at: _explain(project, path, at), stop, refresh)
+        succeeded = run_steps(executor, names)
+    summary = conclude(project, assessor, targets) if succeeded else []
+    for product in products(project, assessor, names) if succeeded else ():
+        write_manifest(product, assessor, names, box)
+    verdict = "succeeded" if succeeded else "interrupted" if stop.is_set() else "failed"
+    log.emit("finish", verdict=verdict, summary=[line for line in summary if line])
+    report = write_report(log.folder)
+    if not succeeded:
+        again = f"{'Stopped' if stop.is_set() else 'Finished work is kept'}. To go on from here"
+        summary = [f"{again}:\n  {project.call.shown()}"]
+    with suppress(OSError):  # the terminal may be gone
+        print(*summary, f"Report: {near(report)}", sep="\n")
+    return 0 if succeeded else 130 if stop.is_set() else 1
+
+
+def _check_first(project: Project, assessor: Assessor, pending: Sequence[str]) -> list[Finding]:
+    """Refuses in seconds what would otherwise fail an hour in."""
+    steps = [project.plan.steps[name] for name in pending]
+    for step in (step for step in steps if assessor.is_on(step)):
+        with suppress(Pending):
+            for path in files_read(assessor.scope(), step):
+                if step.kind == "patch":
+                    check_patch(path)
+    _ = project.rules  # a bad rule must not wait for a failure to show
+    recipes = [project.plan.recipes[name] for name in dict.fromkeys(s.recipe for s in steps if assessor.is_on(s))]
+    findings = doctor.examine(project.situation(), recipes, assessor.scope())
+    blocking = [f for f in findings if f.level == "problem" and f.check not in project.settings["ignore_checks"]]
+    if blocking:
+        lines = [line for finding in blocking for line in text.labelled(finding.subject, [finding.text, finding.fix])]
+        override = ",".join(dict.fromkeys(finding.check for finding in blocking))
+        raise Problem("\n".join(["this cannot succeed here.", *lines]), fix=f"To try anyway: ignore_checks={override}")
+    if doubts := [("warning", f.subject.ljust(18), f"{f.text}. {f.fix}") for f in findings if f.level != "ok"]:
+        print(text.table(doubts))
+    return findings
+
+
+def _explain(project: Project, log: Path, offset: int) -> dict[str, Any]:
+    with open(log, "rb") as file:
+        file.seek(offset)
+        found = explain(file, project.rules, rules.language())
+    return {**asdict(found), "heal": found.diagnoses[0].heal if found.diagnoses else ""}

@@ -1,0 +1,1 @@
+"""A compiler launcher for any CMake project: prefix maps, ccache, precompiled headers and distcc."""

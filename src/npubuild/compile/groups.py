@@ -1,0 +1,59 @@
+"""Which files share their opening includes, and so can share a precompiled header."""
+
+import os
+import re
+
+from npubuild.compile.command import Command
+
+MIN_GROUP = 10
+_SKIPPED = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n\\]*\n|/\*.*?\*/)*", re.DOTALL)
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)')
+# Another forced include would come first; debug data records that a header was precompiled.
+_UNSUITED = re.compile(r"-(include|imacros|x|I-|g(?!0|no-)|flto|fprofile|-coverage)|@")
+# For each source: how many of its includes the header holds, the group's number, and its members with no object yet.
+Groups = dict[str, tuple[int, int, int]]
+
+
+def opening_includes(source: str) -> list[str]:
+    """The #include lines before any other code, spelled so that they mean the same from another folder."""
+    with open(source, "rb") as file:
+        text = file.read(1 << 15)
+    found: list[str] = []
+    position = 0
+    while (skipped := _SKIPPED.match(text, position)) and (include := _INCLUDE.match(text, skipped.end())):
+        name, position = os.fsdecode(include[1]), include.end()
+        beside = os.path.join(os.path.dirname(os.path.abspath(source)), name[1:-1])
+        found.append(f'"{beside}"' if name[0] == '"' and os.path.exists(beside) else name)
+    return found
+
+
+def is_suited(command: Command) -> bool:
+    """A relative source would have its neighbours' __FILE__ spelled differently through the header."""
+    is_cxx = os.path.isabs(command.source) and not command.source.endswith(".c")
+    return is_cxx and not any(map(_UNSUITED.match, command.flags))
+
+
+def find_groups(compile_commands: str, macros: dict[str, list[str]]) -> Groups:
+    """Gives each file the longest run of opening includes that enough files with its flags share."""
+    import json
+    import shlex
+    from collections import Counter
+
+    with open(compile_commands, "rb") as file:
+        entries = json.load(file)
+    runs, unbuilt, words = {}, {}, dict[str, list[str]]()
+    for entry in entries:
+        # shlex is slow, and all but the end of most commands is the same.
+        head, _, tail = entry["command"].rpartition(" -o ")
+        if head not in words:
+            words[head] = shlex.split(head)[1:]
+        command = Command([*words[head], "-o", *shlex.split(tail)]).without_unused(macros)
+        if is_suited(command) and os.path.exists(command.source):
+            setting, includes = (entry["directory"], " ".join(command.flags)), opening_includes(command.source)
+            runs[command.source] = [(setting, tuple(includes[:length])) for length in range(len(includes), 0, -1)]
+            unbuilt[command.source] = not os.path.exists(os.path.join(entry["directory"], command.options["-o"]))
+    sharing = Counter(run for own in runs.values() for run in own)
+    chosen = {source: run for source, own in runs.items() for run in [r for r in own if sharing[r] >= MIN_GROUP][:1]}
+    numbers = {run: number for number, run in enumerate(dict.fromkeys(chosen.values()))}
+    waiting = Counter(run for source, run in chosen.items() if unbuilt[source])
+    return {source: (len(run[1]), numbers[run], waiting[run]) for source, run in chosen.items()}

@@ -1,0 +1,57 @@
+"""Stands between a build and its compiler, in two stages: above ccache, and below it on a miss.
+
+ccache hashes paths relative to the workspace, so that it hits from another one. The lower stage still runs the
+command as the build gave it, so an object is the same with and without ccache.
+"""
+
+import marshal
+import os
+import sys
+
+from npubuild.compile.command import Command
+from npubuild.compile.tally import tally
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+BELOW_CCACHE = "below-ccache"
+_HANDOVER = "LAUNCHER_COMMAND"
+
+
+def main() -> "NoReturn":
+    with open(sys.argv[1], "rb") as file:
+        config = marshal.loads(file.read())
+    if sys.argv[2] == BELOW_CCACHE:
+        name, *words = os.environ.pop(_HANDOVER).split("\x1f")
+        _compile(config, name, Command(words))
+    name, command = sys.argv[2], Command(sys.argv[3:])
+    compiler = config["compilers"][name]
+    if not command.source or "/CMakeFiles/" in os.getcwd():  # CMake's own probes
+        os.execv(compiler, [compiler, *command.words])
+    command = command.without_unused(config["macros"])
+    tally(config, "compiles")
+    if not config["ccache"]:
+        _compile(config, name, command)
+    if not command.dependency_file:  # with one, ccache need not run the preprocessor
+        command = Command([*command.words, "-MD", "-MF", command.options["-o"] + ".launcher.d"])
+    os.environ[_HANDOVER] = "\x1f".join([name, *command.words])
+    os.execv(config["ccache"], [config["ccache"], compiler, *command.words])
+
+
+def _compile(config: "dict[str, Any]", name: str, command: Command) -> "NoReturn":
+    tally(config, "misses")
+    compiler = config["compilers"][name]
+    # Debug data differs when it is made elsewhere.
+    if config["distcc"] and not any(flag.startswith("-g") for flag in command.flags):
+        os.execv(config["distcc"], [config["distcc"], config["remote_names"][name], *command.words])
+    if config["header_budget"] and name == "g++":
+        from npubuild.compile.pch import compile_with_header
+
+        try:
+            status = compile_with_header(config, compiler, command)
+        except (OSError, ValueError, EOFError):
+            status = None
+        if status is not None:
+            sys.exit(status)
+    os.execv(compiler, [compiler, *command.words])

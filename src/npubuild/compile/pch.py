@@ -1,0 +1,156 @@
+"""Compiles a file with a precompiled header of exactly its own opening includes, when that is safe and pays.
+
+GCC does not notice that a precompiled header is stale, so each use first checks every file that went into it.
+Nobody waits: while one process makes a header, the others compile plainly.
+"""
+
+import fcntl
+import hashlib
+import marshal
+import os
+import re
+import subprocess
+import sys
+import time
+from typing import Any
+
+from npubuild.compile import groups
+from npubuild.compile.command import Command
+from npubuild.compile.tally import tally
+
+# A header costs about two plain compiles, and saves two thirds of each one that uses it.
+MIN_USERS = 4
+EXPECTED_BYTES = 400 << 20
+Stamp = list[tuple[str, int, int, int]]
+
+
+def compile_with_header(config: dict[str, Any], compiler: str, command: Command) -> int | None:
+    """The compiler's exit status, or None if the file is to be compiled plainly."""
+    header = _ready_header(config, compiler, command) if groups.is_suited(command) else None
+    if header is None:
+        return None
+    options = ["-include", header, "-Winvalid-pch", "-Werror=invalid-pch", "-fpch-deps"]
+    done = subprocess.run([compiler, *options, *command.words], stderr=subprocess.PIPE)
+    if done.returncode and b"Killed signal" not in done.stderr:  # out of memory is for the build to answer
+        return None
+    sys.stderr.buffer.write(done.stderr)
+    if not done.returncode and command.dependency_file:
+        _drop_from_dependencies(command.dependency_file, header)
+    tally(config, "with_header")
+    return done.returncode
+
+
+def _drop_from_dependencies(path: str, header: str) -> None:
+    """What is inside the header stays listed, so the file reads as after a plain compile."""
+    with open(path, "rb") as file:
+        text = file.read()
+    with open(path, "wb") as file:
+        file.write(re.sub(re.escape(os.fsencode(header)) + rb"(\.gch)?:?", b"", text))
+
+
+def _groups(config: dict[str, Any]) -> groups.Groups:
+    """Worked out once per build, by the first launcher that needs them."""
+    with open(os.path.join(config["session"], "groups"), "ab+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if not os.fstat(file.fileno()).st_size:
+            marshal.dump(groups.find_groups(config["compile_commands"], config["macros"]), file)
+        file.seek(0)
+        found: groups.Groups = marshal.loads(file.read())
+    return found
+
+
+def _ready_header(config: dict[str, Any], compiler: str, command: Command) -> str | None:
+    if not os.path.exists(config["compile_commands"]) or not (group := _groups(config).get(command.source)):
+        return None
+    length, number, unbuilt = group
+    text = "".join(f"#include {name}\n" for name in groups.opening_includes(command.source)[:length])
+    key = hashlib.sha256(ascii([config["identity"], compiler, os.getcwd(), command.flags, text]).encode()).hexdigest()
+    folder = os.path.join(config["headers"], key[:20])
+    header = os.path.join(folder, "opening.h")
+    if _is_current(header):
+        return header
+    seen = tally(config, f"group-{number}")
+    # Few files are left to use it, or this may be the only one that changed.
+    if unbuilt - seen - config["jobs"] + 2 < MIN_USERS and (unbuilt >= seen or seen < MIN_USERS):
+        return None
+    os.makedirs(folder, exist_ok=True)
+    with open(os.path.join(config["session"], f"making-{key[:20]}"), "ab", buffering=0) as claim:
+        try:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return None
+        if not os.fstat(claim.fileno()).st_size:  # one try per build
+            claim.write(b"tried")
+            _make(config, compiler, command, header, text)
+    return header if _is_current(header) else None
+
+
+def _stamp(paths: list[str]) -> Stamp:
+    return [(path, info.st_size, info.st_mtime_ns, info.st_ctime_ns) for path in paths for info in [os.stat(path)]]
+
+
+def _is_current(header: str) -> bool:
+    try:
+        with open(header + ".stamp", "rb") as file:
+            stamp: Stamp = marshal.loads(file.read())
+        return os.path.exists(header + ".gch") and stamp == _stamp([row[0] for row in stamp])
+    except (OSError, EOFError, ValueError):
+        return False
+
+
+def _reserve_disk(config: dict[str, Any], header: str) -> bool:
+    """A header that is still being made counts at its expected size."""
+    with open(os.path.join(config["session"], "disk"), "w") as guard:
+        fcntl.flock(guard, fcntl.LOCK_EX)
+        files = [file for folder in os.scandir(config["headers"]) for file in os.scandir(folder)]
+        used = sum(EXPECTED_BYTES if file.name.endswith(".draft") else file.stat().st_size for file in files)
+        if used + EXPECTED_BYTES > config["header_budget"]:
+            return False
+        open(header + ".draft", "w").close()
+        return True
+
+
+def _make(config: dict[str, Any], compiler: str, command: Command, header: str, text: str) -> None:
+    for name in os.listdir(folder := os.path.dirname(header)):
+        os.unlink(os.path.join(folder, name))
+    if not _reserve_disk(config, header):
+        return
+    for name in (header, header + ".again.cpp"):
+        with open(name, "wb") as file:
+            file.write(os.fsencode(text))
+    started = time.time_ns()
+    making = [
+        compiler,
+        *command.flags,
+        "-MD",
+        "-MF",
+        header + ".d",
+        "-x",
+        "c++-header",
+        header,
+        "-o",
+        header + ".draft",
+    ]
+    failed = subprocess.run(making, capture_output=True).returncode
+    if os.path.exists(header + ".draft"):
+        os.replace(header + ".draft", header + ".gch")
+    if failed or not _is_guarded(compiler, command, header):
+        if os.path.exists(header + ".gch"):
+            os.unlink(header + ".gch")
+        return
+    with open(header + ".d", "rb") as file:
+        words = re.findall(r"(?:\\ |[^\s\\])+", os.fsdecode(file.read()).partition(": ")[2])
+    stamp = _stamp([word.replace("\\ ", " ") for word in words if word != header])
+    if all(changed < started for *_, changed in stamp):
+        with open(header + ".stamp", "wb") as file:
+            marshal.dump(stamp, file)
+        tally(config, "headers")
+
+
+def _is_guarded(compiler: str, command: Command, header: str) -> bool:
+    """The source includes the same files once more, and that must add nothing."""
+    words = [compiler, "-include", header, *command.flags, "-E", "-dD", "-fpch-preprocess", header + ".again.cpp"]
+    done = subprocess.run(words, capture_output=True)
+    _, used, rest = done.stdout.partition(b"#pragma GCC pch_preprocess")
+    added = [line for line in rest.splitlines()[1:] if line.strip() and not re.match(rb"# \d", line)]
+    return bool(used) and not done.returncode and not added

@@ -1,0 +1,1 @@
+"""Failure rules, the version matrix, and the checks before a build."""

@@ -1,0 +1,90 @@
+"""Failure rules, from YAML."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from npubuild import document
+from npubuild.errors import Problem, unknown
+from npubuild.recipe.load import yaml_files
+
+LANGUAGES = ("en", "zh")
+HEALS = ("halve_jobs", "retry")
+_KEYS = ("id", "match", "unless", "follows", "weak", "heal", "capture", "cause", "fix")
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    # Any one of these, each being patterns that must all be somewhere in the log.
+    match: tuple[tuple[str, ...], ...]
+    # A line that fits one of these is no evidence.
+    unless: tuple[str, ...]
+    # Causes of which this one can be a consequence.
+    follows: tuple[str, ...]
+    # A symptom that many causes share, which any other match outranks.
+    weak: bool
+    heal: str
+    # Takes the {name} of the fix from the evidence.
+    capture: re.Pattern[str] | None
+    cause: Mapping[str, str]
+    fix: Mapping[str, str]
+
+
+def language() -> str:
+    chosen = next(filter(None, map(os.environ.get, ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return "zh" if chosen.startswith("zh") else "en"
+
+
+def load_rules(folders: Iterable[Path]) -> list[Rule]:
+    """A later rule replaces an earlier one with its id."""
+    entries = (entry for folder in folders for path in yaml_files(folder) for entry in _entries(path))
+    rules = {rule.id: rule for rule in map(_rule, entries)}
+    for name in (name for rule in rules.values() for name in rule.follows if name not in rules):
+        raise unknown("rule", name, rules, document.where(name))
+    return list(rules.values())
+
+
+def _entries(path: Path) -> list[Any]:
+    return document.items(document.load(path) or [], "a file of rules")
+
+
+def _patterns(value: Any, what: str) -> tuple[str, ...]:
+    patterns = document.texts(value, what)
+    for pattern in patterns or [value]:
+        if len(str(pattern).replace("*", "").strip()) < 3:
+            raise Problem(
+                "this pattern would match anything", where=document.where(pattern), fix="Quote more of the line."
+            )
+    return patterns
+
+
+def _wording(value: Any, what: str) -> dict[str, str]:
+    given = {"en": value} if isinstance(value, str) else document.fields(value, what, LANGUAGES)
+    texts = {key: str(document.text(text, what)).strip() for key, text in given.items()}
+    return {key: texts.get(key) or next(iter(texts.values())) for key in LANGUAGES}
+
+
+def _rule(entry: Any) -> Rule:
+    data = document.fields(entry, "a rule", _KEYS, ("id", "match", "cause", "fix"))
+    heal, capture = (document.text(data.get(key, ""), f"'{key}'") for key in ("heal", "capture"))
+    if heal and heal not in HEALS:
+        raise unknown("heal", heal, HEALS, document.where(heal))
+    try:
+        compiled = re.compile(capture) if capture else None
+    except re.error as error:
+        raise Problem(f"not a regular expression: {error}", where=document.where(capture), fix="Correct it.") from None
+    return Rule(
+        id=str(document.text(data["id"], "'id'")),
+        match=tuple(_patterns(each, "'match'") for each in document.items(data["match"], "'match'")),
+        unless=_patterns(data["unless"], "'unless'") if "unless" in data else (),
+        follows=document.texts(data.get("follows"), "'follows'"),
+        weak=document.boolean(data.get("weak", "false"), "'weak'"),
+        heal=str(heal),
+        capture=compiled,
+        cause=_wording(data["cause"], "'cause'"),
+        fix=_wording(data["fix"], "'fix'"),
+    )

@@ -1,0 +1,82 @@
+"""Finds patterns in a log of any size, in linear time and flat memory.
+
+A pattern is plain text with * for any run of characters within a line, and ^ for the start of a line; case does not
+count. Unlike a regular expression, it cannot be slow. Each block of the log is reduced to its set of words once, and
+only patterns whose words are all there are looked for.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import IO, NamedTuple
+
+BLOCK = 1 << 20
+MAX_LINE = 4000
+_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
+_LETTERS_ONLY = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
+
+
+class Hit(NamedTuple):
+    position: int
+    line: str
+    # What comes after the line.
+    following: bytes
+
+
+class Block:
+    def __init__(self, start: int, text: bytes) -> None:
+        self.start, self.text, self.lower = start, text, text.lower()
+        self.words = set(self.lower.translate(_LETTERS_ONLY).split())
+
+
+def blocks(log: IO[bytes]) -> Iterator[Block]:
+    """Whole lines, without colour, with plain quotes, and each after a newline."""
+    start, held = 0, b"\n"
+    while chunk := log.read(BLOCK):
+        text = held + chunk.replace(b"\r", b"\n")
+        # The unfinished last line waits for the next block. Of a huge one, only the end does, and is read twice.
+        cut = text.rfind(b"\n")
+        whole = len(text) - cut <= MAX_LINE and cut >= 0
+        held = text[cut:] if whole else text[-MAX_LINE:]
+        yield Block(start, _plain(text[:cut] if whole else text))
+        start += len(text)
+    yield Block(start, _plain(held))
+
+
+def _plain(text: bytes) -> bytes:
+    if b"\x1b" in text:
+        text = _COLOUR.sub(b"", text)
+    return text.replace("‘".encode(), b"'").replace("’".encode(), b"'") if b"\xe2" in text else text
+
+
+class Pattern:
+    def __init__(self, text: str) -> None:
+        anchored = "\n" + text[1:] if text.startswith("^") else text
+        self._pieces = [piece for piece in _plain(anchored.encode()).lower().split(b"*") if piece]
+        self._longest = max(self._pieces, key=len)
+        # A word at the edge of a piece may be part of a longer one in the log.
+        self._words = {
+            word for piece in self._pieces for word in piece.translate(_LETTERS_ONLY).split(b" ")[1:-1] if word
+        }
+
+    def fits(self, line: bytes) -> bool:
+        position = 0
+        for piece in self._pieces:
+            if (found := line.find(piece, position)) < 0:
+                return False
+            position = found + len(piece)
+        return True
+
+    def hits(self, block: Block, unless: Sequence["Pattern"] = ()) -> Iterator[Hit]:
+        text = block.lower
+        if not self._words <= block.words or not all(piece in text for piece in self._pieces):
+            return
+        end = 0
+        while (found := text.find(self._longest, end)) >= 0:
+            start = max(text.rfind(b"\n", max(found - MAX_LINE, 0), found + 1), found - MAX_LINE, 0)
+            end = text.find(b"\n", found + 1, found + MAX_LINE)
+            end = found + MAX_LINE if end < 0 else end
+            line = text[start:end]
+            # '# ' opens the lines that describe a step in its log.
+            if self.fits(line) and not line.startswith(b"\n# ") and not any(other.fits(line) for other in unless):
+                shown = block.text[max(start, found - 300) : min(end, found + 400)].decode(errors="replace").strip()
+                yield Hit(block.start + found, shown, block.text[end : end + 4 * MAX_LINE])

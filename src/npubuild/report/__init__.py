@@ -1,0 +1,1 @@
+"""What a person reads: progress, the manifest and the HTML report."""

@@ -1,0 +1,111 @@
+"""Shows a run as it happens: bars on a terminal, plain lines and a heartbeat on a pipe."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from npubuild.engine.events import Event
+from npubuild.report import text
+
+HEARTBEAT_SECONDS = 30.0
+_HEALS = {
+    "halve_jobs": "a compiler was killed for memory; going on with jobs={jobs}",
+    "retry": "network fault; trying again",
+}
+_BAR_FORMATS = {
+    "": "{desc} {elapsed}",
+    "%": "{desc} {percentage:3.0f}%|{bar}| {elapsed}",
+    "B": "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {rate_fmt}",
+}
+
+
+def near(path: object) -> str:
+    """A path as short as it can be typed from here."""
+    return str(path).removeprefix(os.getcwd().rstrip("/") + "/")
+
+
+class Console:
+    def __init__(self, language: str, heartbeat: float = HEARTBEAT_SECONDS) -> None:
+        self._language = language
+        self._on_terminal = sys.stdout.isatty()
+        self._running: dict[str, Event] = {}
+        self._bars: dict[str, Any] = {}
+        self._mutex, self._closed = threading.RLock(), threading.Event()
+        threading.Thread(target=self._tick, args=(0.5 if self._on_terminal else heartbeat,), daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def __call__(self, event: Event) -> None:
+        # A terminal that has hung up must not take the bookkeeping down with it.
+        with self._mutex, suppress(OSError):
+            step, kind = event.get("step", ""), event["event"]
+            if kind == "start":
+                self._start(step, event)
+            elif kind == "progress":
+                self._progress(step, event)
+            elif kind == "end":
+                self._end(step, event)
+            elif kind == "heal":
+                self._say("heal", step, _HEALS[event["heal"]].format(**event))
+            elif kind in ("note", "warning"):
+                self._say(kind, step, event["text"])
+
+    def _print(self, line: str) -> None:
+        if self._bars:
+            type(next(iter(self._bars.values()))).write(line, file=sys.stdout)
+        else:
+            print(line, flush=True)
+
+    def _say(self, word: str, step: str, rest: str) -> None:
+        self._print(text.table([(word.ljust(7), step.ljust(18), rest)]))
+
+    def _start(self, step: str, event: Event) -> None:
+        self._running[step] = dict(event)
+        why = [reason for reason in event["reasons"] if reason != "it has not run yet"][:2]
+        details = [*why, *([f"jobs={event['jobs']}"] if event.get("jobs") else [])]
+        if details or not self._on_terminal:
+            self._say("start", step, f"{event['doc']} ({'; '.join(details)})" if details else event["doc"])
+        if self._on_terminal and step not in self._bars:
+            from tqdm import tqdm
+
+            tqdm.set_lock(threading.RLock())  # the default is a semaphore, which kill -9 would leak
+            options = {"leave": False, "dynamic_ncols": True, "unit": "B", "unit_scale": True}
+            self._bars[step] = tqdm(
+                desc=f"running  {step:18} ", bar_format=_BAR_FORMATS[""], file=sys.stdout, **options
+            )  # type: ignore[call-overload]
+
+    def _progress(self, step: str, event: Event) -> None:
+        if event["total"]:
+            self._running[step]["percent"] = f" {100 * event['done'] // event['total']}%"
+            if (bar := self._bars.get(step)) is not None:
+                bar.total, bar.n, bar.bar_format = event["total"], event["done"], _BAR_FORMATS[event["unit"]]
+
+    def _end(self, step: str, event: Event) -> None:
+        doc = self._running.pop(step, {}).get("doc", "")
+        if (bar := self._bars.pop(step, None)) is not None:
+            bar.close()
+        verdict, took = event["verdict"], text.duration(event["seconds"])
+        if verdict != "failed":
+            detail = event.get("reason") or f"{took:>6}  {doc if self._on_terminal else ''}"
+            self._say("stopped" if verdict == "interrupted" else verdict, step, detail)
+            return
+        self._say("FAILED", step, f"after {took}" + f", exit status {event.get('status')}" * bool(event.get("status")))
+        lines = text.explanation(event, self._language) + ([f"Log: {near(event['log'])}"] if "log" in event else [])
+        self._print("\n".join(["", *lines, ""]))
+        if self._running:
+            self._print(f"Letting {', '.join(self._running)} finish; Ctrl-C stops that and keeps the work so far.")
+
+    def _tick(self, seconds: float) -> None:
+        while not self._closed.wait(seconds):
+            with self._mutex, suppress(OSError):
+                for step, event in self._running.items():
+                    if step in self._bars:
+                        self._bars[step].refresh()
+                    else:
+                        self._say(
+                            "running", step, text.duration(time.time() - event["time"]) + event.get("percent", "")
+                        )

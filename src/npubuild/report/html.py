@@ -1,0 +1,79 @@
+"""A run's report: one HTML file that needs no network."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from npubuild import store
+from npubuild.engine.events import Event, log_path, read_events
+from npubuild.files import write_atomically
+from npubuild.redact import redact
+from npubuild.report import text
+
+_TAIL_BYTES = 6000
+
+
+def write_report(run: Path) -> Path:
+    import jinja2
+
+    events = read_events(run)
+    opening, closing = events[0], next((event for event in events if event["event"] == "finish"), {})
+    seconds = max(events[-1]["time"] - opening["time"], 0.001)
+    steps = _steps(run, events)
+    for name in critical_path(steps, opening["waits_for"]):
+        steps[name]["critical"] = True
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters.update(duration=text.duration, size=text.size)
+    page = pages.get_template("report.html").render(
+        run=opening,
+        started=time.strftime("%Y-%m-%d %H:%M:%S %z", time.localtime(opening["time"])),
+        verdict=closing.get("verdict", "unfinished"),
+        summary=closing.get("summary", []),
+        seconds=seconds,
+        steps=list(steps.values()),
+        peak=max((step.get("peak_bytes", 0) for step in steps.values()), default=0),
+        figures={
+            name: sum(s.get("figures", {}).get(name, 0) for s in steps.values()) for name in ("compiles", "cache_hits")
+        },
+        box=store.load(run / "box.json"),
+    )
+    write_atomically(run / "report.html", page.encode(errors="replace"))
+    return run / "report.html"
+
+
+def _steps(run: Path, events: list[Event]) -> dict[str, dict[str, Any]]:
+    steps: dict[str, dict[str, Any]] = {}
+    for event in (event for event in events if event.get("step")):
+        since = event["time"] - events[0]["time"]
+        unfinished = {"verdict": "unfinished", "seconds": events[-1]["time"] - event["time"]}
+        step = steps.setdefault(event["step"], {"start": since, "remarks": [], **unfinished})
+        if event["event"] in ("start", "end"):
+            step.update(event)
+        else:
+            step["remarks"].append(event.get("text") or f"healed: {event['heal']}, jobs={event['jobs']}")
+    for name, step in steps.items():
+        if step["verdict"] in ("failed", "unfinished") and log_path(run, name).exists():
+            step["tail"] = _tail(log_path(run, name))
+    return steps
+
+
+def _tail(log: Path) -> str:
+    with open(log, "rb") as file:
+        cut = file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
+        lines = file.read().decode(errors="replace").splitlines()[bool(cut) :]
+    return redact("\n".join(line for line in lines if not line.startswith("# env:")))
+
+
+def critical_path(steps: dict[str, dict[str, Any]], waits_for: dict[str, list[str]]) -> list[str]:
+    """Back from the step that ended last, always through the prerequisite that ended last."""
+    latest: dict[str, tuple[float, str]] = {}
+    before: dict[str, str] = {}
+    for name, earlier in waits_for.items():  # in run order; a step that did not run passes its prerequisites on
+        last = max((latest[other] for other in earlier), default=(0.0, ""))
+        before[name] = last[1]
+        latest[name] = (steps[name]["start"] + steps[name]["seconds"], name) if name in steps else last
+    path = [max(latest.values(), default=(0.0, ""))[1]]
+    while path[-1]:
+        path.append(before[path[-1]])
+    return path[-2::-1]
