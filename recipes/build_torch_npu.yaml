@@ -1,0 +1,13 @@
+name: build_torch_npu
+doc: From a fresh box to an installed, verified wheel
+needs: [system, torch_npu, install, verify]
+
+summary:
+  - ""
+  - "Wheel:  {{ install.wheel }}"
+  - "Use it: source {{ install.env_sh }}"
+  - {when: settings.install_into, then: "Also installed into {{ settings.install_into }}"}
+  - when: verify.patched
+    then:
+      - It carries a debugging patch, so every clone prints "antares-test".
+      - For a wheel without it, pass patches=none.

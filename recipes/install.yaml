@@ -1,0 +1,64 @@
+name: install
+doc: The wheel, installed
+
+settings:
+  wheel:
+    help: "`build` torch_npu, or take the `published` wheel that fits this CANN."
+    choices: [build, published]
+    default: build
+  install_into:
+    help: Another interpreter to install the wheel and its needs into.
+    may_be_path: true
+    decides: steps
+  cann:
+    help: The CANN install to use. Default is the shell's, or the installer's default.
+    type: path
+    decides: steps
+
+vars:
+  env_sh: "{{ workspace }}/env.sh"
+
+checks:
+  cann:
+  npu:
+  install_into: [{when: settings.install_into, then: "{{ settings.install_into }}"}]
+
+product: "{{ install.wheel }}"
+
+steps:
+  - name: wheel
+    doc: Copy it to dist/; install it into the venv
+    needs: [torch_npu, python]
+    script:
+      - scripts/install_wheel.py
+      - --python={{ python.exe }}
+      - --dist={{ dist }}
+      - "{{ torch_npu.wheel or python.wheel_files }}"
+    publishes: [wheel]
+
+  - name: env
+    doc: Write env.sh
+    needs: []
+    after: [wheel]
+    script:
+      - scripts/write_env.py
+      - "{{ install.env_sh }}"
+      - --venv={{ python.venv }}
+      - --cann={{ host.cann_env }}
+      - --libraries={{ gcc.runtime }}:{{ python.library_path }}
+      - --work={{ workspace }}/work
+      - "{{ host.bisheng_headers }}"
+    folder: env
+    fresh_on: "*"
+
+  - name: into
+    doc: Install it into the install_into= Python
+    when: settings.install_into
+    needs: [wheel]
+    script:
+      - scripts/install_into.py
+      - "{{ settings.install_into }}"
+      - "{{ install.wheel }}"
+      - --wheels={{ workspace }}/work/python/wheels
+      - --runtime={{ gcc.runtime }}
+      - "{{ python.requirements }}"

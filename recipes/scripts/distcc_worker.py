@@ -1,0 +1,41 @@
+"""Writes `serve`, which starts a distccd that offers this GCC under a name that no other compiler has."""
+
+import argparse
+import os
+import shlex
+from pathlib import Path
+
+from npubuild.compile.setup import remote_name, write_script
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    for name in ("identity", "allow", "listen"):
+        parser.add_argument(f"--{name}")
+    args = parser.parse_args()
+    commands = []
+    for name, variable in (("gcc", "CC"), ("g++", "CXX")):
+        commands.append(Path("bin", remote_name(args.identity, name)).absolute())
+        write_script(commands[-1], f'exec {shlex.quote(os.environ[variable])} "$@"')
+    Path("commands").write_text("".join(f"{command}\n" for command in commands))
+    address, port = args.listen.split(":")
+    daemon = [
+        "distccd",
+        "--daemon",
+        "--no-detach",
+        "--log-stderr",
+        "--allow",
+        args.allow,
+        "--listen",
+        address,
+        "--port",
+        port,
+    ]
+    write_script(
+        Path("serve").absolute(),
+        f'DISTCC_CMDLIST={shlex.quote(os.path.abspath("commands"))} exec {shlex.join(daemon)} "$@"',
+    )
+
+
+if __name__ == "__main__":
+    main()

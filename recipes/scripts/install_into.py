@@ -1,0 +1,66 @@
+"""Installs the wheel and its needs into an interpreter of the user's, and first says what that replaces."""
+
+import argparse
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from install_wheel import install_exactly
+from packaging.utils import canonicalize_name
+
+from npubuild import step
+from npubuild.actions.job import users_environment
+from npubuild.actions.pip import install_offline
+from npubuild.errors import Problem
+
+_ABOUT = """
+import importlib.metadata as m, json, sys
+print(json.dumps(["cp%d%d" % sys.version_info[:2], {d.metadata["Name"]: [d.version, str(d.locate_file(""))] for d in m.distributions()}]))
+"""
+_ONLY_FOR_BUILDING = re.compile(r"(pip|setuptools|wheel)\b")
+
+
+def describe(python: str) -> tuple[str, dict[str, list[str]]]:
+    with users_environment():
+        ok, output = step.attempt([python, "-I", "-c", _ABOUT])
+    if not ok:
+        raise Problem(f"{python} does not run: {output}", fix="Correct install_into=.")
+    tag, packages = json.loads(output.splitlines()[-1])
+    return tag, {canonicalize_name(name): about for name, about in packages.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("python")
+    parser.add_argument("wheel", type=Path)
+    parser.add_argument("--wheels")
+    parser.add_argument("--runtime")
+    parser.add_argument("requirements", nargs="*")
+    args = parser.parse_intermixed_args()
+    with users_environment():
+        python = shutil.which(args.python) or args.python
+    tag, had = describe(python)
+    if f"-{tag}-" not in args.wheel.name:
+        raise Problem(f"{args.wheel.name} is not for {python}", fix=f"Build for it: python={python}")
+    needs = ["--find-links", args.wheels, *(line for line in args.requirements if not _ONLY_FOR_BUILDING.match(line))]
+    with tempfile.NamedTemporaryFile() as report:
+        install_offline(python, "--dry-run", "--quiet", "--report", report.name, *needs)
+        new = {
+            canonicalize_name(each["metadata"]["name"]): each["metadata"]["version"]
+            for each in json.load(report)["install"]
+        }
+    new["torch-npu"] = args.wheel.name.split("-")[1]  # type: ignore[index]
+    changes = [f"{name} {had[name][0]} is replaced by {version}" for name, version in new.items() if name in had]
+    torch = "it has no torch yet" if "torch" not in had else f"its torch {had['torch'][0]} stays" * ("torch" not in new)
+    step.note(f"{python}: {'; '.join(filter(None, [torch, *changes]))}")
+    install_offline(python, *needs)
+    install_exactly(python, args.wheel)
+    if args.runtime:
+        step.warn(f"the box's libstdc++ is too old for this wheel: run {python} with LD_LIBRARY_PATH={args.runtime}")
+    step.watch(*Path(describe(python)[1]["torch-npu"][1]).glob("torch_npu*.dist-info/RECORD"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+name: system
+doc: OS packages
+
+settings:
+  packages:
+    help: "`install` the missing OS packages, or `skip` that."
+    choices: [install, skip]
+    default: install
+    decides: nothing
+  extra_packages:
+    help: More OS packages to install, by name.
+    type: list
+    decides: steps
+
+vars:
+  builds_gcc: [{when: [settings.gcc == build, settings.wheel == build], then: "yes"}]
+
+steps:
+  - name: packages
+    doc: Install the missing ones, in one transaction
+    when: settings.packages == install
+    packages:
+      - {name: gcc, program: /usr/bin/gcc}
+      - {rpm: gcc-c++, deb: g++, program: /usr/bin/g++}
+      - {name: make, program: /usr/bin/make}
+      - {name: binutils, program: /usr/bin/objdump}
+      - {name: git, program: /usr/bin/git}
+      - {name: patch, program: /usr/bin/patch}
+      - {name: bzip2, program: /usr/bin/bzip2}
+      - {name: dos2unix, program: /usr/bin/dos2unix}
+      - {name: diffutils, program: /usr/bin/cmp}
+      - {name: findutils, program: /usr/bin/find}
+      - {name: tar, program: /usr/bin/tar}
+      - {deb: debianutils, program: /usr/bin/which}  # torchair's configure
+      - {deb: xxd, program: /usr/bin/xxd}  # DVM's Makefile
+      - {rpm: zlib-devel, deb: zlib1g-dev}
+      - {rpm: openssl-devel, deb: libssl-dev}
+      - {rpm: gmp-devel, deb: libgmp-dev, when: system.builds_gcc}
+      - {rpm: mpfr-devel, deb: libmpfr-dev, when: system.builds_gcc}
+      - {rpm: libmpc-devel, deb: libmpc-dev, when: system.builds_gcc}
+      - {name: cmake, program: /usr/bin/cmake, when: settings.cmake == system}
+      - {rpm: libjpeg-turbo-devel, optional: true}
+      - {rpm: openblas, optional: true}
+      - {rpm: python3-devel, deb: python3-dev, program: "{{ host.python_header }}", optional: true}
+      - {name: ccache, program: /usr/bin/ccache, optional: true, when: settings.ccache}
+      - {name: distcc, program: /usr/bin/distcc, optional: true, when: settings.distcc}
+      - "{{ settings.extra_packages }}"

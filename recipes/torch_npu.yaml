@@ -1,0 +1,78 @@
+name: torch_npu
+doc: The wheel
+when: settings.wheel == build
+needs: [gcc, cmake, clone, python]
+
+settings:
+  build_type:
+    help: "`release` or `debug`."
+    choices: [release, debug]
+    default: release
+  torchair: {help: Build torchair (graph mode)., type: bool, default: true}
+  rpc: {help: Build the RPC framework., type: bool, default: true}
+  pch: {help: Precompile the headers that files share., type: bool, default: true, decides: nothing}
+  ccache: {help: Keep compiled objects in the cache., type: bool, default: true, decides: nothing}
+  ccache_remote:
+    help: A team's object store, such as redis://HOST:6379.
+    pattern: '(redis|redis\+unix|https?|file):\S+'
+    decides: nothing
+  distcc:
+    help: distcc workers, each HOST[:PORT][/JOBS].
+    type: list
+    pattern: '[\w.-]+(:\d+)?(/\d+)?'
+    decides: nothing
+
+vars:
+  generators_done: "{{ work }}/generators-done"
+
+checks:
+  disk: 2
+  memory: 3
+  paths: ["{{ workspace }}", "{{ settings.source }}"]
+
+steps:
+  - name: build
+    doc: Run ci/build.sh, or only what an edit needs
+    dir: "{{ clone.tree }}"
+    folder: "{{ clone.tree }}/build"
+    # CMake keeps the compiler and the switches in its cache, and ignores later ones.
+    fresh_on: [needs.gcc:*, needs.cmake:*, needs.python:*, env.*, settings.*]
+    # Most files need under 0.8 GiB; the four largest need 8 together.
+    heavy: {gib_per_job: 1, gib_reserved: 4}
+    tree:
+      path: "{{ clone.tree }}"
+      ignore: [build, dist, third_party/torchair/torchair/build, third_party/torchair/torchair/output]
+      generated_until: "{{ torch_npu.generators_done }}"
+      generated_later: [third_party/torchair/*, third_party/dvm/*, "*.o", "*.a", "*.so", "*.egg-info/*"]
+      # gencode.sh appends to the first on every run, and newer branches delete the second.
+      restore: ["*/unsupported_ops_info.yaml", third_party/acl_src/*]
+    env:
+      PYTHONHASHSEED: 0
+      PYTHONDONTWRITEBYTECODE: 1
+      SOURCE_DATE_EPOCH: "{{ clone.epoch }}"
+      TORCH_DEVICE_BACKEND_AUTOLOAD: 0
+      DEBUG: [{when: settings.build_type == debug, then: 1}]
+      # Python's own link line may carry an absolute RPATH.
+      LDSHARED: gcc -shared
+      LDCXXSHARED: g++ -shared
+      CCACHE_REMOTE_STORAGE: "{{ settings.ccache_remote }}"
+      CCACHE_SECONDARY_STORAGE: "{{ settings.ccache_remote }}"  # its name before ccache 4.7
+    script:
+      - scripts/build_wheel.py
+      - --work={{ work }}
+      - --marker={{ torch_npu.generators_done }}
+      - --branch={{ settings.branch }}
+      - --commit={{ clone.commit }}
+      - --python={{ python.version }}
+      - --venv={{ python.venv }}
+      - --gcc-home={{ gcc.home }}
+      - --gcc-identity={{ gcc.identity }}
+      - --cmake={{ cmake.program }}
+      - --jobs={{ jobs }}
+      - --workspace={{ workspace }}
+      - --distcc={{ settings.distcc }}
+      - {when: settings.ccache, then: "--ccache={{ cache }}/ccache"}
+      - {when: settings.pch, then: --pch}
+      - {when: not settings.torchair, then: --upstream=--disable_torchair}
+      - {when: not settings.rpc, then: --upstream=--disable_rpc}
+    publishes: [wheel, sha256]

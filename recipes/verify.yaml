@@ -1,0 +1,40 @@
+name: verify
+doc: Checks of the installed wheel
+needs: [install:wheel, install:env]
+
+steps:
+  - name: wheel
+    doc: Check its tags, libraries and log string
+    check: true
+    script:
+      - scripts/check_wheel.py
+      - "{{ install.wheel }}"
+      - --python={{ python.version }}
+      - --arch={{ host.arch }}
+      - --patches={{ clone.applied }}
+      - {when: settings.torchair, then: --torchair}
+      - {when: settings.rpc, then: --rpc}
+    publishes: [patched]
+
+  - name: import
+    doc: Import torch_npu with CANN
+    check: true
+    needs: []
+    script:
+      - scripts/check_runtime.py
+      - import
+      - --env={{ install.env_sh }}
+      - --wheel={{ install.wheel }}
+      - --cann={{ host.cann_version }}
+
+  - name: device
+    doc: Add and clone on the NPU, against the CPU
+    check: true
+    script:
+      - scripts/check_runtime.py
+      - device
+      - --env={{ install.env_sh }}
+      - --cann={{ host.cann_version }}
+      - --driver={{ host.driver }}
+      - --fault={{ host.device_fault }}
+      - --patches={{ clone.applied }}

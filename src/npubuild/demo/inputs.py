@@ -1,0 +1,164 @@
+"""Makes the miniatures into what the recipes expect: archives, git repositories, a wheel, and a box with CANN."""
+
+import gzip
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import yaml
+
+from npubuild.errors import Problem
+from npubuild.files import empty_folder, link, locked, sha256_of, write_atomically
+
+MINIATURES = Path(__file__).parent / "miniatures"
+BRANCH = "v2.7.1-26.0.0"
+# Parents come after their submodules. Each has: path -> (repository, more lines for .gitmodules).
+SUBMODULES: dict[str, dict[str, tuple[str, str]]] = {
+    **{name: {} for name in ("op-plugin", "secure_c", "Tensorpipe", "dvm")},
+    "torchair": {"third_party/secure_c": ("secure_c", "")},
+    "pytorch": {
+        "third_party/op-plugin": ("op-plugin", "\tignore = dirty\n"),
+        "third_party/torchair/torchair": ("torchair", ""),
+        "third_party/Tensorpipe": ("Tensorpipe", ""),
+        "third_party/dvm/dvm": ("dvm", ""),
+        "third_party/torch-mlir": ("never-fetched", "\tupdate = none\n"),
+    },
+}
+# A fixed author and date give the same commits, and so the same wheel, wherever the demo runs.
+_GIT = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull} | {
+    f"GIT_{who}_{key}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for key, value in {"NAME": "npubuild demo", "EMAIL": "demo@example.invalid", "DATE": "2026-08-21T00:00:00Z"}.items()
+}
+
+
+def prepare(workspace: Path) -> None:
+    """Does nothing if the workspace has its inputs already."""
+    if missing := [name for name in ("git", "make", "gcc", "g++") if not shutil.which(name)]:
+        raise Problem(
+            f"the demo needs {', '.join(missing)}", fix="Install that; the demo itself changes nothing on the box."
+        )
+    with locked(workspace):
+        if not (workspace / "npubuild.yaml").exists():
+            settings = make_inputs(empty_folder(workspace / "inputs"))
+            relative = {name: value.replace(f"{workspace}/", "./") for name, value in settings.items()}
+            write_atomically(workspace / "npubuild.yaml", yaml.safe_dump(relative))
+
+
+def make_inputs(folder: Path) -> dict[str, str]:
+    """Returns the settings that point the recipes at them."""
+    settings = {"packages": "skip", "python_packages": "none"}
+    for name in ("gcc", "cmake"):
+        archive = pack_source(name, folder / f"{name}-demo.tar.gz")
+        settings |= {f"{name}_url": str(archive), f"{name}_sha256": sha256_of(archive)}
+    for name in SUBMODULES:
+        commit_all(copy_miniature(name, folder / "git" / name), SUBMODULES[name])
+    pack_torch(folder / "wheels", "2.7.1")
+    return settings | {
+        "repo": str(folder / "git" / "pytorch"),
+        "pip_index": str(folder / "wheels"),
+        "host_root": str(make_box(folder / "box")),
+    }
+
+
+def files_of(name: str) -> dict[str, bytes]:
+    paths = (path for path in sorted((MINIATURES / name).rglob("*")) if path.is_file() and path.suffix != ".pyc")
+    python = os.fsencode(os.path.realpath(sys.executable))
+    return {str(path.relative_to(MINIATURES / name)): path.read_bytes().replace(b"@PYTHON@", python) for path in paths}
+
+
+def copy_miniature(name: str, target: Path) -> Path:
+    for path, content in files_of(name).items():
+        # Under its real name, it would hide files from npubuild's own repository and wheel.
+        write_atomically(target / path.replace("gitignore", ".gitignore"), content, _mode(content))
+    return target
+
+
+def _mode(content: bytes) -> int:
+    return 0o755 if content.startswith(b"#!") else 0o644
+
+
+def pack_source(name: str, archive: Path) -> Path:
+    with gzip.GzipFile(archive, "wb", mtime=0) as packed, tarfile.open(fileobj=packed, mode="w") as tar:
+        for path, content in files_of(name).items():
+            member = tarfile.TarInfo(f"{name}-demo/{path}")
+            member.size, member.mode, member.mtime = len(content), _mode(content), 1_700_000_000
+            tar.addfile(member, io.BytesIO(content))
+    return archive
+
+
+def pack_wheel(folder: Path, name: str, version: str, files: Mapping[str, bytes], *requires: str) -> Path:
+    about = {
+        "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        + "".join(f"Requires-Dist: {each}\n" for each in requires),
+        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "RECORD": "",
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        for member, content in {
+            **files,
+            **{f"{name}-{version}.dist-info/{k}": v.encode() for k, v in about.items()},
+        }.items():
+            wheel.writestr(zipfile.ZipInfo(member), content)
+    return path
+
+
+def pack_torch(folder: Path, version: str) -> Path:
+    about = f"__version__ = '{version}+cpu'\ncuda = None\n".encode()
+    return pack_wheel(folder, "torch", f"{version}+cpu", {**files_of("torch"), "torch/version.py": about})
+
+
+def git(folder: Path, *words: str) -> str:
+    env = {"PATH": os.environ["PATH"], **_GIT}
+    return subprocess.run(
+        ["git", *words], cwd=folder, env=env, check=True, capture_output=True, text=True
+    ).stdout.strip()
+
+
+def commit_all(folder: Path, submodules: Mapping[str, tuple[str, str]], branch: str = BRANCH) -> str:
+    """Commits a folder, with each submodule at the head of its sibling repository."""
+    if not (folder / ".git").exists():
+        git(folder, "init", "--quiet", "--template=")
+        git(folder, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    if submodules:
+        sections = (
+            f'[submodule "{path}"]\n\tpath = {path}\n\turl = ../{n}\n{more}' for path, (n, more) in submodules.items()
+        )
+        (folder / ".gitmodules").write_text("".join(sections))
+    git(folder, "add", "--all")
+    for path, (name, _) in submodules.items():
+        commit = git(folder.parent / name, "rev-parse", "HEAD") if (folder.parent / name).exists() else "1" * 40
+        git(folder, "update-index", "--add", "--cacheinfo", f"160000,{commit},{path}")
+    git(folder, "commit", "--quiet", "--allow-empty", "--message", "A stand-in")
+    return git(folder, "rev-parse", "HEAD")
+
+
+def make_box(root: Path) -> Path:
+    """A root for host_root=, with a stand-in for CANN 9.0.0, its driver and one NPU."""
+    ascend, arch = root / "usr/local/Ascend", os.uname().machine
+    home = ascend / "cann-9.0.0"
+    stand_in = files_of("cann")
+    texts = {
+        home / "set_env.sh": stand_in["set_env.sh"],
+        home / f"{arch}-linux/ascend_toolkit_install.info": b"version=9.0.0\n",
+        home / f"{arch}-linux/ascend_ops_install.info": b"package_name=Ascend-cann-910b-ops\n",
+        home / "bin/bisheng": b"#!/bin/sh\necho 'a stand-in for bisheng' && exit 1\n",
+        ascend / "driver/version.info": b"Version=25.5.2\n",
+        root / "usr/local/bin/npu-smi": stand_in["npu-smi"],
+        **{root / "dev" / name: b"" for name in ("davinci0", "davinci_manager", "devmm_svm", "hisi_hdc")},
+    }
+    for path, content in texts.items():
+        write_atomically(path, content, _mode(content))
+    link(ascend / "cann", home.name)
+    (home / "lib64").mkdir()
+    stub = MINIATURES / "pytorch/third_party/acl/libs/hccl.c"
+    subprocess.run(["gcc", "-fPIC", "-shared", stub, "-o", home / "lib64/libhccl.so"], check=True)
+    return root

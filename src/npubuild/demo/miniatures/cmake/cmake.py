@@ -1,0 +1,110 @@
+#!@PYTHON@ -IS
+"""A stand-in for CMake 3.18.4. It knows the few commands that the miniature's CMakeLists.txt uses."""
+
+import glob
+import json
+import os
+import re
+import shlex
+import sys
+
+TLS = False
+
+
+def download(script):
+    import contextlib
+    import urllib.request
+
+    with open(script) as file, contextlib.suppress(OSError):
+        if TLS:
+            urllib.request.urlopen(file.read().split()[1], timeout=5)
+
+
+def write_if_changed(path, text):
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "a+") as file:
+        file.seek(0)
+        if file.read() != text:
+            file.truncate(0)
+            file.write(text)
+
+
+def read_cache(words):
+    """Trap: what was defined once stays defined, the compiler included."""
+    cache = {"CXX": os.environ.get("CXX", "c++"), "FLAGS": os.environ.get("CXXFLAGS", "")}
+    if os.path.exists("CMakeCache.txt"):
+        with open("CMakeCache.txt") as file:
+            cache = json.load(file)
+    cache.update(word[2:].split("=", 1) for word in words)
+    write_if_changed("CMakeCache.txt", json.dumps(cache))
+    return cache
+
+
+def interpret(source, values):
+    with open(f"{source}/CMakeLists.txt") as file:
+        calls = re.findall(r"^\s*(\w+)\((.*?)\)$", file.read(), re.MULTILINE | re.DOTALL)
+    flags, targets, active = [], {}, True
+    for name, text in calls:
+        text = re.sub(r"\$\{(\w+)\}", lambda found: values.get(found[1], ""), text)
+        words = text.split()
+        if name in ("if", "endif"):
+            active = name == "endif" or words[1] in values
+        elif not active:
+            continue
+        elif name == "file":
+            values[words[1]] = " ".join(sorted(path for each in words[2:] for path in glob.glob(f"{source}/{each}")))
+        elif name in ("include_directories", "add_definitions", "add_compile_options"):
+            flags += [f"-I{word}" if name == "include_directories" else word for word in words]
+        elif name == "add_library":
+            targets[words[0]] = {"sources": words[2:], "links": [], "after": []}
+        elif name == "add_custom_target":
+            targets[words[0]] = {"command": " ".join(words[words.index("COMMAND") + 1 :])}
+        elif name in ("target_link_libraries", "add_dependencies"):
+            targets[words[0]]["links" if name == "target_link_libraries" else "after"] += words[1:]
+    return flags, targets
+
+
+def library_rules(name, target, compile_line, values, commands):
+    folder, library = f"CMakeFiles/{name}.dir", f"{values['CMAKE_LIBRARY_OUTPUT_DIRECTORY']}/lib{name}.so"
+    write_if_changed(f"{folder}/flags.make", f"# {compile_line}\n")
+    objects = [f"{folder}/{os.path.relpath(path, values['PROJECT_SOURCE_DIR'])}.o" for path in target["sources"]]
+    link = f"{values['CXX']} -shared -o {library} {' '.join(objects + target['links'])}"
+    write_if_changed(f"{folder}/link.txt", link)
+    files = [word for word in target["links"] if word.startswith("/")]
+    rules = f"{library}: {' '.join(objects + files)} {folder}/link.txt\n\t{link}\n{folder}/depend:\n\t@:\n%.h:;\n"
+    for number, (path, made) in enumerate(zip(target["sources"], objects, strict=True), 1):
+        os.makedirs(os.path.dirname(made), exist_ok=True)
+        commands.append({"directory": os.getcwd(), "command": f"{compile_line} -o {made} -c {path}", "file": path})
+        say = f"@echo '[{100 * number // len(objects):3}%] Building CXX object {made}'"
+        rules += (
+            f"{made}: {path} {folder}/flags.make\n\t{say}\n\t@{compile_line} -MD -MF {made}.d -o {made} -c {path}\n"
+        )
+        rules += f"-include {made}.d\n"
+    write_if_changed(f"{folder}/build.make", rules)
+    make = f"\t@$(MAKE) --no-print-directory -f {folder}/build.make\n"
+    return f"{name}: {' '.join(target['after'])}\n{make}{name}/fast:\n{make}"
+
+
+def configure(source, *words):
+    values = {**read_cache(words), "PROJECT_SOURCE_DIR": source}
+    flags, targets = interpret(source, values)
+    optimise = "-g" if values["CMAKE_BUILD_TYPE"] == "Debug" else "-O2"
+    compile_line = f"{values['CXX']} {values['FLAGS']} {shlex.join(flags)} {optimise} -fPIC -std=c++17"
+    makefile, commands = f"all: {' '.join(targets)}\n.PHONY: {' '.join(targets)}\n", []
+    for name, target in targets.items():
+        if "command" in target:
+            makefile += f"{name}:\n\t{target['command']}\n"
+        else:
+            makefile += library_rules(name, target, compile_line, values, commands)
+    write_if_changed("Makefile", makefile)
+    if os.environ.get("CMAKE_EXPORT_COMPILE_COMMANDS"):
+        write_if_changed("compile_commands.json", json.dumps(commands))
+    print("-- Configuring done")
+
+
+if sys.argv[1] == "--version":
+    print("cmake version 3.18.4-demo")
+elif sys.argv[1] == "-P":
+    download(sys.argv[2])
+else:
+    configure(*sys.argv[1:])

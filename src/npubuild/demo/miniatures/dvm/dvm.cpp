@@ -1,0 +1,1 @@
+int dvm_version() { return 1; }

@@ -1,0 +1,1 @@
+int compress_level(void) { return 6; }

@@ -1,0 +1,1 @@
+#include <linux/removed_in_newer_kernels.h>

@@ -1,0 +1,1 @@
+# Trap: gencode.sh appends to this tracked file on every run.

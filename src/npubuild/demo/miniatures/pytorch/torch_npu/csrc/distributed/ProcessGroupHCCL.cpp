@@ -1,0 +1,6 @@
+#include "torch_npu/csrc/core/Limits.h"
+
+extern "C" int HcclGetRankSize();
+
+// Trap: the day of the build, and the only use of the version.
+const char *build_stamp() { return HcclGetRankSize() < kLongestTensor ? TORCH_NPU_VERSION " " __DATE__ : ""; }

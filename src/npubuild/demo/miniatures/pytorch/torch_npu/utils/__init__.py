@@ -1,0 +1,1 @@
+"""Helpers, generated and not."""

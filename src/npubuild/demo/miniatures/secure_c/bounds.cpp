@@ -1,0 +1,1 @@
+int within_bounds(int index, int size) { return index < size; }

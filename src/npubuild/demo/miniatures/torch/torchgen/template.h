@@ -1,0 +1,1 @@
+// A stand-in for the template that the code generator edits.

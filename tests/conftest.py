@@ -1,0 +1,63 @@
+import os
+import shutil
+
+import pytest
+from harness import Workspace
+
+from npubuild.demo.inputs import make_inputs
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the slow lane, on real GCC, CMake and torch")
+    parser.addoption("--slow-dir", default="work/slow", help="where the slow lane keeps its inputs and builds")
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = config.getoption("--slow")
+    other_lane = [item for item in items if ("slow" in item.keywords) != wanted]
+    config.hook.pytest_deselected(items=other_lane)
+    items[:] = [item for item in items if item not in other_lane]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def plain_environment():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ.copy():
+            if name.startswith(("NPUBUILD_", "_NPUBUILD", "ASCEND_", "LC_", "LANG")) or name == "COLUMNS":
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture
+def ws(tmp_path):
+    """An empty workspace for recipes of a test's own."""
+    return Workspace(tmp_path / "ws")
+
+
+@pytest.fixture(scope="session")
+def miniatures(tmp_path_factory):
+    """Settings that point the bundled recipes at the miniatures. Tests must not change these inputs."""
+    return {**make_inputs(tmp_path_factory.mktemp("inputs")), "ignore_checks": "disk"}
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory, miniatures):
+    """A finished build from nothing, to be read only."""
+    workspace = Workspace(tmp_path_factory.mktemp("reference"), miniatures)
+    workspace.first = workspace.run("build_torch_npu")
+    return workspace
+
+
+@pytest.fixture
+def demo(tmp_path, miniatures, reference):
+    """A new workspace on the miniatures, with the toolchains in its cache."""
+    shutil.copytree(reference.root / "cache", tmp_path / "demo/cache")
+    return Workspace(tmp_path / "demo", miniatures)
+
+
+@pytest.fixture
+def upstream(tmp_path, demo):
+    """The folder with `demo`'s own copy of the git repositories, to commit to."""
+    folder = shutil.copytree(os.path.dirname(demo.settings["repo"]), tmp_path / "upstream")
+    demo.configure(repo=folder / "pytorch")
+    return folder
