@@ -11,7 +11,7 @@ settings:
     may_be_path: true
     decides: steps
   cann:
-    help: The CANN install to use. Default is the shell's, or the installer's default.
+    help: The CANN install to use. Default is the one that install_cann made, the shell's, or the box's.
     type: path
     decides: steps
 
@@ -49,7 +49,7 @@ steps:
       - --work={{ workspace }}/work
       - "{{ host.bisheng_headers }}"
     folder: env
-    fresh_on: "*"
+    fresh_on: "*"  # so that it is written again when the workspace moves
 
   - name: into
     doc: Install it into the install_into= Python

@@ -35,6 +35,6 @@ steps:
       - device
       - --env={{ install.env_sh }}
       - --cann={{ host.cann_version }}
-      - --driver={{ host.driver }}
+      - --against={{ host.driver }}
       - --fault={{ host.device_fault }}
       - --patches={{ clone.applied }}

@@ -115,7 +115,7 @@ class Build:
             distcc_hosts=[host for host in args.distcc.split(",") if host],
         )
         env, jobs = launcher.install(tools)
-        upstream_tools.write_cmake(tools, args.cmake, args.marker)
+        upstream_tools.write_tools(tools, args.cmake, args.marker)
         # The venv stays as it is: a Python that is started through a link elsewhere is not in its venv.
         rest = ":".join(folder for folder in os.get_exec_path() if folder != f"{args.venv}/bin")
         path = f"{tools}:{args.venv}/bin:{upstream_tools.path_without_hidden(rest, args.work / 'path')}"

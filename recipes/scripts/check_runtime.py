@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from activated import activated, why_no_device
+from activated import activated, add_device_options, has_device
 from check_wheel import LOG_LINE, LOG_PATCH
 from packaging.version import Version
 
@@ -29,12 +29,13 @@ if not torch.equal(copy, left):
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("check", choices=["import", "device"])
-    for name in ("env", "wheel", "cann", "driver", "fault", "patches"):
+    add_device_options(parser)
+    for name in ("wheel", "patches"):
         parser.add_argument(f"--{name}", default="")
     args = parser.parse_args()
-    if reason := why_no_device(args.cann, args.fault):
-        step.skip(reason)
-    elif args.check == "import":
+    if not has_device(args):
+        return
+    if args.check == "import":
         # CANN's warnings go to standard output too.
         found = step.output(activated(args.env, "python", "-c", IMPORT)).rpartition("version ")[2].split()[0]
         if Version(found) != Version(Path(args.wheel).name.split("-")[1]):

@@ -5,6 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
+from npubuild import step
 from npubuild.compile.setup import remote_name, write_script
 
 
@@ -18,6 +19,14 @@ def main() -> None:
         commands.append(Path("bin", remote_name(args.identity, name)).absolute())
         write_script(commands[-1], f'exec {shlex.quote(os.environ[variable])} "$@"')
     Path("commands").write_text("".join(f"{command}\n" for command in commands))
+    closed = [
+        folder
+        for path in (commands[0], Path(os.environ["CXX"]))
+        for folder in path.parents
+        if not folder.stat().st_mode & 1
+    ]
+    if closed and os.geteuid() == 0:
+        step.warn(f"distccd gives up root, and then cannot enter {closed[0]}: use a workspace that others can read")
     address, port = args.listen.split(":")
     daemon = [
         "distccd",

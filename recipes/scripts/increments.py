@@ -71,13 +71,13 @@ def users_of(macro: str, tree: Path, names: Iterable[str]) -> list[str]:
 
 
 def droppable(users: Mapping[str, list[str]], tree: Path) -> dict[str, list[str]]:
-    """A macro that only .cpp files mention can be left off the others. A header or a generator could carry it anywhere."""
+    """A macro that only .cpp files mention can be left off the others. A header could carry it anywhere."""
     plain = {macro: names for macro, names in users.items() if all(_COMPILED.fullmatch(name) for name in names)}
     return {macro: [str(tree / name) for name in names] for macro, names in plain.items()}
 
 
 def shadowing_headers(tree: Path, sources: Sources, others: Iterable[Path]) -> list[str]:
-    """New headers with the name of an old one. They can be found in its place, and neither make nor ccache would see it."""
+    """New headers with the name of an old one. One may be found in its place, unseen by make and ccache."""
     tracked = {prefix + name for prefix, each in Repository(tree).with_nested() for name in each.names("ls-files")}
     added = [name for name in sources if name.endswith(_HEADERS) and name not in tracked]
     if not added:

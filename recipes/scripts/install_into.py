@@ -17,7 +17,8 @@ from npubuild.errors import Problem
 
 _ABOUT = """
 import importlib.metadata as m, json, sys
-print(json.dumps(["cp%d%d" % sys.version_info[:2], {d.metadata["Name"]: [d.version, str(d.locate_file(""))] for d in m.distributions()}]))
+packages = {d.metadata["Name"] or "": [d.version, str(d.locate_file(""))] for d in m.distributions()}
+print(json.dumps(["cp%d%d" % sys.version_info[:2], packages]))
 """
 _ONLY_FOR_BUILDING = re.compile(r"(pip|setuptools|wheel)\b")
 

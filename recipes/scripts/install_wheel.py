@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import time
 from pathlib import Path
 
 from npubuild import step
@@ -27,7 +28,9 @@ def main() -> None:
     # pip cannot replace an install of its own that was cut short, and this venv is npubuild's.
     for old in [*site.glob("[t~]orch_npu*"), *site.glob("[t~]orchnpugen")]:
         shutil.rmtree(old)
+    started = time.monotonic()
     install_exactly(str(args.python), copy)
+    step.measured(pip_seconds=time.monotonic() - started)
     print(f"sha256 {sha256_of(copy)}")
     step.watch(copy, *site.glob("torch_npu*.dist-info/RECORD"))
     step.made(site / "torch_npu/__init__.py")

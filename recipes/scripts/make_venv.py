@@ -1,4 +1,4 @@
-"""Makes a venv in the current folder from wheels. They are copied, since upstream's generator edits the installed torch."""
+"""Makes a venv in the current folder. Its torch is a copy of its own, since upstream's generator edits it."""
 
 import re
 import sys

@@ -9,20 +9,23 @@ from npubuild.compile.setup import write_script
 from npubuild.files import empty_folder, link
 
 GENERATORS_DONE = "-- npubuild: the generators have finished"
-# Each is used if it is found, and changes the build: patchelf and eu-strip rewrite the libraries, ccache would displace
-# the launcher, ninja and mold replace make and ld on newer branches. cmake3 would beat the chosen CMake.
-HIDDEN = frozenset(
-    {"patchelf", "eu-strip", "ccache", "ninja", "ninja-build", "mold", "ld.mold", "auditwheel", "cmake3"}
-)
+# Each is used if it is found, and changes the build: the first two rewrite the libraries, and ninja replaces make.
+HIDDEN = frozenset({"patchelf", "eu-strip", "ninja", "ninja-build"})
 
 
-def write_cmake(tools: Path, cmake: str, marker: Path) -> None:
+def write_tools(tools: Path, cmake: str, marker: Path) -> None:
     link(tools / "cmake", cmake)
-    # setup.py asks for cmake3 first, and does so right after its generators. Nested builds call cmake.
-    announce = (
-        f'[ "$1" != --version ] || {{ touch {shlex.quote(str(marker))}; echo {shlex.quote(GENERATORS_DONE)} >&2; }}'
+    # setup.py prefers cmake3, and asks for its version right after the generators. Nested builds call cmake.
+    # CMake's find_program looks beyond PATH, so mold and ccache cannot be hidden: one is switched off, and the other
+    # is a stand-in, since the launcher has ccache inside it.
+    program = shlex.quote(cmake)
+    announce = f"touch {shlex.quote(str(marker))}; echo {shlex.quote(GENERATORS_DONE)} >&2"
+    write_script(
+        tools / "cmake3",
+        f'case $1 in --version) {announce};; -*) ;; *) set -- "$@" -DMOLD_LINKER=OFF --no-warn-unused-cli;; esac\n'
+        f'exec {program} "$@"',
     )
-    write_script(tools / "cmake3", f'{announce}\nexec {shlex.quote(cmake)} "$@"')
+    write_script(tools / "ccache", 'exec "$@"')
 
 
 def path_without_hidden(path: str, mirrors: Path) -> str:

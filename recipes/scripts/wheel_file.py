@@ -1,4 +1,4 @@
-"""Packs a wheel so that its bytes follow from its contents alone, and takes out what the build's place and time left."""
+"""Packs a wheel so that its bytes follow from its contents alone, less what the build's place and time left in them."""
 
 import base64
 import csv

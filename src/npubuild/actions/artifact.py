@@ -7,7 +7,7 @@ from pathlib import Path
 from npubuild import step, store
 from npubuild.actions.job import Job
 from npubuild.errors import Problem
-from npubuild.files import locked, remove, replacing, sha256_of
+from npubuild.files import empty_folder, locked, remove, replacing, sha256_of
 from npubuild.sources.archives import extract
 
 
@@ -29,7 +29,7 @@ def perform(job: Job) -> int:
                 return 1
         else:
             with replacing(path) as draft:
-                extract(archive, draft)
+                extract(archive, empty_folder(draft))
                 remove(path)
             os.utime(entry)
             step.tell("pin", store.load(about)["pins"])

@@ -61,11 +61,12 @@ def fetch(urls: list[str], sha256: str, target: Path) -> None:
 def _transfer(url: str, part: Path) -> None:
     if not url.startswith(("http://", "https://")):
         shutil.copyfile(unquote(urlsplit(url).path) if url.startswith("file://") else url, part)
-        return None
+        return
     for left in reversed(range(MAX_RESUMES)):
         had = _size(part)
         try:
-            return _get(url, part)
+            _get(url, part)
+            break
         except OSError as error:
             if not left or _size(part) <= had:
                 raise

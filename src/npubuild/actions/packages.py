@@ -31,11 +31,13 @@ def perform(job: Job) -> None:
         names = " ".join(package.name for package in wanted(job.spec, "rpm"))
         raise Problem("found no dnf, yum or apt-get", fix=f"Install these yourself, then pass packages=skip: {names}")
     packages = wanted(job.spec, manager.family)
-    if missing := _missing(manager, root, packages):
-        if job.target["fetch_only"]:
+    missing = _missing(manager, root, packages)
+    if job.target["fetch_only"]:
+        if missing and job.target["arch"] == os.uname().machine:
             package_files.download(manager, _offered(manager, missing, []), Path(job.cache))
-            return
-        _install(job, manager, missing)
+        return
+    if missing:
+        install(job, manager, missing)
     step.watch(*manager.databases(root))
     step.made(*(root / package.program.lstrip("/") for package in packages if package.program))
     step.publish(versions=manager.installed(package.name for package in packages))
@@ -71,7 +73,7 @@ def _offered(manager: Manager, missing: list[Package], sudo: list[str]) -> list[
     return list(dict.fromkeys(names))
 
 
-def _install(job: Job, manager: Manager, missing: list[Package]) -> None:
+def install(job: Job, manager: Manager, missing: list[Package]) -> None:
     # sudo would drop the proxy variables.
     proxies = [f"{name}={value}" for name, value in os.environ.items() if name.lower().endswith("_proxy")]
     sudo = ["sudo", "-n", "env", "DEBIAN_FRONTEND=noninteractive", *proxies] if os.geteuid() else []

@@ -102,10 +102,10 @@ def _resolve(job: Job, old: Wheels) -> Wheels:
     raise Problem(f"pip could not fetch {', '.join(requirements)}", fix=_INDEX_HINT)
 
 
-def _download_command(job: Job) -> list[str]:
-    arch, version = job.target["arch"], job.spec["version"]
-    if job.spec.get("python") and arch == platform.machine():
-        return [*pip_command(job.spec["python"]), "download"]
+def download_command(python: str, arch: str, version: str) -> list[str]:
+    """`pip download` for an interpreter here, or else for that version of Python on that architecture."""
+    if python and arch == platform.machine():
+        return [*pip_command(python), "download"]
     # glibc 2.34 is that of openEuler 22.03, the oldest system that CANN's images use.
     tags = [f"linux_{arch}", f"manylinux2014_{arch}", *(f"manylinux_2_{minor}_{arch}" for minor in range(17, 35))]
     options = [f"--python-version={version}", *(f"--platform={tag}" for tag in tags)]
@@ -125,7 +125,8 @@ def _download(job: Job, requirements: list[str], constraints: list[str], *option
             Path(folder, name).write_text("".join(f"{line}\n" for line in lines))
         print("pip download", *requirements)
         files = ["-r", "requirements", "-c", "constraints", "--dest", "wheels"]
-        command = [*_download_command(job), "--only-binary=:all:", "--progress-bar=off", *files, *options]
+        pip = download_command(job.spec.get("python", ""), job.target["arch"], job.spec["version"])
+        command = [*pip, "--only-binary=:all:", "--progress-bar=off", *files, *options]
         if subprocess.call(command, cwd=folder, env=env):
             return None
         wheels = {}

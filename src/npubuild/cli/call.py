@@ -1,7 +1,8 @@
 """What the user typed."""
 
 import shlex
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from npubuild.cli.commands import COMMANDS
 from npubuild.errors import Problem
@@ -14,7 +15,7 @@ class Call(NamedTuple):
     command: str
     names: list[str]
     flags: dict[str, str]
-    settings: dict[str, str]
+    settings: Mapping[str, Any]
     # What follows `--`.
     rest: list[str]
 

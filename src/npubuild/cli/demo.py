@@ -14,7 +14,5 @@ def main(call: Call) -> int:
     words.remove("demo")
     inner = parse([f"workspace={workspace}", "ignore_checks=disk", *words, *call.rest], call.program)
     if inner.command == "run":
-        print(
-            f"A demo in {near(workspace)}: GCC, CMake, torch, torch_npu, CANN and the\nNPU are all miniature stand-ins.\n"
-        )
+        print(f"A demo in {near(workspace)}: the toolchain, the sources,\nCANN and the NPU are all stand-ins.\n")
     return dispatch(inner._replace(words=call.words, program=call.program))

@@ -33,7 +33,7 @@ def main(call: Call) -> None:
 
 def _default_log(project: Project) -> str | Path:
     mode = os.fstat(sys.stdin.fileno()).st_mode
-    if (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)) and sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    if (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)) and sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         return "-"
     logs = [log_path(run, step) for run in runs(project.workspace)[:1] for step in failed_steps(run)]
     if not (logs := [log for log in logs if log.exists()]):

@@ -4,6 +4,7 @@ from npubuild.cli.call import Call
 from npubuild.cli.commands import DEFAULT_TASK
 from npubuild.cli.project import Project
 from npubuild.engine.assess import Assessor
+from npubuild.engine.records import artifact_name
 from npubuild.errors import Problem
 from npubuild.report import text
 
@@ -12,7 +13,7 @@ def main(call: Call) -> None:
     project = Project(call)
     plan, assessor = project.plan, project.assessor()
     targets = project.targets() if call.names else [DEFAULT_TASK, *plan.recipes]
-    rows = {}
+    rows: dict[str, tuple[str, str, str]] = {}
     for target in targets:
         for name in plan.order([target]):
             recipe = plan.recipes[plan.steps[name].recipe]
@@ -24,12 +25,15 @@ def main(call: Call) -> None:
 
 
 def state_of(assessor: Assessor, name: str) -> str:
+    step, records = assessor.context.plan.steps[name], assessor.records
+    if not assessor.is_on(step):
+        return "off"
+    if not records.get(name) and not (assessor.covered(name) and records.get(artifact_name(step.recipe))):
+        return "to do"
     try:
         verdict = assessor.verdict(name)
     except Problem:
         return "error"  # `status` says which
     if verdict.record and verdict.state == "done":
         return "skipped" if verdict.record.skipped else "done"
-    if verdict.state == "off" or not assessor.is_on(assessor.context.plan.steps[name]):
-        return "off"
-    return "stale" if verdict.record else "waits" if assessor.records.get(name) else "to do"
+    return "waits" if verdict.state == "waits" else "stale"

@@ -1,8 +1,8 @@
 """Puts a call together with the files around it: settings, recipes, the lock and the box."""
 
 import os
-from collections.abc import Callable
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from npubuild.engine.pins import LockFile
 from npubuild.errors import Problem, unknown
 from npubuild.files import fingerprint
 from npubuild.host.box import Box
+from npubuild.host.cann import find_canns
 from npubuild.plan.graph import Plan
 from npubuild.plan.scope import Context, given_names
 from npubuild.plan.workspace import Workspace
@@ -44,8 +45,9 @@ def _file_layer(folder: Path) -> Layer:
 
 
 class Project:
-    def __init__(self, call: Call) -> None:
-        self.call = call
+    def __init__(self, call: Call, assumed: Mapping[str, Any] | None = None) -> None:
+        """`assumed` stands in for facts of this box, to plan for another."""
+        self.call, self._assumed = call, assumed or {}
         here = Path.cwd()
         variables = {
             name.removeprefix("NPUBUILD_").lower(): document.located(value, f"the variable {name}")
@@ -87,10 +89,13 @@ class Project:
         learn_secrets(self.settings["env"])
         for recipe in {name.rpartition(":")[0] for name in self.settings["env"]} - {"", *self._recipes}:
             raise unknown("recipe in env=:", recipe, self._recipes)
-        self.box = Box(Path(self.settings["host_root"]), self.settings.values.get("cann", ""))
+        self.box = Box(Path(self.settings["host_root"]), self._preferred_cann())
         self.matrix = Matrix(self.data_file("matrix.yaml"))
         self.release: Callable[[], Release] = cache(self._release)
-        self.facts = {name: cache(fact) for name, fact in (self.box.facts() | self.matrix.facts(self.release)).items()}
+        self.facts: dict[str, Callable[[], Any]] = {
+            name: cache(fact) for name, fact in (self.box.facts() | self.matrix.facts(self.release)).items()
+        }
+        self.facts |= {name: partial(self._assumed.get, name) for name in self._assumed}
         self.plan = Plan(self._recipes, given_names(self.settings.declared, self.facts))
 
     def _settings_of_lock(self, others: Settings) -> dict[str, Any]:
@@ -130,6 +135,10 @@ class Project:
     def deciding_settings(self) -> dict[str, Any]:
         names = [name for name, setting in self.settings.declared.items() if setting.decides == "result"]
         return {name: self.workspace.portable(self.settings.storable(name)) for name in names}
+
+    def _preferred_cann(self) -> str:
+        installed = Path(self.settings.values.get("cann_prefix") or self.workspace.root / "Ascend")
+        return self.settings.values.get("cann") or (str(installed) if find_canns(Path("/"), str(installed)) else "")
 
     def _release(self) -> Release:
         asked = self.matrix.find(self.settings["branch"], self.settings.default("branch"))

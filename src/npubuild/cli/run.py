@@ -22,7 +22,7 @@ def bring_up_to_date(project: Project, targets: Sequence[str], refresh: Collecti
         if project.settings["bundle"]:
             from npubuild.bundle.archive import open_bundle
 
-            open_bundle(Path(project.settings["bundle"]), project.workspace)
+            open_bundle(Path(project.settings["bundle"]), project.workspace, project.box.arch)
             project.read_lock()
         _show_settings(project)
         if any(KINDS[project.plan.steps[name].kind].pins for name in names):

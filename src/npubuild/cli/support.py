@@ -45,9 +45,7 @@ def main(call: Call) -> None:
             archive.writestr(name, redact_bytes(json.dumps(content, indent=2).encode()))
         for path in filter(Path.exists, files):
             archive.writestr(path.name, redact_bytes(_ends(path)))
-    print(
-        f"Wrote {near(target)}\nCredentials are removed; paths and host names are not. Look through it before you send it."
-    )
+    print(f"Wrote {near(target)}\nCredentials are removed; paths and host names are not. Read it before you send it.")
 
 
 def _ends(path: Path) -> bytes:

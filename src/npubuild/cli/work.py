@@ -72,6 +72,7 @@ def _check_first(project: Project, assessor: Assessor, pending: Sequence[str]) -
                     check_patch(path)
     _ = project.rules  # a bad rule must not wait for a failure to show
     recipes = [project.plan.recipes[name] for name in dict.fromkeys(s.recipe for s in steps if assessor.is_on(s))]
+    recipes = [] if project.facts["host.fetch_only"]() else recipes  # the box that builds is another
     findings = doctor.examine(project.situation(), recipes, assessor.scope())
     blocking = [f for f in findings if f.level == "problem" and f.check not in project.settings["ignore_checks"]]
     if blocking:

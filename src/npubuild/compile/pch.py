@@ -102,7 +102,7 @@ def _reserve_disk(config: dict[str, Any], header: str) -> bool:
     """A header that is still being made counts at its expected size."""
     with open(os.path.join(config["session"], "disk"), "w") as guard:
         fcntl.flock(guard, fcntl.LOCK_EX)
-        files = [file for folder in os.scandir(config["headers"]) for file in os.scandir(folder)]
+        files = [file for folder in os.scandir(str(config["headers"])) for file in os.scandir(folder)]
         used = sum(EXPECTED_BYTES if file.name.endswith(".draft") else file.stat().st_size for file in files)
         if used + EXPECTED_BYTES > config["header_budget"]:
             return False
@@ -122,6 +122,7 @@ def _make(config: dict[str, Any], compiler: str, command: Command, header: str, 
     making = [
         compiler,
         *command.flags,
+        "-c",
         "-MD",
         "-MF",
         header + ".d",

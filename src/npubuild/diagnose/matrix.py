@@ -147,6 +147,7 @@ class Matrix:
         """What recipes read as {{ release.NAME }}."""
         return {
             "release.torch": lambda: release().torch,
+            "release.series": lambda: release().series,
             "release.published": lambda: release().published,
             "release.pythons": lambda: list(release().pythons),
             "release.gcc": lambda: release().gcc,

@@ -60,7 +60,7 @@ class Box:
     @cached_property
     def chip(self) -> str:
         """Unlike the doctor, a step that needs the chip can wait for a slow npu-smi."""
-        found = self.smi[0] or npus.query_smi(self.root, 20)[0]
+        found = npus.query_smi(self.root, 20)[0]
         return found[0].name if found else ""
 
     def facts(self) -> dict[str, Callable[[], Any]]:

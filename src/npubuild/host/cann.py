@@ -23,7 +23,7 @@ class Cann:
 
 
 def find_canns(root: Path, preferred: str = "") -> list[Cann]:
-    """The one in use first: the preferred folder, the shell's, then the installer's default links."""
+    """Those in the preferred folder; or else the shell's first, then the installer's default links, then the rest."""
     bases = [Path("/usr/local/Ascend"), Path.home() / "Ascend"]
     homes = [under(Path("/"), Path(preferred, name)) for name in (".", "cann", "ascend-toolkit/latest") if preferred]
     if not preferred:

@@ -37,9 +37,9 @@ def resolve(scope: Scope, node: Node) -> Resolved:
     folder = folder_of(scope, step)
     cwd = path_of(scope, step, step.dir) if step.dir else folder or path_of(scope, step, ".")
     for raw in step.inputs:
-        for name in _as_list(scope.render(step.recipe, raw)):
+        for name in filter(None, _as_list(scope.render(step.recipe, raw))):
             path = path_of(scope, step, ".") / name
-            scope.note(f"file.{path.name}", [scope.inputs.get(f"file.{path.name}", ""), _content(path)])
+            scope.note(f"file.{path.name}", digest_of([scope.inputs.get(f"file.{path.name}"), _content(path)]))
     tree = scope.render(step.recipe, step.tree)
     if tree:
         tree["path"] = str(path_of(scope, step, step.tree["path"]))
@@ -108,5 +108,6 @@ def _with_siblings(script: Path) -> set[Path]:
 
 def _content(path: Path) -> str:
     if path.is_dir():
-        return digest_of({str(file.relative_to(path)): sha256_of(file) for file in path.rglob("*") if file.is_file()})
+        files = (file for file in path.rglob("*") if file.is_file() and not {".git", "__pycache__"} & set(file.parts))
+        return digest_of({str(file.relative_to(path)): sha256_of(file) for file in files})
     return sha256_of(path) if path.is_file() else "absent"

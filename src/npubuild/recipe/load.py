@@ -23,7 +23,7 @@ _STEP_KEYS = (
     *("outputs", "inputs", "publishes", "tree", "heavy", "check", *kinds.KINDS),
 )
 _SETTING_KEYS = ("help", "type", "default", "choices", "pattern", "may_be_path", "decides", "remember")
-_TREE_KEYS = ("path", "ignore", "restore", "generated_until", "generated_later")
+_TREE_KEYS = ("path", "ignore", "unused", "restore", "generated_until", "generated_later")
 
 
 def load_recipes(folders: Iterable[Path]) -> dict[str, Recipe]:

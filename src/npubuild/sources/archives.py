@@ -11,37 +11,43 @@ from npubuild.errors import Problem
 
 
 def extract(archive: Path, into: Path) -> None:
-    """tarfile's own filters are missing from early Python 3.10 and 3.11, and have had holes since."""
+    """tarfile's own filters are missing from early Python 3.10 and 3.11, and have had holes since.
+
+    Symbolic links are made last, so no file can be written through one. `into` must be new or empty.
+    """
     into.mkdir(parents=True, exist_ok=True)
     root = os.path.realpath(into)
+    links = {}
     try:
         with tarfile.open(archive) as tar:
             for member in tar:
-                _extract_member(tar, member, root)
-        # A link can come to point outside through a link that was made after it.
-        for parent, folders, files in os.walk(root):
-            for name in folders + files:
-                if os.path.islink(path := os.path.join(parent, name)):
-                    _inside(root, path, name)
+                path = _inside(root, os.path.normpath(os.path.join(root, member.name)), member.name)
+                if member.issym():
+                    links[path] = member.linkname
+                else:
+                    _extract_member(tar, member, path, root)
     except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise Problem(f"not a whole tar archive: {error}", where=archive, fix="Use .tar, .gz, .bz2 or .xz.") from None
+    for path, target in links.items():
+        if os.path.lexists(path):
+            raise Problem(f"the archive has both a file and a link at {path}", fix="Do not trust this archive.")
+        os.makedirs(_inside(root, os.path.realpath(os.path.dirname(path)), path), exist_ok=True)
+        os.symlink(target, path)
+    for path in links:  # only now, since a link can lead outside through a later one
+        _inside(root, os.path.realpath(path), path)
 
 
 def _inside(root: str, path: str, name: str) -> str:
-    real = os.path.realpath(path)
-    if os.path.commonpath([root, real]) != root:
+    if path != root and not path.startswith(root + "/"):
         raise Problem(f"the archive's '{name}' leads outside its folder", fix="Do not trust this archive.")
-    return real
+    return path
 
 
-def _extract_member(tar: tarfile.TarFile, member: tarfile.TarInfo, root: str) -> None:
-    path = _inside(root, os.path.join(root, member.name), member.name)
-    os.makedirs(path if member.isdir() else os.path.dirname(path), exist_ok=True)
-    if member.issym():
-        _inside(root, os.path.join(os.path.dirname(path), member.linkname), member.name)
-        os.symlink(member.linkname, path)
-    elif member.islnk():
-        os.link(_inside(root, os.path.join(root, member.linkname), member.name), path)
+def _extract_member(tar: tarfile.TarFile, member: tarfile.TarInfo, path: str, root: str) -> None:
+    if not os.path.isdir(folder := path if member.isdir() else os.path.dirname(path)):
+        os.makedirs(folder)
+    if member.islnk():
+        os.link(_inside(root, os.path.normpath(os.path.join(root, member.linkname)), member.name), path)
     elif member.isfile() and (content := tar.extractfile(member)):
         with open(path, "wb") as file:
             shutil.copyfileobj(content, file)

@@ -12,9 +12,10 @@ from npubuild.sources.tree import SourceTree
 
 def in_checkout(root: Path, state: Path) -> list[str]:
     """Each repository is asked by itself, since `ignore = dirty` hides a submodule's edits from the top."""
-    sources, patched = SourceTree(root, state).sources(), PatchedTree(root, state)
+    tree, patched = SourceTree(root, state), PatchedTree(root, state)
+    sources = tree.sources()
     changed = {prefix + name for prefix, each in Repository(root).with_nested() for name in each.changed_files()}
-    own = {name for name in changed if name in sources or not os.path.lexists(root / name)}
+    own = {name for name in changed if name in sources or tree.is_unused(name) or not os.path.lexists(root / name)}
     return sorted(name for name in own if name not in patched.after or read_file(root / name) != patched.after[name])
 
 
@@ -41,8 +42,7 @@ def as_diff(root: Path, state: Path, names: list[str]) -> bytes:
                 write_file(Path(folder, "a", name), _committed(repositories[prefix], name.removeprefix(prefix)))
             write_file(Path(folder, "b", name), read_file(root / name))
         options = ("--no-index", "--no-prefix", "--no-renames", "--binary")
-        diff = git_outside_a_repository(folder, "-c", "core.quotepath=false", "diff", *options, "a", "b").stdout
-    return diff
+        return git_outside_a_repository(folder, "-c", "core.quotepath=false", "diff", *options, "a", "b").stdout
 
 
 def _committed(repository: Repository, name: str) -> File | None:

@@ -63,6 +63,10 @@ class SourceTree:
             found.update({name: self.built[name] for name in self._restorable if self._written_by_build(name)})
         return {name: digest for name, digest in found.items() if generated.get(name) != digest}
 
+    def is_unused(self, name: str) -> bool:
+        """Whether this is a person's file that the build does not read."""
+        return any(name.startswith(f"{folder}/") for folder in self._rules.get("unused", ()))
+
     def changes(self, sources: Mapping[str, str]) -> list[str]:
         return sorted(name for name in sources.keys() | self.built.keys() if sources.get(name) != self.built.get(name))
 
@@ -129,7 +133,8 @@ class SourceTree:
 
     def _scan(self) -> dict[str, str]:
         index, settled = {}, time.time_ns() - _CLOCK_TICK_NS
-        for name, entry in self._walk(str(self.root), "", _matcher(self._rules.get("ignore", ()))):
+        skipped = [*self._rules.get("ignore", ()), *self._rules.get("unused", ())]
+        for name, entry in self._walk(str(self.root), "", _matcher(skipped)):
             info = entry.stat(follow_symlinks=False)
             stamp = [info.st_size, info.st_mtime_ns, info.st_ctime_ns]
             known = self._index.get(name)

@@ -35,7 +35,7 @@ def read_cache(words):
     if os.path.exists("CMakeCache.txt"):
         with open("CMakeCache.txt") as file:
             cache = json.load(file)
-    cache.update(word[2:].split("=", 1) for word in words)
+    cache.update(word[2:].split("=", 1) for word in words if word.startswith("-D"))
     write_if_changed("CMakeCache.txt", json.dumps(cache))
     return cache
 

@@ -1,13 +1,23 @@
 # A stand-in for torch_npu's CMakeLists.txt, for real CMake and for the miniature one.
 cmake_minimum_required(VERSION 3.18)
+
+# Trap: find_program looks in the system's folders too, whatever PATH is.
+find_program(CCACHE ccache)
+if(NOT CCACHE STREQUAL CCACHE-NOTFOUND)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
 project(torch_npu CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_FLAGS_RELEASE -O2)
 set(CMAKE_SKIP_RPATH ON)
 
+# Trap: a linker option among the compiler's makes it link when it precompiles a header without -c.
+add_compile_options(-Wl,-z,relro)
+
 # Trap: only the checkout is mapped, and the commit is on every file's command line.
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
-add_definitions(-DTORCH_NPU_VERSION="${TORCH_VERSION}")
+add_definitions(-DPYTORCH_NPU_VERSION="${TORCH_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/third_party/op-plugin ${PYTORCH_INSTALL_DIR}/include)
 
 # Trap: a new file needs a new configure.

@@ -1,4 +1,4 @@
-"""A stand-in for torch_npu's setup.py, with its stages in its order. It packs the wheel itself, to need no setuptools."""
+"""A stand-in for torch_npu's setup.py, with its stages in its order, but without setuptools."""
 
 import os
 import platform

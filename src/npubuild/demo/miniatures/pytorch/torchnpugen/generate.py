@@ -39,10 +39,11 @@ template = Path(torch.__file__).parents[1] / "torchgen/template.h"
 template.write_text(template.read_text().replace("\n// edited\n", "\n") + "// edited\n")
 
 # Trap: a shipped header names the checkout's path.
+write("torch_npu/csrc/aten/VariableType.h", f"// @generated from {Path(__file__).resolve()}\n")
 declarations = "".join(f"    static at::Tensor {name}(const at::Tensor &src, int format);\n" for name in kernels)
 write(
     "torch_npu/csrc/aten/NPUOpApiNativeFunctions.h",
-    f'// @generated from {Path(__file__).resolve()}\n#pragma once\n#include "tensor.h"\n'
+    '#pragma once\n#include "tensor.h"\n'
     f"namespace at_npu {{ namespace native {{\nstruct NPUNativeOpApiFunctions {{\n{declarations}}};\n}} }}\n",
 )
 cases = [(name, f"op_{name}(left, right)") for name in operators]

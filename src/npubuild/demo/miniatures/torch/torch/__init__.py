@@ -15,6 +15,11 @@ class Tensor:
     def cpu(self):
         return Tensor(self.values)
 
+    def reshape(self, *_):
+        return self
+
+    int = half = float = flatten = reshape
+
     def tolist(self):
         return list(self.values)
 

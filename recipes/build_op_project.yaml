@@ -1,0 +1,69 @@
+name: build_op_project
+doc: Make, build and activate an msopgen project
+
+settings:
+  op_json:
+    help: An operator's description, from which msopgen makes the project if there is none yet.
+    type: path
+    decides: steps
+  op_project:
+    help: The project's folder. Default is op_project/ in the workspace.
+    type: path
+    decides: steps
+
+vars:
+  default_folder: "{{ workspace }}/op_project"
+  folder: "{{ settings.op_project or build_op_project.default_folder }}"
+
+checks:
+  cann_at_least: 8.0.0
+  required:
+    - when: [not settings.op_json, not settings.op_project]
+      problem: there is no operator to build
+      fix: Pass op_json=FILE for a new project, or op_project=DIR for one that exists.
+
+steps:
+  - name: generate
+    doc: Run msopgen, unless the project exists
+    after: [install:env, operators]
+    inputs: "{{ settings.op_json }}"
+    script:
+      - scripts/op_project.py
+      - generate
+      - "{{ build_op_project.folder }}"
+      - --json={{ settings.op_json }}
+      - --soc={{ operators.soc }}
+      - --env={{ install.env_sh }}
+
+  - name: copy
+    doc: Copy it, and set the copy's presets
+    inputs: "{{ build_op_project.folder }}"
+    folder: copy
+    script:
+      - scripts/op_project.py
+      - copy
+      - "{{ build_op_project.folder }}"
+      - ASCEND_CANN_PACKAGE_PATH={{ host.cann_home }}
+      - ASCEND_COMPUTE_UNIT={{ operators.ops_soc }}
+      - ASCEND_PYTHON_EXECUTABLE={{ python.exe }}
+      - vendor_name={{ settings.vendor }}
+    outputs: copy/build.sh
+
+  - name: build
+    doc: Build its package
+    folder: copy
+    heavy: {gib_per_job: 2}
+    script: [scripts/operator_package.py, build, "--env={{ install.env_sh }}", --package=build_out/custom_opp_*.run]
+    publishes: [package, sha256]
+
+  - name: install
+    doc: Install the package; activate it in env.sh
+    folder: installed
+    script: [scripts/operator_package.py, install, "--env={{ install.env_sh }}", "--package={{ build_op_project.package }}"]
+    outputs: activate.sh
+    publishes: [library]
+
+summary:
+  - ""
+  - "Project: {{ build_op_project.folder }} (edit op_kernel/ there, and run this again)"
+  - "Use it:  source {{ install.env_sh }}"

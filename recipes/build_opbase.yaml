@@ -1,0 +1,52 @@
+name: build_opbase
+doc: Build CANN's base library for operators
+
+settings:
+  opbase_repo:
+    help: opbase's git repository.
+    may_be_path: true
+    default: https://gitcode.com/cann/opbase.git
+  opbase_ref:
+    help: Its branch, tag or commit. Default is the branch of this CANN.
+    pattern: '\w[\w./+-]*'
+  replace_in_cann:
+    help: Install opbase into CANN itself, in place of CANN's own. `clean` cannot undo that.
+    type: bool
+    decides: nothing
+    remember: false
+
+checks:
+  cann_at_least: 8.5.0
+
+steps:
+  - name: fetch
+    doc: Clone the branch that fits CANN
+    after: [system]
+    git: {url: "{{ settings.opbase_repo }}", ref: "{{ settings.opbase_ref or host.cann_version }}", into: source}
+
+  - name: build
+    doc: Build its package
+    after: [operator_tools]
+    dir: source
+    folder: source/build
+    heavy: {gib_per_job: 1}
+    tree: {path: source, ignore: [build, build_out, output, third_party]}
+    script:
+      - scripts/operator_package.py
+      - build
+      - --env={{ host.cann_env }}
+      - --cann={{ host.cann_version }}
+      - --package=build_out/cann-opbase_*.run
+      - [--, --pkg, "-j{{ jobs }}"]
+      - {when: settings.third_party, then: "--cann_3rd_lib_path={{ settings.third_party }}"}
+    publishes: [package, sha256]
+
+  - name: replace
+    doc: Install it into CANN
+    when: settings.replace_in_cann
+    run: bash {{ build_opbase.package }} --full --quiet --install-path="$(dirname {{ host.cann_home }})"
+
+summary:
+  - ""
+  - "Package: {{ build_opbase.package }}"
+  - {when: not settings.replace_in_cann, then: It is not installed; replace_in_cann=true puts it in place of CANN's own.}

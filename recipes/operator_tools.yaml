@@ -1,0 +1,11 @@
+name: operator_tools
+doc: OS packages for operator builds
+
+steps:
+  - name: packages
+    doc: Install CMake and pigz, if missing
+    when: settings.packages == install
+    after: [system]
+    packages:
+      - {name: cmake, program: /usr/bin/cmake}
+      - {name: pigz, program: /usr/bin/pigz, optional: true}

@@ -1,0 +1,163 @@
+# Building GCC, CMake and torch_npu.
+- id: gcc-missing-gmp
+  match: [Building GCC requires GMP, "fatal error: gmp.h", "fatal error: mpfr.h", "fatal error: mpc.h"]
+  follows: [gcc-prereq-checksum, bzip2-missing]
+  cause: {en: "GCC needs the headers of GMP, MPFR and MPC.", zh: 构建 GCC 需要 GMP、MPFR 和 MPC 的头文件。}
+  fix: &install_packages npubuild forget system && npubuild build_torch_npu packages=install
+
+- id: gcc-prereq-checksum
+  match: [Cannot verify integrity of possibly corrupted file, "^gmp-*: FAILED", "^mpfr-*: FAILED", "^mpc-*: FAILED", "^isl-*: FAILED"]
+  cause: {en: One of GCC's prerequisites was only partly downloaded., zh: GCC 的某个依赖包没有下载完整。}
+  fix:
+    en: Delete it and run contrib/download_prerequisites again. `npubuild gcc` needs none of them.
+    zh: 删除该文件后重新执行 contrib/download_prerequisites。`npubuild gcc` 不需要这些文件。
+
+- id: zlib-headers-missing
+  match: ["error: zlib.h", "'zlib.h' file not found", "zlib.h：没有那个文件", "ld: cannot find -lz:", "error*Could NOT find ZLIB", ["Could NOT find ZLIB", "Configuring incomplete"]]
+  cause: {en: zlib's headers (zlib-devel) are missing., zh: 缺少 zlib 的头文件（zlib-devel）。}
+  fix: *install_packages
+
+- id: gcc-library-path-cwd
+  match: ["LIBRARY_PATH shouldn't contain the current directory", "LIBRARY_PATH variable... contains current directory"]
+  cause: {en: "A library path has an empty entry, which means the current folder.", zh: 库路径中有空项（多余的冒号），它表示当前目录。}
+  fix:
+    en: Remove the stray colon from LIBRARY_PATH and LD_LIBRARY_PATH, or drop them with env=none.
+    zh: 去掉 LIBRARY_PATH 和 LD_LIBRARY_PATH 中多余的冒号，或用 env=none 清除。
+
+- id: gcc-libsanitizer
+  match:
+    - "libsanitizer/*: error: "
+    - "libsanitizer/*fatal error: "
+    - "sanitizer_*: error: "
+    - "sanitizer_*fatal error: "
+    - "libsanitizer/*错误："
+    - "sanitizer_*.lo] Error"
+    - "target-libsanitizer] Error"
+    - ["from */libsanitizer/", "error: "]
+  unless: ["warning: "]
+  follows: [compiler-oom, disk-full]
+  cause: {en: GCC's libsanitizer does not compile against this system's headers., zh: GCC 的 libsanitizer 与本系统的头文件不兼容。}
+  fix:
+    en: Configure GCC with --disable-libsanitizer, as `npubuild gcc` does.
+    zh: 配置 GCC 时加上 --disable-libsanitizer（`npubuild gcc` 即如此）。
+
+- id: include-fixed-mount-h
+  match:
+    - "include-fixed/*sys/mount.h:*previous definition"
+    - "include-fixed/*sys/mount.h:*originally defined"
+    - "include-fixed/*sys/mount.h:*error: "
+    - "include-fixed/*sys/mount.h:*附注"
+  follows: [gcc-libsanitizer]
+  capture: '(/\S*include-fixed/\S*mount\.h)'
+  cause: {en: GCC's own copy of sys/mount.h clashes with the kernel's linux/mount.h., zh: GCC 自带的 sys/mount.h 副本与内核的 linux/mount.h 冲突。}
+  fix:
+    en: "Pass quarantine=true. For a GCC of your own: mv {name} {name}.bak"
+    zh: "加上 quarantine=true。若是自己安装的 GCC：mv {name} {name}.bak"
+
+- id: openssl-headers-missing
+  match: [Could not find OpenSSL.  Install, ["Could NOT find OpenSSL", "CMake Error"], "fatal error: openssl/", "'openssl/*' file not found"]
+  cause: {en: OpenSSL's headers (openssl-devel) are missing., zh: 缺少 OpenSSL 的头文件（openssl-devel）。}
+  fix: *install_packages
+
+- id: libstdcxx-too-old
+  match: ["GLIBCXX_*not found", "CXXABI_*not found", "GLIBCXX_*not defined in file libstdc++"]
+  cause: {en: The libstdc++ that was loaded is older than the compiler that built the program., zh: 加载到的 libstdc++ 比编译该程序的编译器旧。}
+  fix:
+    en: Run it with `npubuild exec -- CMD`. For another compiler's program, put that compiler's lib64 first on LD_LIBRARY_PATH.
+    zh: 用 `npubuild exec -- CMD` 运行。若程序由其他编译器构建，请把该编译器的 lib64 放在 LD_LIBRARY_PATH 最前面。
+
+- id: cmake-cxx11-probe
+  match: [The C++ compiler does not support C++11, Cannot find a C++ compiler that supports both C++11]
+  follows: [libstdcxx-too-old, no-cxx-compiler]
+  cause: {en: "CMake's C++11 probe failed. With a current GCC the reason is another, such as clock skew or a warning.", zh: CMake 的 C++11 检测失败。对较新的 GCC，真正的原因往往是时钟偏差或某条警告。}
+  fix:
+    en: Read CMakeFiles/CMakeError.log in the build folder. On a network disk, use a local workspace=DIR. Or pass cmake=system.
+    zh: 查看构建目录中的 CMakeFiles/CMakeError.log。若在网络盘上，请改用本地的 workspace=DIR；也可加 cmake=system。
+
+- id: no-bdist-wheel
+  match: ["invalid command 'bdist_wheel'", "No module named 'wheel'", "No module named 'wheel.bdist_wheel'"]
+  cause: {en: The wheel package is missing or does not fit., zh: 缺少 wheel 包，或其版本不合适。}
+  fix: "extra_python_packages='wheel<0.49'"
+
+- id: no-distutils
+  match: "No module named 'distutils"
+  cause: {en: Python 3.12 removed distutils; setuptools provides it., zh: Python 3.12 移除了 distutils，需要由 setuptools 提供。}
+  fix: &setuptools "extra_python_packages='setuptools<81'"
+
+- id: no-pkg-resources
+  match: "No module named*pkg_resources"
+  cause: {en: setuptools 82 removed pkg_resources., zh: setuptools 82 移除了 pkg_resources。}
+  fix: *setuptools
+
+- id: python-h-missing
+  match: ["Python.h: No such file", "'Python.h' file not found", "pyconfig.h: No such file", "Python.h：没有那个文件", has no Python.h]
+  cause: {en: Python's headers are missing., zh: 缺少 Python 的头文件。}
+  fix:
+    en: extra_packages=python3-devel (python3-dev with apt), or pick another interpreter with python=PATH.
+    zh: extra_packages=python3-devel（apt 下为 python3-dev），或用 python=PATH 选择其他解释器。
+
+- id: python-command-missing
+  match: ["python*: command not found", "python3*: not found", "python: not found", "env: *python*No such file", "python*：未找到命令", "python*: 未找到命令", "make*: python*: No such file"]
+  unless: "python*/*: command not found"
+  cause: {en: The script calls a Python that is not on PATH., zh: 脚本调用的 Python 不在 PATH 中。}
+  fix:
+    en: Build for a Python that the box has. npubuild picks one if you reset the setting with python=
+    zh: 请为本机已有的 Python 构建。用 python= 重置该设置后，npubuild 会自动选择。
+
+- id: submodules-not-initialised
+  match:
+    - "does not exist*third_party/op-plugin"
+    - "No such file*third_party/op-plugin"
+    - "third_party/op-plugin*No such file"
+    - "op_plugin_functions.yaml*not exist"
+    - "third_party/*does not contain a CMakeLists.txt"
+    - ["does not contain a CMakeLists.txt", "/third_party/"]
+    - "Submodule init*failed"
+    - "the submodule * is empty"
+  follows: [git-transfer-cut, git-http-refused, git-submodule-needs-login, git-submodule-commit-missing, network-fault, crlf-scripts]
+  cause: {en: A submodule is missing or at the wrong commit., zh: 子模块缺失，或不在正确的提交上。}
+  fix:
+    en: "npubuild forget clone. In a checkout of your own: git submodule update --init --recursive"
+    zh: "npubuild forget clone。若是自己的检出：git submodule update --init --recursive"
+
+- id: crlf-scripts
+  match: ["$'*\\r'", "*^M: bad interpreter", "\\r': No such file", "^: invalid option"]
+  cause: {en: The scripts have Windows line ends., zh: 脚本使用了 Windows 换行符。}
+  fix:
+    en: "Let npubuild clone it (source=), or convert the checkout: git ls-files -z --recurse-submodules | xargs -0 dos2unix"
+    zh: "改由 npubuild 克隆（source=），或转换该检出：git ls-files -z --recurse-submodules | xargs -0 dos2unix"
+
+- id: symlinks-flattened
+  match: [":1:1: error: expected * before '.' token", ":1:1: error: expected * before '/' token"]
+  cause: {en: A symbolic link was checked out as a text file that holds its target., zh: 符号链接被检出成了只含目标路径的文本文件。}
+  fix:
+    en: Let npubuild clone it (source=), or clone it again on Linux with `git -c core.symlinks=true clone`.
+    zh: 改由 npubuild 克隆（source=），或在 Linux 上用 `git -c core.symlinks=true clone` 重新克隆。
+
+- id: cmake4-policy
+  match: Compatibility with CMake < 3.5 has been removed
+  cause: {en: CMake 4 refuses a bundled project's old cmake_minimum_required., zh: CMake 4 不再接受内置项目中过旧的 cmake_minimum_required。}
+  fix: {en: "cmake=build, or env=torch_npu:CMAKE_POLICY_VERSION_MINIMUM=3.5", zh: "cmake=build，或 env=torch_npu:CMAKE_POLICY_VERSION_MINIMUM=3.5"}
+
+- id: no-cxx-compiler
+  match: [No CMAKE_CXX_COMPILER could be found, No CMAKE_C_COMPILER could be found, CMAKE_CXX_COMPILER not set, "Could not find compiler set in environment variable CXX", "error*g++: command not found", "error*cannot execute 'cc1plus'", "error trying to exec 'cc1plus'", "make*++: command not found", "make*++: No such file", ["++: command not found", "error"], "no acceptable C compiler found", "command 'g++' failed: No such file"]
+  unless: ["ignored"]
+  cause: {en: No C++ compiler was found., zh: 没有找到 C++ 编译器。}
+  fix: *install_packages
+
+- id: gcc-too-old
+  match: ["'filesystem' file not found", "fatal error: filesystem: No such file", "fatal error: optional: No such file", "fatal error: string_view: No such file", "error: unrecognized command*option*-std=*++", "too old version of GCC", "error*C++17 or later compatible compiler", "error*You need C++17", "requires the language dialect \"CXX"]
+  cause: {en: The compiler is too old for these sources., zh: 编译器版本过低。}
+  fix: gcc=build
+
+- id: gcc-too-new
+  match: ["error: 'clock_gettime' was not declared", "error: 'CLOCK_MONOTONIC*' was not declared", "note: 'uint*_t' is defined in header '<cstdint>'", "错误：'clock_gettime'"]
+  cause: {en: The sources count on an include that a newer GCC's libstdc++ has dropped., zh: 源码依赖的间接包含在较新 GCC 的 libstdc++ 中已被去掉。}
+  fix: gcc=build
+
+- id: wheel-wrong-python
+  match: is not a supported wheel on this platform
+  cause: {en: The wheel is for another Python version or architecture., zh: 该 wheel 适用于其他 Python 版本或架构。}
+  fix:
+    en: "Build it for the interpreter that is to use it: python=PATH install_into=PATH"
+    zh: "请为要使用它的解释器构建：python=PATH install_into=PATH"

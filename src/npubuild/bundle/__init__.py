@@ -1,0 +1,1 @@
+"""One archive that holds all that a build fetches."""

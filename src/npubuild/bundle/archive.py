@@ -1,0 +1,61 @@
+"""Writes a bundle, and opens one into a workspace and its cache."""
+
+import io
+import json
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from npubuild import store
+from npubuild.bundle import verify
+from npubuild.errors import Problem
+from npubuild.files import empty_folder, fingerprint, locked, remove, replacing, sha256_of
+from npubuild.plan.workspace import Workspace
+from npubuild.sources.tree import set_aside
+
+
+def write_bundle(target: Path, files: Mapping[str, Path], about: Mapping[str, Any]) -> None:
+    listing = {"format": verify.FORMAT, **about, "files": {name: sha256_of(path) for name, path in files.items()}}
+    text = json.dumps({**listing, "seal": verify.seal(listing)}, indent=1).encode()
+    with replacing(target) as draft, tarfile.open(draft, "w") as tar:
+        member = tarfile.TarInfo(verify.LISTING)
+        member.size = len(text)
+        tar.addfile(member, io.BytesIO(text))
+        for name, path in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = path.stat().st_size, 0o755 if path.stat().st_mode & 0o100 else 0o644
+            with open(path, "rb") as content:
+                tar.addfile(member, content)
+
+
+def open_bundle(path: Path, workspace: Workspace, arch: str) -> None:
+    """Does nothing for the bundle that was opened last, so that the lock may move on from it."""
+    note, identity = workspace.state / "bundle.json", fingerprint(path)
+    opened = store.load(note)
+    is_same = opened and opened["path"] == str(path) and identity in (opened["identity"], "absent")
+    if is_same and all((workspace.cache / entry).exists() for entry in opened["entries"]):
+        return
+    try:
+        listing = verify.verify(str(path))
+    except verify.BadBundle as fault:
+        raise Problem(str(fault), where=path, fix="Copy it again, or make a new one with `npubuild bundle`.") from None
+    if listing["arch"] != arch:
+        raise Problem(f"it is for {listing['arch']}, not {arch}", where=path, fix=f"Make one with --arch={arch}.")
+    draft = empty_folder(workspace.cache / f".bundle-{listing['seal'][:16]}-{workspace.root.name}")
+    verify.copy_out(str(path), lambda name: str(draft / name) * name.startswith(("cache/", "workspace/")))
+    entries = [str(entry.relative_to(draft / "cache")) for entry in draft.glob("cache/*/*")]
+    for entry in entries:
+        with locked(workspace.cache / entry):
+            remove(workspace.cache / entry)
+            (draft / "cache" / entry).rename(workspace.cache / entry)
+    for file in (path for path in draft.glob("workspace/**/*") if path.is_file()):
+        name = str(file.relative_to(draft / "workspace"))
+        if fingerprint(workspace.root / name) not in ("absent", fingerprint(file)):
+            print(
+                f"note: the bundle has another {name}; yours is in {set_aside(workspace.state, workspace.root, [name])}"
+            )
+        with replacing(workspace.root / name) as copy:
+            copy.write_bytes(file.read_bytes())
+    remove(draft)
+    store.save(note, {"path": str(path), "identity": identity, "entries": entries})
