@@ -12,7 +12,10 @@ from pathlib import Path
 from npubuild.demo import inputs as miniature
 from npubuild.files import empty_folder, sha256_of
 
-DEBIAN_PACKAGES = "gcc-11-source dpkg-dev flex dnf rpm createrepo-c ccache distcc redis-server buildah"
+DEBIAN_PACKAGES = (
+    "gcc-11-source dpkg-dev flex dnf rpm createrepo-c ccache distcc redis-server faketime "
+    "buildah debootstrap python3-venv"
+)
 OVERLAY = Path(__file__).parent / "real_torch"
 
 

@@ -1,0 +1,1 @@
+"""`./run python -m benchmarks`: npubuild beside upstream's script, on a generated project."""

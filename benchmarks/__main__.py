@@ -1,0 +1,35 @@
+"""Measures every figure in docs/performance.md, in one run. It takes its toolchains from the slow lane's cache."""
+
+import argparse
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from slow.real_inputs import RealInputs
+
+from benchmarks import builds, overheads
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--slow-dir", default="work/slow", type=Path)
+    parser.add_argument("--files", default=96, type=int, help="how many operators to generate")
+    args = parser.parse_args()
+    folder = args.slow_dir.resolve() / "benchmark"
+    print("| Case | Baseline | npubuild | Result | Target | |\n|---|---|---|---|---|---|", flush=True)
+    warm = print_rows(builds.measure(RealInputs(args.slow_dir), folder, args.files))
+    print_rows(overheads.measure(warm, folder))
+
+
+def print_rows(rows):
+    """Prints each row as it is measured, and returns what the measuring returns."""
+    while True:
+        try:
+            *cells, met = next(rows)
+        except StopIteration as end:
+            return end.value
+        print("|", " | ".join([*cells, {True: "met", False: "**missed**", None: ""}[met]]), "|", flush=True)
+
+
+main()

@@ -1,0 +1,122 @@
+"""Cold, after an edit, and on the next box."""
+
+import os
+import shutil
+import subprocess
+import time
+
+from harness import Workspace, members, replace
+
+from benchmarks.project import GENERATOR_SECONDS, extend
+from npubuild.demo.inputs import git
+from npubuild.files import empty_folder, sha256_of
+
+
+def timed(action, *words, **options):
+    started = time.monotonic()
+    result = action(*words, **options)
+    return time.monotonic() - started, result
+
+
+def objects(tree):
+    return {path.name: sha256_of(path) for path in tree.glob("build/CMakeFiles/torch_npu.dir/**/*.o")}
+
+
+def compared(case, by_hand, ours, target, generates=True):
+    """A row with the imitated generators, and one without. They run alone, so their time subtracts exactly."""
+    without = (by_hand - GENERATOR_SECONDS, ours - GENERATOR_SECONDS * generates)
+    for label, (baseline, own) in {"": (by_hand, ours), ", less the imitated 31 s": without}.items():
+        met = baseline / own >= target if target else None
+        yield (
+            case + label,
+            f"{baseline:.1f} s",
+            f"{own:.1f} s",
+            f"{baseline / own:.2f}x",
+            f"{target}x" * bool(target),
+            met,
+        )
+
+
+class ByHand:
+    """ci/build.sh in a copy of the same patched clone, with the same GCC, CMake, Python and jobs."""
+
+    def __init__(self, ws, folder):
+        self.tree = shutil.copytree(ws.clone, folder / "by-hand", symlinks=True)
+        work = ws.root / "work"
+        self.env = {
+            "PATH": f"{work}/gcc/bin:{work}/cmake/bin:{work}/python/venv/bin:/usr/bin:/bin",
+            "CC": f"{work}/gcc/prefix/bin/gcc",
+            "CXX": f"{work}/gcc/prefix/bin/g++",
+            "MAX_JOBS": str(len(os.sched_getaffinity(0))),
+            "CCACHE_DIR": str(folder / "by-hand-ccache"),
+            # These change no time, and make the objects comparable.
+            "CXXFLAGS": f"-ffile-prefix-map={work}/python/venv=/venv -ffile-prefix-map={work}/gcc/prefix=/gcc",
+            "SOURCE_DATE_EPOCH": git(self.tree, "log", "-1", "--format=%ct"),
+        }
+
+    def build(self, **env):
+        command = ["bash", "ci/build.sh", "--python=3.12"]
+        return subprocess.run(command, cwd=self.tree, env=self.env | env, check=True, capture_output=True)
+
+
+def measure(real, folder, files):
+    settings = real.settings()
+    Workspace(real.folder.parent / "main", settings).run("cmake")  # builds the toolchains unless the slow lane has
+    empty_folder(folder)
+    shutil.copytree(settings["cache"], folder / "cache", ignore=shutil.ignore_patterns("ccache"))
+    settings |= {"cache": folder / "cache", "repo": real.stand_in(folder / "git", extend(files))}
+    ws = Workspace(folder / "first", settings)
+    ws.run("gcc", "cmake", "clone", "python")
+    by_hand = ByHand(ws, folder)
+
+    cold_by_hand, _ = timed(by_hand.build, CCACHE_DISABLE="1", PYTHONHASHSEED="0")  # an empty ccache only slows it
+    cold, result = timed(ws.run, "torch_npu")
+    yield from compared("Cold", cold_by_hand, cold, 2)
+    figures, theirs, ours = result.end_of("torch_npu:build")["figures"], objects(by_hand.tree), objects(ws.clone)
+    headers = f"{figures['headers']} headers, used by {figures['with_header']} files"
+    same = sum(theirs[name] == ours.get(name) for name in theirs)
+    yield "Cold: identical objects", "", headers, f"{same} of {len(theirs)}", "all", theirs == ours
+
+    ws.run()
+    for tree in (by_hand.tree, ws.clone):
+        replace(next(tree.glob("third_party/op-plugin/op_plugin/ops/Generated*_0.cpp")), "too many", "far too many")
+    edit_by_hand, _ = timed(by_hand.build)
+    yield from _after_an_edit(ws, edit_by_hand)
+
+    warm = Workspace(folder / "next/box", settings)
+    seconds, result = timed(warm.run)
+    yield from compared("New workspace, warm cache", cold_by_hand, seconds, 10)
+    figures = result.end_of("torch_npu:build")["figures"]
+    hits = figures["cache_hits"] / figures["compiles"]
+    yield (
+        "New workspace: cache hits",
+        "",
+        f"{figures['cache_hits']} of {figures['compiles']}",
+        f"{hits:.0%}",
+        "95%",
+        hits >= 0.95,
+    )
+    compiled = len({"gcc:make", "cmake:make"} & set(result.ran))
+    yield "New workspace: toolchains compiled", "", "", str(compiled), "0", not compiled
+    return warm
+
+
+def _after_an_edit(ws, by_hand):
+    before = objects(ws.clone)
+    seconds, result = timed(ws.run)
+    yield from compared("One .cpp edited, to a verified install", by_hand, seconds, 0, generates=False)
+    changed = sum(digest != before[name] for name, digest in objects(ws.clone).items())
+    build = result.end_of("torch_npu:build")["figures"]
+    stages = [line for line in ("the code was generated", "torchair was built") if line in ws.log("torch_npu:build")]
+    alone = (changed, build["compiles"], stages) == (1, 1, [])
+    yield "Edit: objects compiled; other stages run", "", "", f"{build['compiles']}; {len(stages)}", "1; 0", alone
+    checks = sum(result.end_of(step)["seconds"] for step in ("verify:import", "verify:device"))
+    pip = result.end_of("install:wheel")["figures"]["pip_seconds"]
+    own = seconds - build["upstream_seconds"] - pip - checks
+    others = f"make {build['upstream_seconds']:.1f} s, pip {pip:.1f} s, checks {checks:.1f} s"
+    yield "Edit: npubuild's own time", "", f"besides {others}", f"{own:.2f} s", "1 s", own < 1
+    quick = members(ws.wheel)
+    ws.run("forget", "torch_npu")
+    ws.run()
+    same = quick == members(ws.wheel)
+    yield "Edit: contents against the whole script's wheel", "", "", "same" if same else "differ", "same", same

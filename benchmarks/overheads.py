@@ -1,0 +1,73 @@
+"""What npubuild itself costs: a run with nothing to do, the launcher, doctor and explain."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import CHECKOUT, COMMAND, Workspace, write
+
+from benchmarks.builds import timed
+from npubuild.compile.setup import Launcher
+
+DOIT = str(Path(sys.executable).with_name("doit"))
+
+
+def median(command, cwd, runs=21, **options):
+    times = [
+        timed(subprocess.run, command, cwd=cwd, capture_output=True, check=True, **options)[0] for _ in range(runs + 1)
+    ]
+    return statistics.median(times[1:])
+
+
+def bare_doit(folder, tasks):
+    """A chain of tasks, each with one file as its input and one as its target."""
+    task = "{'name': str(n), 'file_dep': [f'{n}.txt'], 'targets': [f'{n + 1}.txt'], 'actions': [f'echo > {n + 1}.txt']}"
+    write(folder / "0.txt", "")
+    write(folder / "dodo.py", f"def task_step():\n    for n in range({tasks}):\n        yield {task}\n")
+    return median([DOIT], folder)
+
+
+def chain(folder, steps):
+    ws = Workspace(folder)
+    ws.recipe(
+        "steps:\n" + "".join(f"  - {{name: s{n}, run: echo > {n}.txt, outputs: {n}.txt}}\n" for n in range(steps))
+    )
+    return median([DOIT, "hello", f"workspace={folder}"], CHECKOUT)
+
+
+def measure(built, folder):
+    steps = len(built.run("list", "build_torch_npu").output.split("\n  ")) - 1
+    bare, ours = (
+        bare_doit(folder / "bare", steps),
+        median([DOIT, "build_torch_npu", f"workspace={built.root}"], CHECKOUT),
+    )
+    yield (
+        f"Nothing to do, {steps} steps",
+        f"{bare:.3f} s",
+        f"{ours:.3f} s",
+        f"{ours / bare:.2f}x as long",
+        "2x",
+        ours <= 2 * bare,
+    )
+    few, many = (chain(folder / f"chain{count}", count) for count in (steps, 10 * steps))
+    bare = bare_doit(folder / "bare10", 10 * steps)
+    result = f"{many / few:.2f}x the time of {steps}"
+    yield f"Nothing to do, {10 * steps} steps", f"{bare:.3f} s", f"{many:.3f} s", result, "10x", many <= 10 * few
+
+    source = write(folder / "launch/a.cpp", "")
+    write(folder / "launch/compile_commands.json", "[]")
+    nothing = dict.fromkeys(("gcc", "g++"), shutil.which("true"))
+    Launcher(nothing, "id", "", source.parent, {}, {}, 1).install(source.parent / "bin")
+    seconds = median([source.parent / "bin/g++", "-c", source, "-o", "a.o"], source.parent)
+    yield "Launcher, around a compiler that does nothing", "", "", f"{seconds * 1000:.0f} ms", "50 ms", seconds < 0.05
+
+    seconds = median([*COMMAND, "doctor"], built.root, 5)
+    yield "doctor", "", "", f"{seconds:.2f} s", "2 s", seconds < 2
+    real = max((folder.parent / "main/logs").glob("*/gcc.make.log"), key=os.path.getsize).read_bytes()
+    log = (real * (100_000_000 // len(real) + 1))[:100_000_000]
+    for label, content in {"GCC's log": log, "one line": log.replace(b"\n", b" ")}.items():
+        seconds = median([*COMMAND, "explain", write(folder / "huge.log", content)], folder, 3)
+        yield f"explain, 100 MB of {label}", "", "", f"{seconds:.1f} s", "5 s", seconds < 5

@@ -1,0 +1,1 @@
+from op_extension import ops as ops

@@ -1,0 +1,1 @@
+extern "C" int add_custom() { return 0; }

@@ -1,0 +1,88 @@
+"""npubuild itself: in the checkout through doit, and installed from a wheel or a git URL."""
+
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import CHECKOUT, write
+
+from npubuild.actions.pip import download_command
+from npubuild.cli.commands import COMMANDS
+
+DOIT = Path(sys.executable).with_name("doit")
+
+
+def output_of(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_doit_in_the_checkout_is_npubuild(ws):
+    ws.recipe("steps: [{name: a, run: ':'}]")
+    here = f"workspace={ws.root}"
+    for words, expected in [
+        (["hello:a"], "done"),
+        (["list", "hello"], "hello:a  done"),
+        (["status", "hello"], "1 of 1"),
+        (["forget", "hello"], "run again"),
+        (["clean", "hello"], "deleted"),
+        (["help"], "usage: doit"),
+    ]:
+        assert expected in output_of(DOIT, *words, here, cwd=CHECKOUT)
+    write(ws.root / "env.sh", "")
+    assert output_of(DOIT, "exec", here, "--", "echo", "a=b", "--json", cwd=CHECKOUT) == "a=b --json\n"
+
+
+def test_dodo_py_alone_offers_the_tasks(tmp_path):
+    shutil.copy(CHECKOUT / "dodo.py", tmp_path)
+    assert "build_torch_npu" in output_of(DOIT, "list", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS))
+def test_a_recipe_cannot_take_a_commands_name(tmp_path, monkeypatch, name):
+    from npubuild.cli.main import parse
+    from npubuild.cli.project import Project
+    from npubuild.errors import Problem
+
+    write(tmp_path / "r/a.yaml", f"name: {name}\nsteps: [{{name: a, run: ':'}}]")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(Problem, match="cannot be named"):
+        Project(parse(["list", "recipes=./r"], "npubuild"))
+
+
+def installed(folder, *what):
+    output_of(sys.executable, "-m", "venv", "--without-pip", folder / "venv", cwd=folder)
+    output_of(sys.executable, "-m", "pip", "--python", folder / "venv/bin/python", "install", *what, cwd=folder)
+    return folder / "venv/bin"
+
+
+def test_the_demo_runs_from_a_built_wheel_outside_the_checkout(tmp_path, reference):
+    output_of(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=CHECKOUT)
+    programs = installed(tmp_path, "--no-index", "--no-deps", *tmp_path.glob("*.whl"))
+    # The dependencies are borrowed from this environment; the slow lane installs them afresh.
+    write(next(tmp_path.glob("venv/lib/*/site-packages")) / "borrowed.pth", site.getsitepackages()[0])
+    assert "passed   verify:device" in output_of(programs / "npubuild", "demo", cwd=tmp_path)
+    assert next(tmp_path.glob("work/demo/dist/*.whl")).read_bytes() == reference.wheel.read_bytes()
+    assert "venv/lib" in next(tmp_path.glob("work/demo/logs/latest/gcc.select.log")).read_text()
+
+
+@pytest.mark.slow
+def test_the_demo_runs_from_a_git_url_and_plain_doit_works_in_a_clone(tmp_path):
+    programs = installed(tmp_path, f"git+file://{CHECKOUT}")
+    assert "passed   verify:device" in output_of(programs / "npubuild", "demo", cwd=tmp_path)
+    output_of("git", "clone", CHECKOUT, "clone", cwd=tmp_path)
+    assert "passed   verify:device" in output_of(programs / "doit", "demo", "build_torch_npu", cwd=tmp_path / "clone")
+    assert f"{tmp_path}/clone/recipes" in (tmp_path / "clone/work/demo/logs/latest/gcc.select.log").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13"])
+def test_the_pinned_requirements_are_binary_wheels_for_aarch64(tmp_path, python):
+    command = [*download_command("", "aarch64", python), "--only-binary=:all:", "-r", CHECKOUT / "requirements.txt"]
+    output_of(*command, cwd=tmp_path)
+    names = " ".join(path.name for path in tmp_path.iterdir())
+    assert ("aarch64" in names, "x86_64" in names, "tomli-" in names) == (True, False, python == "3.10")

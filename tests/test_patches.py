@@ -1,0 +1,114 @@
+import pytest
+from harness import CHECKOUT, replace, write
+
+from npubuild.errors import Problem
+from npubuild.sources import patching
+from npubuild.sources.patch_files import check_patch, read_edits
+
+LINES = "".join(f"line {number}\n" for number in range(1, 21))
+
+
+def diff(name, number, new):
+    context = f" line {number - 1}\n-line {number}\n+{new}\n line {number + 1}\n"
+    return f"--- a/{name}\n+++ b/{name}\n@@ -{number - 1},3 +{number - 1},3 @@\n{context}"
+
+
+@pytest.fixture
+def tree(tmp_path):
+    for name in ("top", "sub/内 inner"):
+        write(tmp_path / "tree" / name, LINES)
+    write(tmp_path / "tree/sub/.git", "gitdir: elsewhere")
+    return tmp_path / "tree"
+
+
+def apply(tree, *texts):
+    paths = [write(tree.parent / f"{number}.patch", text) for number, text in enumerate(texts)]
+    patching.PatchedTree(tree, tree.parent / "ws/work/state").apply(paths)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("opening", ["(const at::Tensor &x, Format f)\n{", "(const at::Tensor& x, Format f) {"])
+def test_the_log_patch_fits_both_brace_styles_and_comes_before_the_early_return(opening, newline):
+    source = f'// c\n#include "a.h"\n#include "b.h"\nT NPUNativeOpApiFunctions::clone{opening}\n  MAYBE(NPUNativeFunctions::clone(x, f));\n}}\n'  # noqa: E501
+    content = source.replace("\n", newline).encode()
+    for edit in read_edits(CHECKOUT / "patches/op_api_log.yaml"):
+        content = edit.apply(content)
+    lines = content.decode().split(newline)
+    assert lines[2] == "#include <cstdio>"
+    assert [lines[-6][-1], lines[-5].strip(), lines[-3][:7]] == ["{", 'std::puts("antares-test");', "  MAYBE"]
+
+
+def test_a_set_applies_once_in_submodules_too_and_comes_off_around_an_edit(tree):
+    patches = [
+        diff("top", 3, "three"),
+        diff("sub/内 inner", 5, "five"),
+        "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+new\n",
+    ]
+    apply(tree, *patches)
+    stamp = (tree / "top").stat().st_mtime_ns
+    apply(tree, *patches)
+    assert (tree / "top").stat().st_mtime_ns == stamp
+    assert ((tree / "sub/内 inner").read_text(), (tree / "new").read_text()) == (
+        LINES.replace("line 5", "five"),
+        "new\n",
+    )
+    replace(tree / "top", "line 15", "mine")
+    apply(tree)
+    assert (tree / "top").read_text() == LINES.replace("line 15", "mine")
+    assert ((tree / "sub/内 inner").read_text(), (tree / "new").exists()) == (LINES, False)
+
+
+def test_a_set_with_one_bad_patch_or_an_overlapping_edit_changes_nothing(tree):
+    with pytest.raises(Problem, match="does not apply"):
+        apply(tree, diff("sub/内 inner", 3, "three"), diff("top", 50, "beyond"))
+    assert (tree / "sub/内 inner").read_text() == LINES
+    apply(tree, diff("top", 3, "three"))
+    replace(tree / "top", "three", "my three")
+    with pytest.raises(Problem, match="your edit overlaps"):
+        apply(tree)
+    assert "my three" in (tree / "top").read_text()
+
+
+def test_a_crash_between_two_files_is_finished_by_the_next_run(tree, monkeypatch):
+    real = patching.write_file
+
+    def crash(path, file):
+        if path == tree / "top":
+            raise KeyboardInterrupt
+        real(path, file)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(patching, "write_file", crash)
+        apply(tree, diff("sub/内 inner", 3, "three"), diff("top", 3, "three"))
+    apply(tree)
+    assert (tree / "top").read_text() == (tree / "sub/内 inner").read_text() == LINES
+
+
+@pytest.mark.parametrize("save", [lambda text: "\ufeff" + text, lambda text: text.replace("\n", "\r\n"), str.rstrip])
+def test_diffs_as_people_save_them(tree, save):
+    apply(tree, save(diff("top", 3, "三")))
+    assert (tree / "top").read_text() == LINES.replace("line 3", "三")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("a.patch", "just words\n", 1),
+        ("a.patch", diff("top", 3, "x").replace(" line 4\n", ""), 3),
+        ("a.patch", diff("../outside", 3, "x"), 1),
+        ("a.yaml", "edits:\n  - file: a\n    after: 'f('\n    insert: x\n", 3),
+        ("a.yaml", "edits:\n  - file: /etc/a\n    after: f\n    insert: x\n", 2),
+    ],
+)
+def test_a_bad_patch_gets_its_line(tmp_path, name, text, line):
+    with pytest.raises(Problem) as caught:
+        check_patch(write(tmp_path / name, text))
+    assert caught.value.where.endswith(f"{name}:{line}")
+    assert caught.value.fix
+
+
+def test_a_bad_or_unknown_patch_stops_a_build_before_anything_runs(demo):
+    write(demo.root / "patches/mine.patch", "just words")
+    assert "mine.patch:1" in demo.run("patches=mine", status=2).output
+    assert "Did you mean 'op_api_log'?" in demo.run("patches=op_api", status=2).output
+    assert demo.runs() == []
