@@ -1,0 +1,76 @@
+"""Writes the pages that come from data: `./run python docs/generate.py`. A test checks that they are current."""
+
+from pathlib import Path
+
+from npubuild.diagnose.matrix import Matrix
+from npubuild.diagnose.rules import load_rules
+from npubuild.recipe.load import load_recipes
+from npubuild.recipe.settings import CORE
+
+DOCS = Path(__file__).parent
+RECIPES = DOCS.parent / "recipes"
+MARK = "<!-- docs/generate.py writes everything below this line. -->\n"
+
+
+def table(head, rows):
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join("| " + " | ".join(escaped(cell) for cell in line) + " |\n" for line in lines)
+
+
+def escaped(cell):
+    """Markdown would take <chip> for a tag, except between backticks."""
+    parts = cell.replace("|", "\\|").split("`")
+    return "`".join(part if number % 2 else part.replace("<", "&lt;") for number, part in enumerate(parts))
+
+
+def settings():
+    def row(setting):
+        default = "see recipes/python.yaml" if isinstance(setting.default, list) else f"`{setting.default}`"
+        remark = " Not remembered." * (not setting.remember)
+        return f"`{setting.name}`", setting.type, default * bool(setting.default), setting.help + remark
+
+    groups = {"Every task": CORE} | {name: each.settings for name, each in load_recipes([RECIPES]).items()}
+    head = ["Setting", "Type", "Default", "Meaning"]
+    return "".join(f"\n## {name}\n\n{table(head, map(row, own))}" for name, own in groups.items() if own)
+
+
+def troubleshooting():
+    def section(rule):
+        seen = "".join(f"    {' ... '.join(together)}\n" for together in rule.match[:3])
+        healed = " npubuild tries to heal this by itself." * bool(rule.heal)
+        return f"\n### {rule.id}\n\n{seen}\n{escaped(rule.cause['en'])}{healed}\n\n**Fix:** {escaped(rule.fix['en'])}\n"
+
+    return "".join(map(section, load_rules([RECIPES / "rules"])))
+
+
+def compatibility():
+    matrix = Matrix(RECIPES / "data/matrix.yaml")
+    data = matrix.data
+    releases = [
+        (f"`{r.branch}`", r.torch, r.cann, r.published, f"{r.pythons[0]} to {r.pythons[-1]}", r.gcc)
+        for r in matrix.releases
+    ]
+    documented = [(torch, row["its_gcc"], row["its_cmake"], row["abi"]) for torch, row in data["torch"].items()]
+    broken = [(f"{row['tool']} {row['versions']}", row["branches"] or "all", row["why"]) for row in data["broken"]]
+    sections = {
+        "Releases": table(["Branch", "torch", "CANN", "Published wheel", "Python", "GCC built"], releases),
+        "What upstream documents (aarch64 / x86_64)": table(["torch", "GCC", "CMake", "C++11 ABI"], documented),
+        "Further CANN versions": table(
+            ["Series", "CANN"], [(k, ", ".join(v)) for k, v in data["also_fits_cann"].items()]
+        ),
+        "CANN and the driver": table(["CANN", "Drivers"], [(k, ", ".join(v)) for k, v in data["drivers"].items()]),
+        "Known not to work": table(["Tool", "Branches", "Why"], broken),
+    }
+    return "".join(f"\n## {title}\n\n{text}" for title, text in sections.items())
+
+
+def pages():
+    """Each page's path, and what it should hold."""
+    for part in (settings, troubleshooting, compatibility):
+        path = DOCS / f"{part.__name__}.md"
+        yield path, path.read_text(encoding="utf-8").partition(MARK)[0] + MARK + part()
+
+
+if __name__ == "__main__":
+    for path, text in pages():
+        path.write_text(text, encoding="utf-8")
