@@ -32,7 +32,7 @@ checks:
 
 steps:
   - name: build
-    doc: Run ci/build.sh, or only what an edit needs
+    doc: Run ci/build.sh, or what an edit needs
     dir: "{{ clone.tree }}"
     folder: "{{ clone.tree }}/build"
     # CMake keeps the compiler and the switches in its cache, and ignores later ones.

@@ -209,7 +209,7 @@ def test_ascends_version_forms_sort():
         "25.0.rc1",
         "25.0.rc1.1",
     ]
-    assert sorted(names[::-1], key=version_of) == names
+    assert sorted(set(names), key=version_of) == names
     assert version_of("26.0.RC1") == version_of("26.0.rc1")
 
 

@@ -18,6 +18,8 @@
     - "ld*: final link failed*memory"
     - "cc1plus*Cannot allocate memory"
     - "LLVM ERROR: out of memory"
+    - "make*.o] Killed"
+    - "make*.o] Error 137"
     - 已杀死*cc1plus
     - 虚拟内存耗尽
   heal: halve_jobs

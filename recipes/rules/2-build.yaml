@@ -33,7 +33,7 @@
     - "libsanitizer/*错误："
     - "sanitizer_*.lo] Error"
     - "target-libsanitizer] Error"
-    - ["from */libsanitizer/", "error: "]
+    - ["from */libsanitizer/", "/usr/include/*: error: "]
   unless: ["warning: "]
   follows: [compiler-oom, disk-full]
   cause: {en: GCC's libsanitizer does not compile against this system's headers., zh: GCC 的 libsanitizer 与本系统的头文件不兼容。}
@@ -80,7 +80,7 @@
   fix: "extra_python_packages='wheel<0.49'"
 
 - id: no-distutils
-  match: "No module named 'distutils"
+  match: ["No module named 'distutils", "cannot import name * from 'distutils'"]
   cause: {en: Python 3.12 removed distutils; setuptools provides it., zh: Python 3.12 移除了 distutils，需要由 setuptools 提供。}
   fix: &setuptools "extra_python_packages='setuptools<81'"
 
@@ -90,7 +90,7 @@
   fix: *setuptools
 
 - id: python-h-missing
-  match: ["Python.h: No such file", "'Python.h' file not found", "pyconfig.h: No such file", "Python.h：没有那个文件", has no Python.h]
+  match: ["Python.h: No such file", "'Python.h' file not found", "pyconfig.h: No such file", "Python.h：没有那个文件", has no Python.h, ["Could NOT find Python*missing:*INCLUDE_DIR", "CMake Error"]]
   cause: {en: Python's headers are missing., zh: 缺少 Python 的头文件。}
   fix:
     en: extra_packages=python3-devel (python3-dev with apt), or pick another interpreter with python=PATH.
@@ -140,13 +140,13 @@
   fix: {en: "cmake=build, or env=torch_npu:CMAKE_POLICY_VERSION_MINIMUM=3.5", zh: "cmake=build，或 env=torch_npu:CMAKE_POLICY_VERSION_MINIMUM=3.5"}
 
 - id: no-cxx-compiler
-  match: [No CMAKE_CXX_COMPILER could be found, No CMAKE_C_COMPILER could be found, CMAKE_CXX_COMPILER not set, "Could not find compiler set in environment variable CXX", "error*g++: command not found", "error*cannot execute 'cc1plus'", "error trying to exec 'cc1plus'", "make*++: command not found", "make*++: No such file", ["++: command not found", "error"], "no acceptable C compiler found", "command 'g++' failed: No such file"]
+  match: [No CMAKE_CXX_COMPILER could be found, No CMAKE_C_COMPILER could be found, CMAKE_CXX_COMPILER not set, [The CXX compiler identification is unknown, is not a full path], "Could not find compiler set in environment variable CXX", "error*g++: command not found", "error*cannot execute 'cc1plus'", "error trying to exec 'cc1plus'", "make*++: command not found", "make*++: No such file", ["++: command not found", "error"], "no acceptable C compiler found", "command 'g++' failed: No such file"]
   unless: ["ignored"]
   cause: {en: No C++ compiler was found., zh: 没有找到 C++ 编译器。}
   fix: *install_packages
 
 - id: gcc-too-old
-  match: ["'filesystem' file not found", "fatal error: filesystem: No such file", "fatal error: optional: No such file", "fatal error: string_view: No such file", "error: unrecognized command*option*-std=*++", "too old version of GCC", "error*C++17 or later compatible compiler", "error*You need C++17", "requires the language dialect \"CXX"]
+  match: ["'filesystem' file not found", "fatal error: filesystem: No such file", "fatal error: optional: No such file", "fatal error: string_view: No such file", "error: unrecognized command*option*-std=*++", "too old version of GCC", "error*GCC version must be", "error*requires GCC", "error*C++17 or later compatible compiler", "error*You need C++17", "requires the language dialect \"CXX"]
   cause: {en: The compiler is too old for these sources., zh: 编译器版本过低。}
   fix: gcc=build
 

@@ -7,7 +7,7 @@
     zh: "两者须一致。用 `python -c 'import torch; print(torch.compiled_with_cxx11_abi())'` 查看 torch 的取值，再设 env=torch_npu:_GLIBCXX_USE_CXX11_ABI=0 或 1。"
 
 - id: torch-version-mismatch
-  match: ["torch_npu*undefined symbol: _Z", "undefined symbol: _Z*5torch", "undefined symbol: _Z*3c10", "undefined symbol: _ZN2at", "ERROR: Cannot install*torch-npu*torch=="]
+  match: ["torch_npu*undefined symbol: _Z", "undefined symbol: _Z*5torch", "undefined symbol: _Z*3c10", "undefined symbol: _ZN2at", "undefined symbol: _ZN7c10_npu", "undefined symbol: _ZN6at_npu", "ERROR: Cannot install*torch-npu*torch==", "torch-npu * requires torch==*but you have"]
   follows: [cxx11-abi]
   cause: {en: torch_npu was built for another version of torch., zh: torch_npu 与已安装的 torch 版本不匹配。}
   fix:
@@ -51,7 +51,7 @@
   fix: {en: Run it from another folder., zh: 请换一个目录再运行。}
 
 - id: cuda-torch
-  match: [Two accelerators cannot be used at the same time, this torch is not a CPU build, "Your installed Caffe2 version uses CUDA"]
+  match: [Two accelerators cannot be used at the same time, this torch is not a CPU build, "Your installed Caffe2 version uses CUDA", "libtorch_cuda.so: cannot open", ["libcud*.so*cannot open shared object file", "/torch/__init__.py"]]
   cause: {en: The installed torch is a CUDA build., zh: 已安装的 torch 是 CUDA 版本。}
   fix:
     en: Use the venv (source env.sh), or install the CPU build; torch_index=https://download.pytorch.org/whl/cpu has it.
@@ -72,7 +72,7 @@
   fix: "extra_python_packages='numpy<2'"
 
 - id: cann-python-deps
-  match: ["error code is 500001", "result = 500001", "EC0010*Failed to import Python module", "No module named 'tbe'", "No module named 'te'"]
+  match: ["error code is 500001", "result = 500001", "EC0010*Failed to import Python module", "No module named 'tbe'", "No module named 'te'", ["/site-packages/tbe/", "ModuleNotFoundError"], "Failed to initialize TeConfigInfo"]
   cause: {en: CANN's Python layer lacks a package or has NumPy 2., zh: CANN 的 Python 层缺少依赖，或装了 NumPy 2。}
   fix:
     en: "The venv has them: source env.sh. Elsewhere: pip install 'numpy<2' decorator sympy cffi 'protobuf==3.20.*' attrs pyyaml pathlib2 scipy requests psutil absl-py"
@@ -87,12 +87,12 @@
     zh: "`npubuild doctor` 会指出是哪一种。请改用空闲设备，或加入其用户组：sudo usermod -aG HwHiAiUser $USER"
 
 - id: visible-devices-range
-  match: ["set ASCEND_RT_VISIBLE_DEVICES*error", "ASCEND_RT_VISIBLE_DEVICES*input data rang", "ASCEND_RT_VISIBLE_DEVICES*invalid"]
+  match: ["set ASCEND_RT_VISIBLE_DEVICES*error", "ASCEND_RT_VISIBLE_DEVICES*input data rang", "ASCEND_RT_VISIBLE_DEVICES*invalid", "error code is 107001"]
   cause: {en: ASCEND_RT_VISIBLE_DEVICES names a device outside the visible range., zh: ASCEND_RT_VISIBLE_DEVICES 指定的设备超出了可见范围。}
   fix: {en: "unset ASCEND_RT_VISIBLE_DEVICES, or count from 0, whatever N /dev/davinciN has.", zh: unset ASCEND_RT_VISIBLE_DEVICES，或从 0 开始编号（与 /dev/davinciN 的 N 无关）。}
 
 - id: cann-kernels-missing
-  match: ["binary_info_config.json failed", "check if the opp_kernel package is", "Parse dynamic kernel config fail", "does not has any binary"]
+  match: ["binary_info_config.json failed", "check if the opp_kernel package is", "Parse dynamic kernel config fail", "does not has any binary", "No supported Ops kernel and engine are found"]
   cause: {en: CANN's operator package for this chip is not installed., zh: 没有安装该芯片对应的 CANN 算子包。}
   fix:
     en: Install Ascend-cann-<chip>-ops (Ascend-cann-kernels-<chip> before 8.5) of the toolkit's version.
@@ -121,7 +121,7 @@
   fix: source env.sh && export ASCEND_CANN_PACKAGE_PATH=$ASCEND_HOME_PATH
 
 - id: two-cann-installs
-  match: [["CMake Error at *ASCConfig.cmake", "include could not find"]]
+  match: [["CMake Error at *ASCConfig.cmake", "include could not find"], ["include could not find", "ASC_CMake/"]]
   cause: {en: Two CANN installs are mixed in one environment., zh: 同一个环境中混用了两套 CANN。}
   fix:
     en: Pick one with cann=DIR, in a new shell, and keep build.sh from sourcing the one in /etc/Ascend/ascend_cann_install.info.
@@ -139,7 +139,7 @@
   fix: soc={name}
 
 - id: torch-npu-headers-missing
-  match: ["fatal error: torch_npu/*No such file", "'torch_npu/*' file not found", "torch_npu/csrc/*没有那个文件"]
+  match: ["fatal error: torch_npu/*No such file", "'torch_npu/*' file not found", "torch_npu/csrc/*没有那个文件", "missing: TORCH_NPU_INCLUDE_DIRS"]
   follows: [submodules-not-initialised, generator-failed]
   cause: {en: The build does not find torch_npu's headers., zh: 构建时找不到 torch_npu 的头文件。}
   fix:
@@ -153,7 +153,7 @@
   fix: {en: Mend the first error; then run the same command., zh: 修正第一个错误后，再次执行同一命令。}
 
 - id: build-time-download
-  match: ["-stamp/*-download] Error", "Each download failed", "error: downloading '*' failed", "FAILED: *-populate-download", "-stamp/*-download] 错误"]
+  match: ["-stamp/*-download] Error", "Each download failed", "Performing download step*failed", "file DOWNLOAD*failed download", "error: downloading '*' failed", "FAILED: *-populate-download", "-stamp/*-download] 错误"]
   heal: retry
   cause: {en: "The build downloads third-party sources, and could not.", zh: 构建过程需要下载第三方源码，但下载失败。}
   fix:

@@ -17,5 +17,8 @@ def main(call: Call) -> None:
     else:
         print(f"usage: {call.program} [COMMAND] [TASK...] [name=value...]\n")
         rows = [(f"  {DEFAULT_TASK}", "From a fresh box to an installed, verified wheel.")]
-        rows += [(f"  {name} {each.usage}", " ".join([each.help, *each.flags])) for name, each in COMMANDS.items()]
+        rows += [
+            (f"  {name} {each.usage}", each.help + f" [{' '.join(each.flags)}]" * bool(each.flags))
+            for name, each in COMMANDS.items()
+        ]
         print(text.table(rows))

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from npubuild.diagnose.matrix import BROKEN, SUPPORTED, Matrix, Release, Verdict, is_at_least
 from npubuild.errors import Problem
-from npubuild.host import cann, pythons, system
+from npubuild.host import cann, npus, pythons, system
 from npubuild.host.box import Box
 from npubuild.plan.environment import BASE_PATH
 from npubuild.plan.workspace import Workspace
@@ -199,7 +199,7 @@ def cann_fits(at: Situation, _: list[Any]) -> Findings:
 def npu(at: Situation, _: list[Any]) -> Findings:
     box, (chips, fault) = at.box, at.box.smi
     driver = box.driver.get("Version", "")
-    if not driver and not chips and box.device_fault.startswith("no ") and "not installed" in fault:
+    if not driver and not chips and box.device_fault == npus.NO_NODES and "not installed" in fault:
         fix = "The wheel compiles without one; the device checks are skipped."
         yield Finding("NPU", "warning", "no driver, npu-smi or /dev/davinci<N>", fix)
         return

@@ -33,7 +33,9 @@ def examine(at: Situation, recipes: Iterable[Recipe], scope: Scope) -> list[Find
 
 def basics(at: Situation) -> list[Finding]:
     box = at.box
-    others = ", ".join(f"{python.version}{'' if python.headers else ' (no headers)'}" for python in box.pythons)
+    others = ", ".join(
+        sorted({f"{python.version}{'' if python.headers else ' (no headers)'}" for python in box.pythons})
+    )
     return [
         Finding("System", "ok", f"{box.os_release.get('PRETTY_NAME', 'unknown')}, {box.arch}, {system.libc()}"),
         Finding("Resources", "ok", f"{box.cpus} usable CPUs, {box.gib:.1f} GiB of memory"),

@@ -55,7 +55,7 @@ class Box:
     @cached_property
     def device_fault(self) -> str:
         """Why no NPU can be used, or nothing."""
-        return "; ".join(npus.node_faults(self.root)) if npus.device_nodes(self.root) else "no /dev/davinci<N>"
+        return "; ".join(npus.node_faults(self.root))
 
     @cached_property
     def chip(self) -> str:

@@ -10,6 +10,7 @@ from npubuild.host.system import ask
 
 SMI_SECONDS = 1.5
 MANAGEMENT_NODES = ("davinci_manager", "devmm_svm", "hisi_hdc")
+NO_NODES = "no /dev/davinci<N>"
 _FAMILIES = (
     (r"910B\d.*", "A2"),
     (r"Ascend910|910_93\d*|910C", "A3"),
@@ -74,6 +75,9 @@ def device_nodes(root: Path) -> list[Path]:
 
 
 def node_faults(root: Path) -> list[str]:
-    nodes = [*device_nodes(root), *(root / "dev" / name for name in MANAGEMENT_NODES)]
+    chips = device_nodes(root)
+    nodes = [*(chips or [root / "dev/davinci<N>"]), *(root / "dev" / name for name in MANAGEMENT_NODES)]
+    if not any(node.exists() for node in nodes):
+        return [NO_NODES]
     closed = (node for node in nodes if not os.access(node, os.R_OK | os.W_OK))
     return [f"/dev/{node.name} {'cannot be opened' if node.exists() else 'is missing'}" for node in closed]

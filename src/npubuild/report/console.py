@@ -55,6 +55,8 @@ class Console:
                 self._say(kind, step, event["text"])
 
     def _print(self, line: str) -> None:
+        if self._on_terminal:
+            line = "\r" + line  # closing any bar but the top one leaves the cursor in mid-line
         if self._bars:
             type(next(iter(self._bars.values()))).write(line, file=sys.stdout)
         else:

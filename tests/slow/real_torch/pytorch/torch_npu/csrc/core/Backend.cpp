@@ -48,7 +48,7 @@ at::Tensor copy_from(const at::Tensor &from, const at::Tensor &to, bool)
 }
 
 at::Tensor add(const at::Tensor &left, const at::Tensor &right, const at::Scalar &) { return dispatch("add", left, right); }
-at::Tensor clone(const at::Tensor &self, Maybe<at::MemoryFormat>) { return dispatch("clone", self, self); }
+at::Tensor copy_of(const at::Tensor &self, Maybe<at::MemoryFormat>) { return dispatch("clone", self, self); }
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library)
@@ -57,5 +57,5 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library)
     library.impl("empty_strided", &::empty_strided);
     library.impl("_copy_from", &copy_from);
     library.impl("add.Tensor", &::add);
-    library.impl("clone", &::clone);
+    library.impl("clone", &copy_of);
 }
