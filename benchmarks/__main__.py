@@ -14,7 +14,7 @@ from benchmarks import builds, overheads
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slow-dir", default="work/slow", type=Path)
-    parser.add_argument("--files", default=96, type=int, help="how many operators to generate")
+    parser.add_argument("--files", default=96, type=int, help="how many files the library has")
     args = parser.parse_args()
     folder = args.slow_dir.resolve() / "benchmark"
     print("| Case | Baseline | npubuild | Result | Target | |\n|---|---|---|---|---|---|", flush=True)

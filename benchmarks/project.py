@@ -8,8 +8,10 @@ from pathlib import Path
 
 GENERATOR_SECONDS = 31
 _REAL_FILES, _SMALL_GROUP = 1111, 11
+# The stand-in brings some files of its own, which count as ungrouped ones.
+_STAND_INS_OWN = 8
 # Calibrated so that a body is about a third of a grouped file's time, and an ungrouped file about as long as a body.
-_BODY_TYPES, _LIGHT_BODY_TYPES = 6, 2
+_BODY_TYPES, _LIGHT_BODY_TYPES = 3, 4
 
 _HEADERS = {
     "AclOpsInterface.h": ["<ATen/Tensor.h>", "<ATen/ATen.h>"],
@@ -48,7 +50,7 @@ def openings(files: int) -> list[list[str]]:
     found = [pair] * round(files * 375 / _REAL_FILES) + [triple] * round(files * 207 / _REAL_FILES)
     for group in range(round(files * 254 / _REAL_FILES / _SMALL_GROUP)):
         found += [[f"Group{group}.h", "utils/OpAdapter.h"]] * _SMALL_GROUP
-    return found + [[f"Own{number}.h"] for number in range(files - len(found))]
+    return found + [[f"Own{number}.h"] for number in range(files - len(found) - _STAND_INS_OWN)]
 
 
 def add_operators(plugin: Path, files: int) -> None:

@@ -75,10 +75,11 @@ steps:
       into: "{{ work }}"
 
   - name: venv
-    doc: Install them into a new venv
+    doc: Install them into the venv
     needs: [interpreter, wheels]
     folder: venv
-    fresh_on: "*"
+    fresh_on: python.base
     env: {LD_LIBRARY_PATH: ["{{ python.library_path }}"]}
     script: [scripts/make_venv.py, "{{ python.base }}", "{{ python.wheel_files }}"]
     outputs: venv/bin/python
+    publishes: [torch, contents]

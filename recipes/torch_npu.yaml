@@ -36,7 +36,7 @@ steps:
     dir: "{{ clone.tree }}"
     folder: "{{ clone.tree }}/build"
     # CMake keeps the compiler and the switches in its cache, and ignores later ones.
-    fresh_on: [needs.gcc:*, needs.cmake:*, needs.python:*, env.*, settings.*]
+    fresh_on: [needs.gcc:*, needs.cmake:*, python.torch, python.base, env.*, settings.*]
     # Most files need under 0.8 GiB; the four largest need 8 together.
     heavy: {gib_per_job: 1, gib_reserved: 4}
     tree:
@@ -62,8 +62,7 @@ steps:
       - scripts/build_wheel.py
       - --work={{ work }}
       - --marker={{ torch_npu.generators_done }}
-      - --branch={{ settings.branch }}
-      - --commit={{ clone.commit }}
+      - --against={{ settings.branch }},{{ clone.commit }},{{ python.base }},{{ python.torch }},{{ python.contents }}
       - --python={{ python.version }}
       - --venv={{ python.venv }}
       - --gcc-home={{ gcc.home }}

@@ -10,7 +10,7 @@ import time
 import pytest
 from harness import Workspace, members, processes_in, replace, wait_for, write
 
-from npubuild.demo.inputs import SUBMODULES, commit_all, git, pack_torch
+from npubuild.demo.inputs import SUBMODULES, commit_all, git, pack_torch, pack_wheel
 
 LIBRARY = "torch_npu/lib/libtorch_npu.so"
 ADD = "print((torch.tensor([5.0]).npu() + torch.tensor([2.0]).npu()).tolist())"
@@ -113,17 +113,32 @@ def test_checks_that_cannot_run_are_skipped_and_run_once_they_can(demo, tmp_path
     assert "error: add gave" in demo.run(status=1).output
 
 
+def pip_install(python, wheel):
+    subprocess.run([sys.executable, "-m", "pip", "-q", "--python", python, "install", "--no-index", wheel], check=True)
+
+
 def test_install_into_another_python_says_which_torch_it_replaces(demo, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "theirs"], check=True)
     python = tmp_path / "theirs/bin/python"
-    subprocess.run(
-        [sys.executable, "-m", "pip", "-q", "--python", python, "install", "--no-index", pack_torch(tmp_path, "2.1.0")],
-        check=True,
-    )
+    pip_install(python, pack_torch(tmp_path, "2.1.0"))
     assert "not a Python that runs" in demo.run("install_into=./nothing", status=2).output
     assert "torch 2.1.0+cpu is replaced by 2.7.1+cpu" in demo.run(f"install_into={python}").output
     assert demo.run("exec", "--", python, "-c", f"import torch, torch_npu; {ADD}").output == "[7.0]\n"
     assert demo.run().ran == []
+
+
+def test_one_more_python_package_keeps_the_objects_and_a_replaced_torch_is_put_back(demo, tmp_path):
+    demo.configure(pip_index=pack_torch(tmp_path / "index", "2.7.1").parent, ccache="false")
+    pack_wheel(tmp_path / "index", "helper", "1.0", {})
+    demo.run("torch_npu")
+    made = next(demo.clone.glob("build/**/AddKernel*.o"))
+    stamp = made.stat().st_mtime_ns
+    demo.run("torch_npu", "extra_python_packages=helper")
+    assert made.stat().st_mtime_ns == stamp
+    python = demo.root / "work/python/venv/bin/python"
+    pip_install(python, pack_torch(tmp_path, "2.1.0"))
+    assert demo.run("python").ran == ["python:venv"]
+    assert subprocess.check_output([python, "-c", "import torch; print(torch.__version__)"]) == b"2.7.1+cpu\n"
 
 
 def test_switching_branch_in_a_used_workspace_gives_that_branchs_wheel(demo, upstream, tmp_path):

@@ -149,6 +149,7 @@ def test_an_edit_and_a_new_file_made_during_the_build_are_not_missed(demo, upstr
 def test_a_checkout_of_ones_own_is_never_reset_and_is_patched_only_when_asked(demo, tmp_path):
     own = tmp_path / "own"
     subprocess.run(["git", "clone", "--quiet", demo.settings["repo"], own], check=True)
+    assert "inside the sources" in demo.run(f"source={own}", f"cache={own}/cache", status=2).output
     assert "git submodule update" in demo.run(f"source={own}", status=1).output
     git(own, "-c", "protocol.file.allow=always", "submodule", "update", "--init", "--recursive")
     replace(own / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a * b + 1")

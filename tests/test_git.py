@@ -118,3 +118,9 @@ def test_a_fetch_over_http_is_retried_after_a_fault(ws, miniatures):
 )
 def test_relative_submodule_urls(parent, expected):
     assert absolute_url(parent, "../c") == expected
+
+
+def test_clean_spares_a_file_that_git_ignores(demo):
+    demo.run("clone:fetch")
+    write(demo.clone / "mine.so", "")
+    assert "your edits: mine.so" in demo.run("clean", "clone", status=2).output

@@ -73,12 +73,20 @@ def test_one_header_serves_the_group_and_is_made_again_when_it_or_the_flags_chan
     assert project.compile(jobs=4, **options)["headers"] == 1
 
 
-def test_no_header_without_guards_disk_or_the_setting_and_none_for_debug_builds(tmp_path, monkeypatch):
+def test_no_header_without_guards_disk_the_setting_or_files_left_to_use_it(tmp_path, monkeypatch):
     assert Project(tmp_path / "unguarded", header="").compile()["with_header"] == 0
     assert Project(tmp_path / "off").compile(precompile=False)["with_header"] == 0
-    assert Project(tmp_path / "idle cores".replace(" ", "_")).compile(jobs=FILES)["headers"] == 0
+    assert Project(tmp_path / "idle").compile(jobs=FILES)["headers"] == 0
     monkeypatch.setattr(setup, "MAX_HEADER_BYTES", 1 << 20)
     assert Project(tmp_path / "full").compile()["with_header"] == 0
+
+
+def test_each_groups_header_is_made_once_whatever_the_jobs(tmp_path):
+    project = Project(tmp_path)
+    write(tmp_path / "include/other.h", '#pragma once\n#include "outer.h"\n')
+    text = project.sources[0].read_text().replace("outer.h", "other.h")
+    project.sources += [write(tmp_path / f"src/more{number}.cpp", text) for number in range(FILES)]
+    assert project.compile(jobs=6)["headers"] == 2
 
 
 def test_a_damaged_header_means_a_plain_compile(tmp_path):

@@ -112,3 +112,13 @@ def test_a_bad_or_unknown_patch_stops_a_build_before_anything_runs(demo):
     assert "mine.patch:1" in demo.run("patches=mine", status=2).output
     assert "Did you mean 'op_api_log'?" in demo.run("patches=op_api", status=2).output
     assert demo.runs() == []
+
+
+def test_a_patch_that_git_took_off_goes_on_again_and_one_that_a_person_changed_stays_changed(tree):
+    apply(tree, diff("top", 3, "three\n+more").replace("+2,3", "+2,4"))
+    write(tree / "top", LINES.replace("line 15", "pulled"))
+    apply(tree, (tree.parent / "0.patch").read_text())
+    assert (tree / "top").read_text() == LINES.replace("line 3", "three\nmore").replace("line 15", "pulled")
+    replace(tree / "top", "more\n", "")
+    apply(tree, (tree.parent / "0.patch").read_text())
+    assert "more" not in (tree / "top").read_text()

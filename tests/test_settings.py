@@ -65,7 +65,7 @@ def test_a_bad_file_or_variable_is_named(ws):
 def test_credentials_reach_the_step_and_no_file(ws):
     ws.recipe("steps: [{name: leak, run: 'test $API_TOKEN = hunter2-token; env; echo ${https_proxy%@*}; exit 3'}]")
     words = ["env=API_TOKEN=hunter2-token", "pip_index=https://me:hunter2-index@127.0.0.1/simple", "locked=false"]
-    env = {"https_proxy": "http://me:hunter2-proxy@127.0.0.1"}
+    env = {"https_proxy": "http://me:hunter2#pro/xy@127.0.0.1", "http_proxy": "me:hunter2-bare@127.0.0.1"}
     result = ws.run("hello", *words, env=env, status=1)
     assert result.end_of("hello:leak")["status"] == 3
     ws.run("support", env=env)

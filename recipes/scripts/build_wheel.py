@@ -14,9 +14,11 @@ import upstream_tools
 import wheel_file
 
 from npubuild import step, store
+from npubuild.actions.job import users_environment
 from npubuild.compile.setup import Launcher
 from npubuild.errors import Problem
 from npubuild.files import digest_of, empty_folder, remove, sha256_of
+from npubuild.host.pythons import probe
 from npubuild.sources.repository import Repository
 from npubuild.sources.tree import SourceTree, set_aside
 
@@ -30,8 +32,9 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser()
     for name in ("work", "marker", "venv", "gcc-home", "workspace", "ccache"):
         parser.add_argument(f"--{name}", type=Path)
-    for name in ("branch", "commit", "python", "gcc-identity", "cmake", "distcc"):
+    for name in ("python", "gcc-identity", "cmake", "distcc"):
         parser.add_argument(f"--{name}")
+    parser.add_argument("--against", help="all but the sources that a finished build must share to go on from it")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--pch", action="store_true")
     parser.add_argument("--upstream", action="append", default=[], help="a flag for ci/build.sh")
@@ -64,7 +67,9 @@ class Build:
             step.measured(**launcher.figures(), upstream_seconds=time.monotonic() - started)
         wheel = (empty_folder(wheel.parent) if reason else wheel.parent) / packed.name
         wheel_file.repack(packed, wheel, int(os.environ["SOURCE_DATE_EPOCH"]), replaced)
-        self.remember(built=self.sources, commit=self.args.commit, wheel=wheel.name, sha256=sha256_of(wheel))
+        self.remember(
+            built=self.sources, against=self.args.against, recache=False, wheel=wheel.name, sha256=sha256_of(wheel)
+        )
         step.made(wheel)
         step.publish(wheel=wheel, sha256=self.state["sha256"])
 
@@ -75,28 +80,28 @@ class Build:
         for name in edited if old else ():
             if (self.root / name).is_file():
                 os.utime(self.root / name)  # a file that was copied back, or saved during a compile, looks old
-        shadows = self.state.get("shadows", [])
         if old.keys() != self.sources.keys():
-            shadows = increments.shadowing_headers(
-                self.root, self.sources, self.args.venv.glob("lib/*/site-packages/torch/include")
-            )
+            self.look_for_shadows(old)
         users = {}
         for macro in increments.version_macros(self.root):
             known = self.state.get("users", {}).get(macro)
-            untouched = set(known or ()) - set(edited)
-            users[macro] = sorted(
-                {*untouched, *increments.users_of(macro, self.root, self.sources if known is None else edited)}
-            )
-        if shadows != self.state.get("shadows", shadows):
+            found = increments.users_of(macro, self.root, self.sources if known is None else edited)
+            users[macro] = sorted(set(known or ()) - set(edited) | set(found))
+        self.remember(attempted=self.sources, users=users)
+
+    def look_for_shadows(self, old: increments.Sources) -> None:
+        """A new header with an old one's name may be found in its place, unseen by make and ccache."""
+        torch = list(self.args.venv.glob("lib/*/site-packages/torch/include"))
+        nested = Repository(self.root).with_nested()
+        committed = {prefix + name for prefix, each in nested for name in each.committed_files()}
+        if old and increments.shadowing_headers(self.sources, old, torch):
             step.note("a new header may hide an old one, so every file is compiled again")
-            for stale in (
-                *self.folder.rglob("*.o"),
-                *self.folder.rglob("depend.internal"),
-                self.folder / "npubuild/headers",
-            ):
-                remove(stale)
-            self.remember(built=None)
-        self.remember(attempted=self.sources, shadows=shadows, users=users)
+            for pattern in ("**/*.o", "**/depend.internal", "npubuild/headers"):
+                for stale in list(self.folder.glob(pattern)):
+                    remove(stale)
+            self.remember(built=None, recache=True)
+        # These keep this workspace's objects apart from those of others that share the cache.
+        self.remember(shadows=increments.shadowing_headers(self.sources, committed, torch))
 
     def set_up_tools(self) -> tuple[Launcher, int]:
         args, tools = self.args, self.args.work / "bin"
@@ -115,6 +120,11 @@ class Build:
             distcc_hosts=[host for host in args.distcc.split(",") if host],
         )
         env, jobs = launcher.install(tools)
+        env |= {"CCACHE_RECACHE": "1"} if self.state.get("recache") else {}
+        with users_environment():  # the launcher runs on npubuild's own Python, which may need its library path
+            own = probe(sys.executable) if "LD_LIBRARY_PATH" in os.environ else None
+        if own and own.library_path:
+            env["LD_LIBRARY_PATH"] = f"{os.environ.get('LD_LIBRARY_PATH', '')}:{own.library_path}".lstrip(":")
         upstream_tools.write_tools(tools, args.cmake, args.marker)
         # The venv stays as it is: a Python that is started through a link elsewhere is not in its venv.
         rest = ":".join(folder for folder in os.get_exec_path() if folder != f"{args.venv}/bin")
@@ -126,8 +136,8 @@ class Build:
         state = self.state
         if not state.get("built") or not wheel.is_file() or sha256_of(wheel) != state["sha256"]:
             return "there is no finished build to go on from"
-        if state["commit"] != self.args.commit:
-            return "the commit has changed"
+        if state["against"] != self.args.against:
+            return "the commit or a Python package has changed"
         if state["generated_for"] != self.generator_inputs:
             return "the generators' inputs have changed"
         if not all(os.path.lexists(self.root / name) for name in self.tree.generated):

@@ -4,11 +4,10 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from npubuild.files import digest_of
-from npubuild.sources.repository import Repository
 
 TARGET = "torch_npu"
 LIBRARY = "torch_npu/lib/libtorch_npu.so"
@@ -76,10 +75,9 @@ def droppable(users: Mapping[str, list[str]], tree: Path) -> dict[str, list[str]
     return {macro: [str(tree / name) for name in names] for macro, names in plain.items()}
 
 
-def shadowing_headers(tree: Path, sources: Sources, others: Iterable[Path]) -> list[str]:
-    """New headers with the name of an old one. One may be found in its place, unseen by make and ccache."""
-    tracked = {prefix + name for prefix, each in Repository(tree).with_nested() for name in each.names("ls-files")}
-    added = [name for name in sources if name.endswith(_HEADERS) and name not in tracked]
+def shadowing_headers(sources: Sources, old: Container[str], others: Iterable[Path]) -> list[str]:
+    """The headers that are not among `old`, and have the name of another one here or in the other folders."""
+    added = [name for name in sources if name.endswith(_HEADERS) and name not in old]
     if not added:
         return []
     taken = {os.path.basename(name) for name in sources.keys() - added}

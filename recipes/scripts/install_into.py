@@ -2,12 +2,12 @@
 
 import argparse
 import json
-import re
 import shutil
 import tempfile
 from pathlib import Path
 
 from install_wheel import install_exactly
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from npubuild import step
@@ -20,7 +20,7 @@ import importlib.metadata as m, json, sys
 packages = {d.metadata["Name"] or "": [d.version, str(d.locate_file(""))] for d in m.distributions()}
 print(json.dumps(["cp%d%d" % sys.version_info[:2], packages]))
 """
-_ONLY_FOR_BUILDING = re.compile(r"(pip|setuptools|wheel)\b")
+_ONLY_FOR_BUILDING = ("pip", "setuptools", "wheel")
 
 
 def describe(python: str) -> tuple[str, dict[str, list[str]]]:
@@ -45,7 +45,14 @@ def main() -> None:
     tag, had = describe(python)
     if f"-{tag}-" not in args.wheel.name:
         raise Problem(f"{args.wheel.name} is not for {python}", fix=f"Build for it: python={python}")
-    needs = ["--find-links", args.wheels, *(line for line in args.requirements if not _ONLY_FOR_BUILDING.match(line))]
+    # Only torch must be the very version. What else the interpreter has is the user's choice.
+    names = {line: canonicalize_name(Requirement(line).name) for line in args.requirements}
+    wanted = [
+        line
+        for line, name in names.items()
+        if name in ("torch", "torch-npu") or name not in {*had, *_ONLY_FOR_BUILDING}
+    ]
+    needs = ["--find-links", args.wheels, *wanted]
     with tempfile.NamedTemporaryFile() as report:
         install_offline(python, "--dry-run", "--quiet", "--report", report.name, *needs)
         new = {

@@ -4,20 +4,30 @@ import re
 import sys
 from pathlib import Path
 
-from npubuild import step
+from npubuild import step, store
 from npubuild.actions.pip import install_offline
 from npubuild.errors import Problem
+from npubuild.files import digest_of
 
 
 def main() -> None:
     base, *wheels = sys.argv[1:]
     venv = Path.cwd()
-    step.run([base, "-m", "venv", "--clear", "--without-pip", venv])
+    # A cached wheel's folder is named by its hash.
+    contents = {path.name.split("-")[0]: path.resolve().parent.name for path in map(Path, wheels)}
+    whole = venv / "npubuild.json"
+    # Other packages change in place, since a new copy of torch's headers would have make compile everything.
+    keep = store.load(whole).get("torch") == contents.get("torch", "") and (venv / "bin/python").exists()
+    whole.unlink(missing_ok=True)
+    if not keep:
+        step.run([base, "-m", "venv", "--clear", "--without-pip", venv])
     install_offline(str(venv / "bin/python"), "--no-deps", *wheels)
     for about in venv.glob("lib/python*/site-packages/torch/version.py"):
-        step.made(about)
+        step.watch(about)  # `pip install torchvision` replaces torch, and upstream never checks
         if re.search(r"^(cuda|hip)\b.*= *['\"]", about.read_text(), re.MULTILINE):
             raise Problem("this torch is not a CPU build", fix="Name an index that has one with torch_index=URL.")
+    store.save(whole, {"torch": contents.get("torch", "")})
+    step.publish(torch=contents.get("torch", ""), contents=digest_of(contents))
 
 
 if __name__ == "__main__":

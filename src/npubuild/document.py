@@ -48,7 +48,7 @@ def load(path: Path) -> Any:
         raise Problem(
             f"not valid YAML: {error.problem}",
             where=f"{path}:{mark.line + 1 if mark else 1}",
-            fix="Indent with spaces, and quote a value that starts with '{{' or holds ': '.",
+            fix="Indent with spaces (not tabs or no-break ones); quote a value that starts with '{{' or holds ': '.",
         ) from None
     except yaml.YAMLError:
         raise Problem("the file is not UTF-8 text", where=path, fix="Save it as UTF-8.") from None

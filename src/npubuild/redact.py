@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 MASK = "***"
 _SECRET_WORD = r"(?:token|secret|passw(?:or)?d|credentials?|api_?key|access_?key|private_?key|signature)"
-_SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?:_|$)|_(?:key|pass|pwd|auth)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?:_|$)|_(?:key|pass|pwd|auth)$|^GIT_CONFIG_(?:VALUE|PARAM)", re.IGNORECASE)
 _USER_INFO = re.compile(r"://([^\s/?#'\"]{1,2000})@")
 _QUERY = re.compile(rf"([?&][\w-]{{0,40}}{_SECRET_WORD}=)[^\s&'\"]+", re.IGNORECASE)
 _HEADER = re.compile(r"(uthorization: \w+ )\S+")
@@ -23,7 +23,10 @@ def learn_secrets(values: Mapping[str, str]) -> None:
     """From now on, masks the credentials in these variables wherever they turn up."""
     for name, value in values.items():
         found = [info.rpartition(":")[2] for info in _USER_INFO.findall(value) if ":" in info or len(info) > 15]
-        found += [unquote(word) for word in found] + [value] * is_secret_name(name)
+        if re.search("(?i)proxy|index|repo|url|remote", name) and " " not in value and "," not in value:
+            # People leave out the scheme, and leave / # ? in a password unescaped.
+            found.append(value.rpartition("@")[0].split("://", 1)[-1].partition(":")[2])
+        found += [unquote(word) for word in found] + [value] * (is_secret_name(name) and not name.startswith("GIT_"))
         _secrets.update(word for word in found if len(word) >= _SHORTEST_SECRET)
 
 

@@ -85,7 +85,15 @@ def _new_bare(folder: Path) -> Repository:
 
 
 def _fetch_history(repository: Repository, source: str) -> bool:
-    return _remote("fetch", "--quiet", "--", source, "+refs/*:refs/all/*", cwd=repository.folder)[0]
+    return _remote(
+        "fetch",
+        "--quiet",
+        "--",
+        source,
+        "+refs/heads/*:refs/heads/*",
+        "+refs/tags/*:refs/tags/*",
+        cwd=repository.folder,
+    )[0]
 
 
 def _fetch_one(bare: Repository, source: str, commit: str) -> tuple[bool, str]:

@@ -63,7 +63,9 @@ def _made_by(assessor: Assessor, step: Step, together_with: list[str]) -> Iterat
 
 def _refuse_if_edited(call: Call, folder: Path, step: Step, state: Path) -> None:
     if step.kind == "git" and (folder / ".git").is_dir():
-        found = edits.in_checkout(folder, state) + [f"commits in {name}" for name in edits.own_commits(folder)]
+        found = edits.in_checkout(folder, state, ignored_too=True) + [
+            f"commits in {name}" for name in edits.own_commits(folder)
+        ]
     else:
         found = edits.in_unpacked(folder, state)
     if found:

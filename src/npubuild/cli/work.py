@@ -19,8 +19,9 @@ from npubuild.engine.execute import Executor
 from npubuild.engine.jobs import JobPool
 from npubuild.engine.schedule import run_steps
 from npubuild.errors import Problem
-from npubuild.plan.resolve import files_read
+from npubuild.plan.resolve import files_read, path_of
 from npubuild.plan.scope import Pending
+from npubuild.plan.workspace import Workspace
 from npubuild.report import text
 from npubuild.report.console import Console, near
 from npubuild.report.html import write_report
@@ -67,6 +68,8 @@ def _check_first(project: Project, assessor: Assessor, pending: Sequence[str]) -
     steps = [project.plan.steps[name] for name in pending]
     for step in (step for step in steps if assessor.is_on(step)):
         with suppress(Pending):
+            if step.tree:
+                _require_apart(path_of(assessor.scope(), step, step.tree["path"]), project.workspace)
             for path in files_read(assessor.scope(), step):
                 if step.kind == "patch":
                     check_patch(path)
@@ -82,6 +85,13 @@ def _check_first(project: Project, assessor: Assessor, pending: Sequence[str]) -
     if doubts := [("warning", f.subject.ljust(18), f"{f.text}. {f.fix}") for f in findings if f.level != "ok"]:
         print(text.table(doubts))
     return findings
+
+
+def _require_apart(tree: Path, workspace: Workspace) -> None:
+    for name, folder in {"workspace": workspace.root, "cache": workspace.cache}.items():
+        if folder.is_relative_to(tree.resolve()):
+            fix = f"Its files would count as sources. Pass {name}=DIR with a folder outside."
+            raise Problem(f"the {name} is inside the sources", where=tree, fix=fix)
 
 
 def _explain(project: Project, log: Path, offset: int) -> dict[str, Any]:

@@ -10,8 +10,9 @@ _SKIPPED = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n\\]*\n|/\*.*?\*/)*", re.DO
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)')
 # Another forced include would come first; debug data records that a header was precompiled.
 _UNSUITED = re.compile(r"-(include|imacros|x|I-|g(?!0|no-)|flto|fprofile|-coverage)|@")
-# For each source: how many of its includes the header holds, the group's number, and its members with no object yet.
-Groups = dict[str, tuple[int, int, int]]
+# The number of each source's group; and for each group, which folder and flags it has, its includes, and how many of
+# its members have no object yet.
+Groups = tuple[dict[str, int], list[tuple[int, tuple[str, ...], int]]]
 
 
 def opening_includes(source: str) -> list[str]:
@@ -48,12 +49,14 @@ def find_groups(compile_commands: str, macros: dict[str, list[str]]) -> Groups:
         if head not in words:
             words[head] = shlex.split(head)[1:]
         command = Command([*words[head], "-o", *shlex.split(tail)]).without_unused(macros)
-        if is_suited(command) and os.path.exists(command.source):
+        # Older branches have make put each file's name into a -D, and then no two files share their flags.
+        if is_suited(command) and "$(" not in head and os.path.exists(command.source):
             setting, includes = (entry["directory"], " ".join(command.flags)), opening_includes(command.source)
             runs[command.source] = [(setting, tuple(includes[:length])) for length in range(len(includes), 0, -1)]
             unbuilt[command.source] = not os.path.exists(os.path.join(entry["directory"], command.options["-o"]))
     sharing = Counter(run for own in runs.values() for run in own)
     chosen = {source: run for source, own in runs.items() for run in [r for r in own if sharing[r] >= MIN_GROUP][:1]}
-    numbers = {run: number for number, run in enumerate(dict.fromkeys(chosen.values()))}
     waiting = Counter(run for source, run in chosen.items() if unbuilt[source])
-    return {source: (len(run[1]), numbers[run], waiting[run]) for source, run in chosen.items()}
+    numbers = {run: number for number, run in enumerate(sorted(set(chosen.values()), key=lambda run: -waiting[run]))}
+    members = {source: numbers[run] for source, run in chosen.items()}
+    return members, [(hash(run[0]), run[1], waiting[run]) for run in numbers]

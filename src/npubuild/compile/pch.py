@@ -1,7 +1,7 @@
 """Compiles a file with a precompiled header of exactly its own opening includes, when that is safe and pays.
 
 GCC does not notice that a precompiled header is stale, so each use first checks every file that went into it.
-Nobody waits: while one process makes a header, the others compile plainly.
+Nobody waits: while one process makes a header, the others make another or compile plainly.
 """
 
 import fcntl
@@ -60,29 +60,54 @@ def _groups(config: dict[str, Any]) -> groups.Groups:
 
 
 def _ready_header(config: dict[str, Any], compiler: str, command: Command) -> str | None:
-    if not os.path.exists(config["compile_commands"]) or not (group := _groups(config).get(command.source)):
+    if not os.path.exists(config["compile_commands"]):
         return None
-    length, number, unbuilt = group
-    text = "".join(f"#include {name}\n" for name in groups.opening_includes(command.source)[:length])
-    key = hashlib.sha256(ascii([config["identity"], compiler, os.getcwd(), command.flags, text]).encode()).hexdigest()
-    folder = os.path.join(config["headers"], key[:20])
-    header = os.path.join(folder, "opening.h")
+    members, known = _groups(config)
+    if command.source not in members:
+        return None
+    number = members[command.source]
+    setting, includes, unbuilt = known[number]
+    if tuple(groups.opening_includes(command.source)[: len(includes)]) != includes:
+        return None
+    header = _header_for(config, compiler, command, includes)
     if _is_current(header):
         return header
     seen = tally(config, f"group-{number}")
-    # Few files are left to use it, or this may be the only one that changed.
-    if unbuilt - seen - config["jobs"] + 2 < MIN_USERS and (unbuilt >= seen or seen < MIN_USERS):
+    # Files with no object yet will follow. Otherwise, only several misses show that more than one file has changed.
+    if not _pays(config, unbuilt - seen + 1) and (unbuilt >= seen or seen < MIN_USERS):
         return None
-    os.makedirs(folder, exist_ok=True)
-    with open(os.path.join(config["session"], f"making-{key[:20]}"), "ab", buffering=0) as claim:
-        try:
-            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return None
-        if not os.fstat(claim.fileno()).st_size:  # one try per build
-            claim.write(b"tried")
-            _make(config, compiler, command, header, text)
+    if not _make_once(config, compiler, command, includes):
+        # Another launcher is at it. If this one would compile plainly meanwhile, a header for later is worth more.
+        for other_setting, other_includes, waiting in known:
+            wanted = other_setting == setting and other_includes != includes and _pays(config, waiting)
+            if wanted and _make_once(config, compiler, command, other_includes):
+                break
     return header if _is_current(header) else None
+
+
+def _pays(config: dict[str, Any], files: int) -> bool:
+    """The files that start while a header is being made cannot use it."""
+    return bool(files - config["jobs"] + 1 >= MIN_USERS)
+
+
+def _header_for(config: dict[str, Any], compiler: str, command: Command, includes: tuple[str, ...]) -> str:
+    key = hashlib.sha256(ascii([config["identity"], compiler, os.getcwd(), command.flags, includes]).encode())
+    return os.path.join(str(config["headers"]), key.hexdigest()[:20], "opening.h")
+
+
+def _make_once(config: dict[str, Any], compiler: str, command: Command, includes: tuple[str, ...]) -> bool:
+    """Returns whether this process made the build's one attempt at that header."""
+    header = _header_for(config, compiler, command, includes)
+    folder = os.path.dirname(header)
+    try:
+        os.mkdir(os.path.join(config["session"], f"claim-{os.path.basename(folder)}"))
+    except FileExistsError:
+        return False
+    if _is_current(header):
+        return False
+    os.makedirs(folder, exist_ok=True)
+    _make(config, compiler, command, header, "".join(f"#include {name}\n" for name in includes))
+    return True
 
 
 def _stamp(paths: list[str]) -> Stamp:

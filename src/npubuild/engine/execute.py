@@ -115,7 +115,7 @@ class Executor:
             outcome = self._work(replace(job, pulse=str(tree.pulse)))
             tree.end_build()
             inputs["sources"] = digest_of(sources)
-            if changed := tree.changes(tree.sources()):
+            if changed := tree.edited_while_compiling():
                 inputs["sources"] = "edited while it ran"
                 self.log.emit("warning", step=step.id, text=f"{changed[0]} changed during the build: run again for it")
         if not outcome.status:

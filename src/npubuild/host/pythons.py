@@ -35,7 +35,7 @@ def probe(path: str) -> Python | None:
     if status != 0 or not output.rstrip().endswith("]"):
         return None
     real, version, headers, libraries = json.loads(output.splitlines()[-1])
-    needed = libraries in os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    needed = libraries in map(os.path.normpath, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
     return Python(real, version, headers, libraries if needed else "")
 
 

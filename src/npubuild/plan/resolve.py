@@ -1,5 +1,6 @@
 """Evaluates one step: what exactly it would do, and the inputs of its key."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,6 +109,7 @@ def _with_siblings(script: Path) -> set[Path]:
 
 def _content(path: Path) -> str:
     if path.is_dir():
-        files = (file for file in path.rglob("*") if file.is_file() and not {".git", "__pycache__"} & set(file.parts))
+        found = (Path(parent, name) for parent, _, names in os.walk(path, followlinks=True) for name in names)
+        files = (file for file in found if file.is_file() and not {".git", "__pycache__"} & set(file.parts))
         return digest_of({str(file.relative_to(path)): sha256_of(file) for file in files})
     return sha256_of(path) if path.is_file() else "absent"

@@ -10,12 +10,17 @@ from npubuild.sources.repository import PIN, Repository
 from npubuild.sources.tree import SourceTree
 
 
-def in_checkout(root: Path, state: Path) -> list[str]:
+def in_checkout(root: Path, state: Path, ignored_too: bool = False) -> list[str]:
     """Each repository is asked by itself, since `ignore = dirty` hides a submodule's edits from the top."""
     tree, patched = SourceTree(root, state), PatchedTree(root, state)
+    tree.end_build()
     sources = tree.sources()
-    changed = {prefix + name for prefix, each in Repository(root).with_nested() for name in each.changed_files()}
-    own = {name for name in changed if name in sources or tree.is_unused(name) or not os.path.lexists(root / name)}
+    own, tracked = set(), set()
+    for prefix, each in Repository(root).with_nested():
+        tracked |= {prefix + name for name in each.committed_files()}
+        changed = (prefix + name for name in each.changed_files())
+        own |= {name for name in changed if name in tracked or name in sources or tree.is_unused(name)}
+    own |= sources.keys() - tracked if ignored_too else set()
     return sorted(name for name in own if name not in patched.after or read_file(root / name) != patched.after[name])
 
 

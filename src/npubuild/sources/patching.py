@@ -76,7 +76,9 @@ class PatchedTree:
             return wanted
         base = self.after[name]
         if wanted == base:
-            return current
+            if not _has_lost(current, self.before[name], base):
+                return current
+            base = self.before[name]  # as after `git stash; git pull`
         if (
             current
             and base
@@ -96,6 +98,12 @@ class PatchedTree:
             write_file(self.tree / name, file)
         store.save(self._file, state)
         self._journal = {}
+
+
+def _has_lost(current: File | None, before: File | None, after: File | None) -> bool:
+    """Whether nothing is left of the patches. A person may well have changed a part of them."""
+    now, old, new = (set(file.content.splitlines()) if file else set() for file in (current, before, after))
+    return old != new and not (new - old) & now and bool(new - old or old - new <= now)
 
 
 def _encode(files: Files) -> dict[str, object]:

@@ -31,6 +31,7 @@ class Repository:
             raise Problem("git is not installed", fix="Install it, or let `npubuild system` do so.") from None
         # The ceiling keeps a damaged repository from being taken for the one around it.
         env = {"GIT_CEILING_DIRECTORIES": str(self.folder.parent), "GIT_LITERAL_PATHSPECS": "1"}
+        env["GIT_LFS_SKIP_SMUDGE"] = "1"  # the cache holds no LFS objects
         command = ["git", "-c", "core.autocrlf=false", "-c", "gc.auto=0", "-c", "safe.bareRepository=all"]
         status, out, complaint = git.Git(self.folder).execute(
             [*command, *map(str, words)], with_extended_output=True, with_exceptions=False, env=env
@@ -51,6 +52,9 @@ class Repository:
         changed = self.names("diff", "--name-only", "--no-renames", "--ignore-submodules=all", "HEAD")
         added = self.names("ls-files", "--others", "--exclude-standard")
         return changed + [name for name in added if not name.endswith("/")]
+
+    def committed_files(self) -> list[str]:
+        return self.names("ls-tree", "-r", "--name-only", "HEAD")
 
     def links(self, commit: str) -> dict[str, str]:
         """The commit of each submodule, by path."""

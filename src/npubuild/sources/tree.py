@@ -1,8 +1,8 @@
 """Tells a person's files from the ones that a build writes among them.
 
-A file that was there before a build is the person's. One that appears while the generators run is generated, and
-so is one that appears later in a place that the recipe names. Any other doubt is settled for the person, which at
-worst costs one more build.
+A file that was there before a build is the person's, unless it is read-only. One that appears while the generators
+run is generated, and so is one that appears later in a place that the recipe names. Any other doubt is settled for
+the person, which at worst costs one more build.
 """
 
 import fnmatch
@@ -49,6 +49,7 @@ class SourceTree:
         self._rules: Mapping[str, Any] = rules or stored.get("rules", {})
         self._index: dict[str, list[Any]] = stored.get("index", {})
         self._building: bool = stored.get("building", False)
+        self._began: int = stored.get("began", 0)
         self._restorable: list[str] = stored.get("restorable", [])
         self.generated: dict[str, str] = stored.get("generated", {})
         # The person's files when the last build began.
@@ -72,13 +73,17 @@ class SourceTree:
 
     def begin_build(self) -> dict[str, str]:
         self.end_build()
+        if not self.built:  # git makes no read-only files, so these are from an earlier build by hand
+            self.generated |= {
+                n: digest for n, digest in self._scan().items() if not (self.root / n).lstat().st_mode & 0o200
+            }
         sources = self.sources()
         later = _matcher(self._rules.get("generated_later", ()))
         if edited := [name for name in sources if name in self.generated and not later.match(name)]:
             raise Problem(
                 f"the build would overwrite your edit of a generated file: {', '.join(edited[:5])}",
                 where=self.root,
-                fix="Make the change in the generator's input, then delete the generated file.",
+                fix="Make the change in the generator's input, then move the edited file out of the tree.",
             )
         self._restorable = list(filter(_matcher(self._rules.get("restore", ())).match, sources))
         remove(self._backup)
@@ -88,6 +93,7 @@ class SourceTree:
         self.built, self._building = sources, True
         self.folder.mkdir(parents=True, exist_ok=True)
         self.pulse.touch()
+        self._began = _changed_at(self.pulse)
         self._save()
         return sources
 
@@ -105,6 +111,14 @@ class SourceTree:
         self._building = False
         self._save()
 
+    def edited_while_compiling(self) -> list[str]:
+        """The person's files that the last build may have seen in two states, even if the edit was undone."""
+        sources = self.sources()
+        since = self._generators_ended()
+        # By both clocks, since a file from an archive or another box can have any modification time.
+        saved = (name for name in sources if since < _modified_at(self.root / name) <= _changed_at(self.root / name))
+        return sorted({*self.changes(sources), *saved})
+
     def set_generated_aside(self) -> None:
         """Clears the way for generators that never remove what they no longer write."""
         found = self._scan()
@@ -113,9 +127,10 @@ class SourceTree:
 
     def _generators_ended(self) -> int:
         ended = _changed_at(self.pulse)
-        marker = self._rules.get("generated_until")
-        reached = _modified_at(self.root / marker) if marker else 0
-        return reached if _modified_at(self.folder / "tree.json") <= reached < ended else ended
+        if not (marker := self._rules.get("generated_until")):
+            return self._began
+        reached = _modified_at(self.root / marker)
+        return reached if self._began <= reached <= ended else ended
 
     def _written_by_build(self, name: str) -> bool:
         return _changed_at(self.root / name) <= self._generators_ended()
@@ -135,13 +150,14 @@ class SourceTree:
         index, settled = {}, time.time_ns() - _CLOCK_TICK_NS
         skipped = [*self._rules.get("ignore", ()), *self._rules.get("unused", ())]
         for name, entry in self._walk(str(self.root), "", _matcher(skipped)):
-            info = entry.stat(follow_symlinks=False)
+            is_link = entry.is_symlink() and not self._leaves(entry)
+            info = entry.stat(follow_symlinks=not is_link)
             stamp = [info.st_size, info.st_mtime_ns, info.st_ctime_ns]
             known = self._index.get(name)
             if known and known[1:] == stamp:
                 index[name] = known
             else:
-                digest = f"-> {os.readlink(entry)}" if entry.is_symlink() else sha256_of(entry.path)[:32]
+                digest = f"-> {os.readlink(entry)}" if is_link else sha256_of(entry.path)[:32]
                 index[name] = [digest, *stamp] if info.st_ctime_ns < settled else [digest]
         self._index = index
         return {name: known[0] for name, known in index.items()}
@@ -151,13 +167,19 @@ class SourceTree:
             name = prefix + entry.name
             if _NEVER_SOURCES.fullmatch(entry.name) or ignored.match(name):
                 continue
-            if entry.is_dir(follow_symlinks=False):
+            if entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and self._leaves(entry) and entry.is_dir()):
                 yield from self._walk(entry.path, name + "/", ignored)
-            elif entry.is_file() or entry.is_symlink():
+            elif entry.is_symlink() or entry.is_file():
                 yield name, entry
 
+    def _leaves(self, link: os.DirEntry[str]) -> bool:
+        """What a link leads to outside the tree is a source too, but for a folder that holds the link."""
+        target, root = Path(os.path.realpath(link)), self.root.resolve()
+        around = root.is_relative_to(target) or Path(link).parent.resolve().is_relative_to(target)
+        return os.path.exists(target) and not around and not target.is_relative_to(root)
+
     def _save(self) -> None:
-        state = {"rules": self._rules, "index": self._index, "building": self._building}
+        state = {"rules": self._rules, "index": self._index, "building": self._building, "began": self._began}
         state |= {"restorable": self._restorable, "generated": self.generated, "built": self.built}
         store.save(self.folder / "tree.json", state, indent=None)
 
