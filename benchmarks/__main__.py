@@ -1,6 +1,7 @@
 """Measures every figure in docs/performance.md, in one run. It takes its toolchains from the slow lane's cache."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ def main() -> None:
     parser.add_argument("--slow-dir", default="work/slow", type=Path)
     parser.add_argument("--files", default=96, type=int, help="how many files the library has")
     args = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # with it, a checkout is compiled again at every start
     folder = args.slow_dir.resolve() / "benchmark"
     print("| Case | Baseline | npubuild | Result | Target | |\n|---|---|---|---|---|---|", flush=True)
     warm = print_rows(builds.measure(RealInputs(args.slow_dir), folder, args.files))

@@ -49,7 +49,6 @@ steps:
       restore: ["*/unsupported_ops_info.yaml", third_party/acl_src/*]
     env:
       PYTHONHASHSEED: 0
-      PYTHONDONTWRITEBYTECODE: 1
       SOURCE_DATE_EPOCH: "{{ clone.epoch }}"
       TORCH_DEVICE_BACKEND_AUTOLOAD: 0
       DEBUG: [{when: settings.build_type == debug, then: 1}]

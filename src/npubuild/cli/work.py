@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -24,7 +25,7 @@ from npubuild.plan.scope import Pending
 from npubuild.plan.workspace import Workspace
 from npubuild.report import text
 from npubuild.report.console import Console, near
-from npubuild.report.html import write_report
+from npubuild.report.html import template, write_report
 from npubuild.report.manifest import write_manifest
 from npubuild.sources.patch_files import check_patch
 
@@ -37,7 +38,7 @@ def do_work(project: Project, before: Assessor, targets: Sequence[str], held: in
     for name in refresh:
         assessor.reopen(name)
     pool = JobPool(settings["jobs"], float("inf")) if settings["jobs"] else JobPool(project.box.cpus, project.box.gib)
-    with closing(Console(rules.language())) as console:
+    with closing(Console(rules.language())) as console, ThreadPoolExecutor(1) as meanwhile:
         log = RunLog(
             project.workspace,
             [console],
@@ -45,13 +46,13 @@ def do_work(project: Project, before: Assessor, targets: Sequence[str], held: in
             settings={name: settings.shown(name) for name in settings.origins},
             waits_for={name: plan.nodes[name].waits_for for name in names},
         )
-        box = doctor.snapshot(project.situation(), doctor.basics(project.situation()) + findings)
-        store.save(log.folder / "box.json", box)
+        box = meanwhile.submit(_keep_snapshot, project, findings, log.folder)
+        meanwhile.submit(template)
         executor = Executor(assessor, log, pool, held, lambda path, at: _explain(project, path, at), stop, refresh)
         succeeded = run_steps(executor, names)
     summary = conclude(project, assessor, targets) if succeeded else []
     for product in products(project, assessor, names) if succeeded else ():
-        write_manifest(product, assessor, names, box)
+        write_manifest(product, assessor, names, box.result())
     verdict = "succeeded" if succeeded else "interrupted" if stop.is_set() else "failed"
     log.emit("finish", verdict=verdict, summary=[line for line in summary if line])
     report = write_report(log.folder)
@@ -61,6 +62,12 @@ def do_work(project: Project, before: Assessor, targets: Sequence[str], held: in
     with suppress(OSError):  # the terminal may be gone
         print(*summary, f"Report: {near(report)}", sep="\n")
     return 0 if succeeded else 130 if stop.is_set() else 1
+
+
+def _keep_snapshot(project: Project, findings: list[Finding], run: Path) -> dict[str, Any]:
+    box = doctor.snapshot(project.situation(), doctor.basics(project.situation()) + findings)
+    store.save(run / "box.json", box)
+    return box
 
 
 def _check_first(project: Project, assessor: Assessor, pending: Sequence[str]) -> list[Finding]:

@@ -1,8 +1,9 @@
 """A run's report: one HTML file that needs no network."""
 
 import time
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from npubuild import store
 from npubuild.engine.events import Event, log_path, read_events
@@ -10,22 +11,30 @@ from npubuild.files import write_atomically
 from npubuild.redact import redact
 from npubuild.report import text
 
+if TYPE_CHECKING:
+    import jinja2
+
 _TAIL_BYTES = 6000
 
 
-def write_report(run: Path) -> Path:
+@cache
+def template() -> "jinja2.Template":
     import jinja2
 
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters.update(duration=text.duration, size=text.size)
+    return pages.get_template("report.html")
+
+
+def write_report(run: Path) -> Path:
     events = read_events(run)
     opening, closing = events[0], next((event for event in events if event["event"] == "finish"), {})
     seconds = max(events[-1]["time"] - opening["time"], 0.001)
     steps = _steps(run, events)
     for name in critical_path(steps, opening["waits_for"]):
         steps[name]["critical"] = True
-    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters.update(duration=text.duration, size=text.size)
-    page = pages.get_template("report.html").render(
+    page = template().render(
         run=opening,
         started=time.strftime("%Y-%m-%d %H:%M:%S %z", time.localtime(opening["time"])),
         verdict=closing.get("verdict", "unfinished"),

@@ -69,7 +69,7 @@ def _require_no_clash(repository: Repository, commit: str) -> None:
     if repository.commit("HEAD") not in (repository.commit(PIN), commit):
         fix = f"Build it with source={repository.folder}, or keep the commits on a branch and `git checkout {PIN}`."
         raise Problem("the checkout has commits of your own", where=repository.folder, fix=fix)
-    if clashes := sorted(set(repository.changed_files()) & set(_differing(repository, commit))):
+    if clashes := sorted(set().union(*repository.changes()) & set(_differing(repository, commit))):
         raise Problem(
             f"the new commit changes files that you have edited: {', '.join(clashes[:5])}",
             where=repository.folder,

@@ -15,12 +15,13 @@ def in_checkout(root: Path, state: Path, ignored_too: bool = False) -> list[str]
     tree, patched = SourceTree(root, state), PatchedTree(root, state)
     tree.end_build()
     sources = tree.sources()
-    own, tracked = set(), set()
+    own, untracked = set(), set(sources if ignored_too else ())
     for prefix, each in Repository(root).with_nested():
-        tracked |= {prefix + name for name in each.committed_files()}
-        changed = (prefix + name for name in each.changed_files())
-        own |= {name for name in changed if name in tracked or name in sources or tree.is_unused(name)}
-    own |= sources.keys() - tracked if ignored_too else set()
+        changed, added = ([prefix + name for name in names] for names in each.changes())
+        own.update(changed, (name for name in added if name in sources or tree.is_unused(name)))
+        if ignored_too:
+            untracked -= {prefix + name for name in each.committed_files()}
+    own |= untracked
     return sorted(name for name in own if name not in patched.after or read_file(root / name) != patched.after[name])
 
 

@@ -47,11 +47,11 @@ class Repository:
         """The commit that a name stands for, or nothing."""
         return self.git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False)
 
-    def changed_files(self) -> list[str]:
-        """Tracked files that differ from HEAD and new files that are not ignored, submodules aside."""
-        changed = self.names("diff", "--name-only", "--no-renames", "--ignore-submodules=all", "HEAD")
-        added = self.names("ls-files", "--others", "--exclude-standard")
-        return changed + [name for name in added if not name.endswith("/")]
+    def changes(self) -> tuple[list[str], list[str]]:
+        """Tracked files that differ from HEAD, and new files that are not ignored; submodules aside."""
+        options = ("--porcelain", "--no-renames", "--ignore-submodules=all", "--untracked-files=all")
+        rows = [row for row in self.names("status", *options) if not row.endswith("/")]
+        return [row[3:] for row in rows if row[0] != "?"], [row[3:] for row in rows if row[0] == "?"]
 
     def committed_files(self) -> list[str]:
         return self.names("ls-tree", "-r", "--name-only", "HEAD")
@@ -79,7 +79,7 @@ class Repository:
     def with_nested(self, prefix: str = "") -> Iterator[tuple[str, "Repository"]]:
         """This repository and every checked-out submodule, each with its path from the top."""
         yield prefix, self
-        for path in self.links("HEAD"):
+        for path in self.links("HEAD") if (self.folder / ".gitmodules").exists() else ():
             if (self.folder / path / ".git").exists():
                 yield from Repository(self.folder / path).with_nested(f"{prefix}{path}/")
 
