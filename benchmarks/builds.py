@@ -84,6 +84,7 @@ def measure(real, folder, files):
     yield from _after_an_edit(ws, edit_by_hand)
 
     warm = Workspace(folder / "next/box", settings)
+    shutil.copy(ws.root / "npubuild.lock", warm.root)
     seconds, result = timed(warm.run)
     yield from compared("New workspace, warm cache", cold_by_hand, seconds, 10)
     figures = result.end_of("torch_npu:build")["figures"]

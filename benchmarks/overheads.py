@@ -15,7 +15,7 @@ from npubuild.compile.setup import Launcher
 DOIT = str(Path(sys.executable).with_name("doit"))
 
 
-def median(command, cwd, runs=21, **options):
+def median(command, cwd, runs=15, **options):
     times = [
         timed(subprocess.run, command, cwd=cwd, capture_output=True, check=True, **options)[0] for _ in range(runs + 1)
     ]

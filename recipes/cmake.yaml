@@ -42,6 +42,7 @@ steps:
 
   - name: unpack
     doc: Unpack it
+    after: [gcc]  # only then is it known whether the cache has this CMake
     when: *build
     unpack: {archive: "{{ cmake.archive }}", into: source}
 

@@ -86,6 +86,7 @@ def test_other_tools_on_path_are_not_used_and_the_switches_reach_a_used_build_fo
     assert demo.python("torch.tensor([1.0]).npu().clone()") == ""
 
 
+@pytest.mark.skipif(not shutil.which("cmake", path="/usr/local/bin:/usr/bin"), reason="needs cmake")
 def test_the_systems_gcc_and_cmake_can_be_used(demo):
     ran = demo.run("gcc=system", "cmake=system", "ignore_checks=disk,compiler").ran
     assert [name for name in ran if name.startswith(("gcc", "cmake"))] == [
@@ -167,9 +168,9 @@ def test_a_branch_is_enough_to_get_its_gcc(ws, tmp_path):
     assert " 3.10 3.11 3.12 3.13\n" in ws.log("hello:a")
 
 
-def kill_and_resume(folder, miniatures, reference, seed):
-    """Kills a build from nothing just after a step has begun, at a seeded step and moment."""
-    chance, ws = random.Random(seed), Workspace(folder, miniatures)
+@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 50))])
+def test_a_kill_at_any_moment_resumes_to_the_same_wheel(tmp_path, miniatures, reference, seed):
+    chance, ws = random.Random(seed), Workspace(tmp_path, miniatures)
     # The long steps have more moments to be killed at.
     step = chance.choice([*reference.first.ran, *["torch_npu:build"] * 12, *["clone:fetch", "install:wheel"] * 3])
     run = ws.start("build_torch_npu")
@@ -182,8 +183,3 @@ def kill_and_resume(folder, miniatures, reference, seed):
     assert ws.sha256 == reference.sha256
     assert ws.python(ADD) == "[7.0]"
     assert ws.run("build_torch_npu").ran == []
-
-
-@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 50))])
-def test_a_kill_at_any_moment_resumes_to_the_same_wheel(tmp_path, miniatures, reference, seed):
-    kill_and_resume(tmp_path, miniatures, reference, seed)

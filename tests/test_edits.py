@@ -115,6 +115,17 @@ def test_random_edits_always_match_a_clean_build(demo, tmp_path, seed, rounds):
         assert demo.sha256 == clean_sha256(demo, tmp_path / f"clean{number}")
 
 
+def test_a_cpp_file_that_another_includes_goes_through_the_whole_script(demo):
+    demo.run("clone")
+    shared = write(demo.clone / OPS / "Shared.cpp", "static const int kFactor = 1;\n")
+    user = demo.clone / OPS / "MulKernelNpuOpApi.cpp"
+    write(user, '#include "Shared.cpp"\n' + user.read_text().replace("a * b", "a * b * kFactor"))
+    demo.run("torch_npu")
+    replace(shared, "1", "2")
+    assert "skipping the generators" not in demo.run().output
+    assert demo.python(MUL) == "[12.0]"
+
+
 def test_a_swallowed_generator_failure_and_an_edit_of_generated_code_stop_the_build(demo):
     demo.run("torch_npu")
     replace(demo.clone / YAML, "  - sub", "  -sub")

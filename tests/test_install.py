@@ -11,6 +11,9 @@ from harness import CHECKOUT, write
 
 from npubuild.actions.pip import download_command
 from npubuild.cli.commands import COMMANDS
+from npubuild.cli.main import parse
+from npubuild.cli.project import Project
+from npubuild.errors import Problem
 
 DOIT = Path(sys.executable).with_name("doit")
 
@@ -44,9 +47,6 @@ def test_dodo_py_alone_offers_the_tasks(tmp_path):
 
 @pytest.mark.parametrize("name", sorted(COMMANDS))
 def test_a_recipe_cannot_take_a_commands_name(tmp_path, monkeypatch, name):
-    from npubuild.cli.main import parse
-    from npubuild.cli.project import Project
-    from npubuild.errors import Problem
 
     write(tmp_path / "r/a.yaml", f"name: {name}\nsteps: [{{name: a, run: ':'}}]")
     monkeypatch.chdir(tmp_path)
@@ -65,6 +65,7 @@ def test_the_demo_runs_from_a_built_wheel_outside_the_checkout(tmp_path, referen
     programs = installed(tmp_path, "--no-index", "--no-deps", *tmp_path.glob("*.whl"))
     # The dependencies are borrowed from this environment; the slow lane installs them afresh.
     write(next(tmp_path.glob("venv/lib/*/site-packages")) / "borrowed.pth", site.getsitepackages()[0])
+    write(tmp_path / "npubuild.yaml", "branch: meant-for-a-real-build\n")
     assert "passed   verify:device" in output_of(programs / "npubuild", "demo", cwd=tmp_path)
     assert next(tmp_path.glob("work/demo/dist/*.whl")).read_bytes() == reference.wheel.read_bytes()
     assert "venv/lib" in next(tmp_path.glob("work/demo/logs/latest/gcc.select.log")).read_text()

@@ -39,7 +39,7 @@ class Project:
         write(self.build / "compile_commands.json", json.dumps(listed))
         compilers = {name: shutil.which(name) for name in ("gcc", "g++")}
         launcher = setup.Launcher(
-            compilers, "id", "", self.build, {self.root: "."}, {}, jobs, workspace=self.root, **options
+            compilers, "id", "", self.build, {str(self.root): "."}, {}, jobs, workspace=self.root, **options
         )
         env = {**os.environ, **launcher.install(self.root / "bin")[0], "PATH": f"{self.root}/bin:{os.environ['PATH']}"}
 

@@ -4,7 +4,7 @@ import random
 import subprocess
 
 import pytest
-from harness import write
+from harness import CHECKOUT, write
 
 from npubuild import document
 from npubuild.errors import Problem
@@ -63,8 +63,6 @@ def test_another_encoding_and_a_huge_file_are_named(tmp_path):
 
 
 def test_damaged_recipes_never_crash_the_loader(tmp_path):
-    from harness import CHECKOUT
-
     chance, refused = random.Random(1), 0
     lines = (CHECKOUT / "recipes/gcc.yaml").read_text().splitlines()
     for _ in range(300):

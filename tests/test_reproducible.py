@@ -161,19 +161,6 @@ def bundle(tmp_path_factory, miniatures, reference):
     """Made with --toolchains from inputs that are then gone."""
     folder = tmp_path_factory.mktemp("bundle")
     own = shutil.copytree(os.path.dirname(miniatures["pip_index"]), folder / "inputs", symlinks=True)
-    # npubuild's own requirements come from pip's usual index, as they did for ./run.
-    download = [
-        sys.executable,
-        "-m",
-        "pip",
-        "download",
-        "-q",
-        "-d",
-        own / "wheels",
-        "-r",
-        CHECKOUT / "requirements.txt",
-    ]
-    subprocess.run(download, check=True, capture_output=True)
     ws = Workspace(
         folder / "ws", {n: v.replace(os.path.dirname(miniatures["pip_index"]), str(own)) for n, v in miniatures.items()}
     )

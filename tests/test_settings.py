@@ -1,5 +1,5 @@
 import pytest
-from harness import write
+from harness import members, write
 
 SHOWS = """
 settings:
@@ -69,8 +69,6 @@ def test_credentials_reach_the_step_and_no_file(ws):
     result = ws.run("hello", *words, env=env, status=1)
     assert result.end_of("hello:leak")["status"] == 3
     ws.run("support", env=env)
-    from harness import members
-
     packed = members(next(ws.root.glob("logs/support-*.zip")))
     assert {"box.json", "settings.json", "diagnosis.json", "hello.leak.log"} <= packed.keys()
     stored = {

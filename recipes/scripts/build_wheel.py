@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ class Build:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args, self.root = args, Path.cwd()
         self.folder = self.root / "build"
-        self.tree = SourceTree(self.root, Path(os.environ["STEP_STATE"]))
+        self.tree = SourceTree(self.root, Path(os.environ[step.STATE_VARIABLE]))
         self.sources = self.tree.built
         # In the build folder, so that it is forgotten with it.
         self._file = self.folder / "npubuild" / "state.json"
@@ -77,17 +78,19 @@ class Build:
         """Makes sure that make and the caches see every change since the last attempt."""
         old = self.state.get("attempted", {})
         edited = increments.changed(old, self.sources)
-        for name in edited if old else ():
-            if (self.root / name).is_file():
-                os.utime(self.root / name)  # a file that was copied back, or saved during a compile, looks old
+        self.touch(edited if old else ())  # a file that was copied back, or saved during a compile, looks old
         if old.keys() != self.sources.keys():
             self.look_for_shadows(old)
         users = {}
-        for macro in increments.version_macros(self.root):
+        for macro in (*increments.version_macros(self.root), increments.NAMES_A_SOURCE):
             known = self.state.get("users", {}).get(macro)
             found = increments.users_of(macro, self.root, self.sources if known is None else edited)
             users[macro] = sorted(set(known or ()) - set(edited) | set(found))
         self.remember(attempted=self.sources, users=users)
+
+    def touch(self, names: Iterable[str]) -> None:
+        for path in filter(Path.is_file, (self.root / name for name in names)):
+            os.utime(path)
 
     def look_for_shadows(self, old: increments.Sources) -> None:
         """A new header with an old one's name may be found in its place, unseen by make and ccache."""
@@ -105,7 +108,9 @@ class Build:
 
     def set_up_tools(self) -> tuple[Launcher, int]:
         args, tools = self.args, self.args.work / "bin"
-        maps = {self.root: ".", args.venv: "/venv"} | ({} if args.gcc_home == Path("/usr") else {args.gcc_home: "/gcc"})
+        # The second is upstream's own map, which GCC 11 would otherwise let the first override.
+        maps = {str(self.root): ".", f"{self.root}/": "", str(args.venv): "/venv"}
+        maps |= {} if args.gcc_home == Path("/usr") else {str(args.gcc_home): "/gcc"}
         launcher = Launcher(
             compilers={"gcc": os.environ["CC"], "g++": os.environ["CXX"]},
             identity=args.gcc_identity,
@@ -142,13 +147,15 @@ class Build:
             return "the generators' inputs have changed"
         if not all(os.path.lexists(self.root / name) for name in self.tree.generated):
             return "a generated file is gone"
-        return increments.why_whole(self.root, state["built"], self.sources, wheel)
+        includers = state["users"][increments.NAMES_A_SOURCE]
+        return increments.why_whole(self.root, state["built"], self.sources, wheel, includers)
 
     def library_only(self, jobs: int) -> dict[str, Path]:
         step.note("only .cpp files changed: skipping the generators and torchair")
         self.args.marker.touch()
-        rules = f"CMakeFiles/{increments.TARGET}.dir"
-        step.run(["make", "-f", f"{rules}/build.make", f"{rules}/depend"], self.folder)  # /fast skips this scan
+        # /fast skips CMake's slow scan for includes, so the next whole run must be made to scan these files.
+        edited = increments.changed(self.state["built"], self.sources)
+        self.remember(unscanned=sorted({*self.state.get("unscanned", ()), *edited}))
         step.run(["make", f"-j{jobs}", f"{increments.TARGET}/fast"], self.folder)
         return {increments.LIBRARY: self.folder / "packages" / increments.LIBRARY}
 
@@ -157,11 +164,13 @@ class Build:
         regenerate = self.state.get("generated_for") != self.generator_inputs
         self.remember(built=None, generated_for=None)
         self.clear_stale_files(regenerate)
+        self.touch(self.state.get("unscanned", ()))
         before = {path: path.stat().st_mtime_ns for path in self.root.glob("dist/*.whl")}
         self.run_script()
         wheels = [path for path in self.root.glob("dist/*.whl") if before.get(path) != path.stat().st_mtime_ns]
         if len(wheels) != 1:
             raise Problem(f"ci/build.sh left {len(wheels)} new wheels in dist/", fix="Its output above should say why.")
+        self.remember(unscanned=[])
         return wheels[0]
 
     def clear_stale_files(self, regenerate: bool) -> None:
@@ -174,7 +183,7 @@ class Build:
         if regenerate and (plugin / ".git").exists():  # op-plugin overwrites these without truncating them
             untracked = Repository(plugin).names("ls-files", "--others", "op_plugin/config")
             stale_yaml = filter(re.compile(r"op_plugin/config/v\d+r\d+/").match, untracked)
-            set_aside(Path(os.environ["STEP_STATE"]), plugin, stale_yaml, "generated/third_party/op-plugin")
+            set_aside(Path(os.environ[step.STATE_VARIABLE]), plugin, stale_yaml, "generated/third_party/op-plugin")
 
     def run_script(self) -> None:
         command = ["bash", "ci/build.sh", f"--python={self.args.python}", *self.args.upstream]

@@ -12,10 +12,13 @@ from npubuild.files import digest_of
 TARGET = "torch_npu"
 LIBRARY = "torch_npu/lib/libtorch_npu.so"
 VERSION_MACRO = re.compile(rb"-D(\w+)=\"?\$\{TORCH_VERSION\}")
+# Text in a file that may include a .cpp file.
+NAMES_A_SOURCE = '.cpp"'
 _HEADERS = (".h", ".hpp", ".hh", ".inc", ".inl")
 _COMPILED = re.compile(r"(torch_npu/csrc|third_party/op-plugin/op_plugin)/.*\.cpp")
 _GENERATOR_INPUT = re.compile(r".*\.(yaml|sh)|(.*/)?(torchnpugen|codegen|dvm|acl_src)/.*|version\.txt|setup\.py")
 _KERNEL = re.compile(rb"NPUNative\w*Functions::(\w+)\s*\([^;{]*\{")
+_INCLUDED_SOURCE = re.compile(rb'#\s*include\s*"([^"]+\.cpp)"')
 Sources = Mapping[str, str]
 
 
@@ -32,7 +35,7 @@ def generator_inputs(tree: Path, sources: Sources) -> str:
     )
 
 
-def why_whole(tree: Path, built: Sources, sources: Sources, wheel: Path) -> str:
+def why_whole(tree: Path, built: Sources, sources: Sources, wheel: Path, includers: Iterable[str]) -> str:
     """Why making the library and packing it would not be enough, or nothing if it is."""
     edited = changed(built, sources)
     for name in edited:
@@ -47,10 +50,12 @@ def why_whole(tree: Path, built: Sources, sources: Sources, wheel: Path) -> str:
         (entry["file"], f"CMakeFiles/{TARGET}.dir/" in entry["command"]) for entry in json.loads(commands.read_bytes())
     ]
     with zipfile.ZipFile(wheel) as packed:
-        shipped = {Path(name).name for name in packed.namelist()}
+        elsewhere = {Path(name).name for name in packed.namelist()}
+    included = (os.fsdecode(found) for name in includers for found in _INCLUDED_SOURCE.findall(_read(tree / name)))
+    elsewhere.update(map(os.path.basename, included))
     for name in edited:
-        if {ours for file, ours in owners if file == str(tree / name)} != {True} or Path(name).name in shipped:
-            return f"{name} goes into more than {Path(LIBRARY).name}"
+        if {ours for file, ours in owners if file == str(tree / name)} != {True} or Path(name).name in elsewhere:
+            return f"{name} goes into more than its own object in {Path(LIBRARY).name}"
     return ""
 
 
@@ -71,7 +76,8 @@ def users_of(macro: str, tree: Path, names: Iterable[str]) -> list[str]:
 
 def droppable(users: Mapping[str, list[str]], tree: Path) -> dict[str, list[str]]:
     """A macro that only .cpp files mention can be left off the others. A header could carry it anywhere."""
-    plain = {macro: names for macro, names in users.items() if all(_COMPILED.fullmatch(name) for name in names)}
+    macros = {macro: names for macro, names in users.items() if macro != NAMES_A_SOURCE}
+    plain = {macro: names for macro, names in macros.items() if all(_COMPILED.fullmatch(name) for name in names)}
     return {macro: [str(tree / name) for name in names] for macro, names in plain.items()}
 
 

@@ -13,6 +13,8 @@ from npubuild import store
 from npubuild.errors import Problem
 
 OUTPUT_VARIABLE = "STEP_OUTPUT"
+# The folder of the workspace's state, which `SourceTree` takes.
+STATE_VARIABLE = "STEP_STATE"
 Command = Sequence[str | Path]
 
 

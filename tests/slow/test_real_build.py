@@ -110,3 +110,14 @@ def test_packing_takes_the_builders_paths_out_of_the_published_wheel(real, tmp_p
     (tmp_path / "uv.a").write_bytes(after["torch_npu/lib/libtensorpipe_uv.a"])
     listing = subprocess.check_output(["ar", "tv", tmp_path / "uv.a"], text=True, env={"TZ": "UTC", "PATH": "/usr/bin"})
     assert listing.count("1970") == listing.count("\n") > 10
+
+
+def test_an_include_that_a_quick_build_added_is_known_to_cmake_3_18_afterwards(built, demo):
+    demo.run(f"cmake={built.root}/work/cmake/prefix")
+    file = demo.clone / "third_party/op-plugin/op_plugin/ops/MulKernelNpuOpApi.cpp"
+    write(file, '#include "torch_npu/csrc/core/Limits.h"\n' + file.read_text().replace("a * b", "kLongestTensor"))
+    assert "skipping the generators" in demo.run().output
+    header = demo.clone / "torch_npu/csrc/core/Limits.h"
+    write(header, header.read_text().replace("16", "12"))
+    demo.run()
+    assert demo.python("one = torch.tensor([1.0]); print(torch.npu.call('mul', one, one).tolist())") == "[12.0]"

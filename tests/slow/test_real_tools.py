@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tarfile
 
 import pytest
@@ -66,7 +65,6 @@ def test_real_dnf_installs_the_missing_ones_in_one_transaction_and_again_in_a_ne
 
 def test_real_dnf_packages_travel_in_a_bundle(ws, root, tmp_path):
     inputs = make_inputs(write(tmp_path / "inputs/keep", "").parent)
-    sh(f"{sys.executable} -m pip download -q -d {inputs['pip_index']} -r {CHECKOUT}/requirements.txt")
     ws.configure(**{**inputs, "host_root": root, "packages": "install"})
     system = (CHECKOUT / "recipes/system.yaml").read_text().partition("    packages:\n")[0]
     write(ws.root / "recipes/system.yaml", f"{system}    packages: {WANTED}\n")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from npubuild.actions.pip import download_command
+from npubuild.engine.artifacts import cache_entry
 from npubuild.engine.assess import Assessor
-from npubuild.engine.execute import artifact_entry
 from npubuild.engine.folders import files_under
 from npubuild.errors import Problem
 
@@ -37,7 +37,7 @@ def entries_in_use(assessor: Assessor, toolchains: bool) -> set[Path]:
             entries.update(cache / "wheels" / wheel["sha256"] for wheel in pin["wheels"].values())
     for recipe in plan.recipes.values() if toolchains else ():
         if recipe.artifact and assessor.artifact_inputs(recipe.name):
-            entries.add(artifact_entry(assessor, recipe.name))
+            entries.add(cache_entry(assessor, recipe.name))
     return {entry for entry in entries if entry.exists()}
 
 
@@ -55,11 +55,8 @@ def npubuild_itself(bundled: Path, scratch: Path, arch: str, python: str, index:
         package = Path(__file__).parents[1]
         own = named("npubuild/src", package.parent, package)
         files.update((name, path) for name, path in own if not path.is_relative_to(bundled))
-    source = (
-        ["--no-index", "--find-links", index]
-        if Path(index or "/dev/null").is_dir()
-        else [f"--index-url={index}"] * bool(index)
-    )
+    # A folder of wheels for the build need not hold npubuild's own.
+    source = [f"--find-links={index}" if Path(index).is_dir() else f"--index-url={index}"] if index else []
     options = [
         "--quiet",
         "--only-binary=:all:",

@@ -18,6 +18,8 @@ class Call(NamedTuple):
     settings: Mapping[str, Any]
     # What follows `--`.
     rest: list[str]
+    # For a workspace that npubuild sets up itself: the user's variables and npubuild.yaml are not meant for it.
+    isolated: bool = False
 
     def shown(self) -> str:
         return f"{self.program} {redact(shlex.join(self.words))}".strip()

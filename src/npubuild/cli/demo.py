@@ -15,4 +15,4 @@ def main(call: Call) -> int:
     inner = parse([f"workspace={workspace}", "ignore_checks=disk", *words, *call.rest], call.program)
     if inner.command == "run":
         print(f"A demo in {near(workspace)}: the toolchain, the sources,\nCANN and the NPU are all stand-ins.\n")
-    return dispatch(inner._replace(words=call.words, program=call.program))
+    return dispatch(inner._replace(words=call.words, isolated=True))

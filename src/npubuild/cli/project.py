@@ -52,14 +52,14 @@ class Project:
         variables = {
             name.removeprefix("NPUBUILD_").lower(): document.located(value, f"the variable {name}")
             for name, value in os.environ.items()
-            if name.startswith("NPUBUILD_")
+            if name.startswith("NPUBUILD_") and not call.isolated
         }
         typed = [Layer(ARGUMENT, call.settings, here), Layer("environment", variables, here)]
         root = Path(Settings(CORE[:1], [*typed, _file_layer(here)])["workspace"] or here).resolve()
         self._memory_file = root / "work" / ".npubuild" / "settings.json"
         self._memory = store.load(self._memory_file)
         kept = {name: value for name, value in self._memory.get(REMEMBERED, {}).items() if name not in call.settings}
-        files = [_file_layer(folder) for folder in dict.fromkeys([root, here])]
+        files = [_file_layer(folder) for folder in dict.fromkeys([root] if call.isolated else [root, here])]
         layers = [*typed, Layer(REMEMBERED, Workspace(root, root / "cache", root).local(kept), root), *files]
         core = Settings(CORE, layers)
         self.workspace = Workspace(root, Path(core["cache"] or root / "cache").resolve(), bundled_folder())

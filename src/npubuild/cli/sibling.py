@@ -21,4 +21,4 @@ def sibling_call(project: Project, root: Path, targets: list[str], **overrides: 
         {name: settings[name] for name in settings.origins} | {"cache": workspace.cache, "workspace": root} | overrides
     )
     raw = {name: value if isinstance(value, list | dict) else located(str(value), "") for name, value in given.items()}
-    return project.call._replace(command="run", names=targets, flags={}, settings=raw)
+    return project.call._replace(command="run", names=targets, flags={}, settings=raw, isolated=True)

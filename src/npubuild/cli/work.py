@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from npubuild.engine.events import RunLog
 from npubuild.engine.execute import Executor
 from npubuild.engine.jobs import JobPool
 from npubuild.engine.schedule import run_steps
+from npubuild.engine.workers import Workers
 from npubuild.errors import Problem
 from npubuild.plan.resolve import files_read, path_of
 from npubuild.plan.scope import Pending
@@ -48,7 +50,8 @@ def do_work(project: Project, before: Assessor, targets: Sequence[str], held: in
         )
         box = meanwhile.submit(_keep_snapshot, project, findings, log.folder)
         meanwhile.submit(template)
-        executor = Executor(assessor, log, pool, held, lambda path, at: _explain(project, path, at), stop, refresh)
+        workers = Workers(assessor.context, log, held, stop)
+        executor = Executor(assessor, workers, pool, partial(_explain, project), refresh)
         succeeded = run_steps(executor, names)
     summary = conclude(project, assessor, targets) if succeeded else []
     for product in products(project, assessor, names) if succeeded else ():

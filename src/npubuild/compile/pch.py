@@ -4,19 +4,22 @@ GCC does not notice that a precompiled header is stale, so each use first checks
 Nobody waits: while one process makes a header, the others make another or compile plainly.
 """
 
+from __future__ import annotations
+
 import fcntl
-import hashlib
 import marshal
 import os
 import re
-import subprocess
 import sys
 import time
-from typing import Any
 
 from npubuild.compile import groups
 from npubuild.compile.command import Command
 from npubuild.compile.tally import tally
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # A header costs about two plain compiles, and saves two thirds of each one that uses it.
 MIN_USERS = 4
@@ -30,14 +33,24 @@ def compile_with_header(config: dict[str, Any], compiler: str, command: Command)
     if header is None:
         return None
     options = ["-include", header, "-Winvalid-pch", "-Werror=invalid-pch", "-fpch-deps"]
-    done = subprocess.run([compiler, *options, *command.words], stderr=subprocess.PIPE)
-    if done.returncode and b"Killed signal" not in done.stderr:  # out of memory is for the build to answer
+    status, said = _run([compiler, *options, *command.words])
+    if status and b"Killed signal" not in said:  # out of memory is for the build to answer
         return None
-    sys.stderr.buffer.write(done.stderr)
-    if not done.returncode and command.dependency_file:
+    sys.stderr.buffer.write(said)
+    if not status and command.dependency_file:
         _drop_from_dependencies(command.dependency_file, header)
     tally(config, "with_header")
-    return done.returncode
+    return status
+
+
+def _run(words: list[str]) -> tuple[int, bytes]:
+    """A command's exit status and output, without the time that importing subprocess takes."""
+    reader, writer = os.pipe()
+    pid = os.posix_spawn(words[0], words, os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, writer, n) for n in (1, 2)])
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        output = pipe.read()
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), output
 
 
 def _drop_from_dependencies(path: str, header: str) -> None:
@@ -91,6 +104,8 @@ def _pays(config: dict[str, Any], files: int) -> bool:
 
 
 def _header_for(config: dict[str, Any], compiler: str, command: Command, includes: tuple[str, ...]) -> str:
+    import hashlib
+
     key = hashlib.sha256(ascii([config["identity"], compiler, os.getcwd(), command.flags, includes]).encode())
     return os.path.join(str(config["headers"]), key.hexdigest()[:20], "opening.h")
 
@@ -157,7 +172,7 @@ def _make(config: dict[str, Any], compiler: str, command: Command, header: str, 
         "-o",
         header + ".draft",
     ]
-    failed = subprocess.run(making, capture_output=True).returncode
+    failed = _run(making)[0]
     if os.path.exists(header + ".draft"):
         os.replace(header + ".draft", header + ".gch")
     if failed or not _is_guarded(compiler, command, header):
@@ -176,7 +191,7 @@ def _make(config: dict[str, Any], compiler: str, command: Command, header: str, 
 def _is_guarded(compiler: str, command: Command, header: str) -> bool:
     """The source includes the same files once more, and that must add nothing."""
     words = [compiler, "-include", header, *command.flags, "-E", "-dD", "-fpch-preprocess", header + ".again.cpp"]
-    done = subprocess.run(words, capture_output=True)
-    _, used, rest = done.stdout.partition(b"#pragma GCC pch_preprocess")
+    status, output = _run([*words, "-w"])
+    _, used, rest = output.partition(b"#pragma GCC pch_preprocess")
     added = [line for line in rest.splitlines()[1:] if line.strip() and not re.match(rb"# \d", line)]
-    return bool(used) and not done.returncode and not added
+    return bool(used) and not status and not added

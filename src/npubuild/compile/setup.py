@@ -39,7 +39,7 @@ class Launcher:
     # The CMake build folder.
     build: Path
     # Paths that must not reach an object, and what stands for each.
-    prefix_maps: Mapping[Path, str]
+    prefix_maps: Mapping[str, str]
     # Macros that change often, each with the only sources that use it.
     macros: Mapping[str, list[str]]
     jobs: int
@@ -100,8 +100,8 @@ class Launcher:
         package = Path(__file__).parents[2]
         start = f"import sys; sys.path.append({str(package)!r}); from npubuild.compile.launcher import main; main()"
         launch = shlex.join([sys.executable, "-I", "-S", "-c", start, str(self._session / "config")])
-        # GCC takes the last map that fits, so the longest path comes last, and the build's own maps after it.
-        ordered = sorted(self.prefix_maps.items(), key=lambda pair: len(str(pair[0])))
+        # GCC takes the last map that fits, so the longest path comes last.
+        ordered = sorted(self.prefix_maps.items(), key=lambda pair: len(pair[0]))
         maps = shlex.join(f"-ffile-prefix-map={path}={name}" for path, name in ordered)
         write_script(tools / BELOW_CCACHE, f"exec {launch} {BELOW_CCACHE}")
         for alias, name in _ALIASES.items():

@@ -220,6 +220,7 @@ def npu(at: Situation, _: list[Any]) -> Findings:
     if fault:
         held = re.search("-8005|-8020", fault)
         fix = "Another container may hold the device: take a free one." if held else "Mount npu-smi and the driver."
+        fix = "With many chips it may only be slow: try `npu-smi info`." if "did not answer" in fault else fix
         yield Finding("npu-smi", "warning", fault, fix)
     for chip in chips:
         text = f"{chip.name} ({chip.family}), {chip.health}, {chip.memory_used_mb}/{chip.memory_total_mb} MB, "

@@ -1,28 +1,26 @@
 """Runs one step: its folder, its attempts, and its record."""
 
-import os
-import threading
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from npubuild.actions.job import Job
 from npubuild.engine import folders
-from npubuild.engine.assess import FORGOTTEN, Assessor, Verdict, is_there, verdict_of
-from npubuild.engine.events import RunLog, log_path
+from npubuild.engine.artifacts import Artifacts
+from npubuild.engine.assess import Assessor, Verdict, is_there, verdict_of
+from npubuild.engine.events import log_path
 from npubuild.engine.jobs import JobPool
-from npubuild.engine.process import Outcome, run_worker
+from npubuild.engine.process import Outcome
 from npubuild.engine.records import Record, artifact_name, file_stem
+from npubuild.engine.workers import Workers
 from npubuild.errors import Problem
 from npubuild.files import digest_of, fingerprint
 from npubuild.plan import environment
-from npubuild.plan.resolve import Resolved, path_of, resolve
+from npubuild.plan.resolve import path_of, resolve
 from npubuild.recipe.model import Step
 from npubuild.redact import redact
 from npubuild.sources.tree import SourceTree
-from npubuild.step import OUTPUT_VARIABLE
 
 UNFINISHED = "it did not finish"
 MAX_HEALS = {"halve_jobs": 6, "retry": 2}
@@ -34,17 +32,16 @@ Explainer = Callable[[Path, int], dict[str, Any]]
 @dataclass
 class Executor:
     assessor: Assessor
-    log: RunLog
+    workers: Workers
     pool: JobPool
-    hold: int
     explain: Explainer
-    stop: threading.Event
     # Steps that resolve their pins anew.
     refresh: Collection[str] = ()
 
     def __post_init__(self) -> None:
         self.context, self.records = self.assessor.context, self.assessor.records
-        self.workspace = self.context.workspace
+        self.workspace, self.log, self.stop = self.context.workspace, self.workers.log, self.workers.stop
+        self.artifacts = Artifacts(self.assessor, self.workers)
         environment.prepare_home(self.workspace)
 
     def is_up_to_date(self, name: str) -> bool:
@@ -57,7 +54,7 @@ class Executor:
         step, started = self.context.plan.steps[name], time.time()
         try:
             verdict = self.assessor.verdict(name)
-            if verdict.settled or self._restore(step, verdict):
+            if verdict.settled or self.artifacts.restore(step, verdict):
                 return True
             with self.pool.lease(step.heavy) as jobs:
                 return not self.stop.is_set() and self._run(step, verdict, jobs)
@@ -77,11 +74,11 @@ class Executor:
             if not outcome.status:
                 break
             if self.stop.is_set():
-                return self._end(step, "interrupted", started, outcome)
+                return self.workers.end(step, "interrupted", started, outcome)
             failure = self.explain(log_path(self.log.folder, step.id), outcome.log_offset)
             heal = failure.get("heal", "")
             if not heals.get(heal) or (heal == "halve_jobs" and (jobs == 1 or not step.heavy)):
-                return self._end(step, "failed", started, outcome, problem=outcome.last("problem"), **failure)
+                return self.workers.end(step, "failed", started, outcome, problem=outcome.last("problem"), **failure)
             heals[heal] -= 1
             if heal == "halve_jobs":
                 jobs //= 2
@@ -90,16 +87,15 @@ class Executor:
         record = self._record(step, inputs, outcome)
         self.records.put(step.id, record)
         if self.assessor.covered(step.id)[-1:] == (step.id,):
-            self._publish(step, record)
+            self.artifacts.publish(step)
         else:
             self.assessor.settle(step.id, verdict_of(record))
-        return self._end(step, "skipped" if record.skipped else "done", started, outcome, reason=record.skipped)
+        return self.workers.end(step, "skipped" if record.skipped else "done", started, outcome, reason=record.skipped)
 
     def _attempt(self, step: Step, verdict: Verdict, inputs: dict[str, str], jobs: int) -> Outcome:
         resolved = resolve(self.assessor.scope(jobs), self.context.plan.nodes[step.id])
-        if resolved.folder and folders.prepare(self.workspace, resolved.folder, step.fresh_on, inputs):
-            for name in self.context.plan.with_dependants([step.id])[1:]:
-                self.records.drop(name)
+        if resolved.folder:
+            folders.prepare(self.workspace, resolved.folder, step.fresh_on, inputs, lambda: self._drop_dependants(step))
         (self.workspace.work / step.recipe).mkdir(exist_ok=True)
         scratch = resolved.folder or (None if step.dir else resolved.cwd)
         tree = SourceTree(Path(resolved.tree["path"]), self.workspace.state, resolved.tree) if resolved.tree else None
@@ -107,12 +103,16 @@ class Executor:
             tree.end_build()
         begun = self._distrust_leftovers(step, scratch, tree)
         old_pin = self.assessor.lock.pins.get(step.id) or (verdict.record and verdict.record.pins.get(step.id))
-        job = replace(self._job(step, resolved), scratch=str(scratch or ""), pin=self.workspace.local(old_pin or {}))
+        job = {
+            "scratch": str(scratch or ""),
+            "pin": self.workspace.local(old_pin or {}),
+            "refresh": step.id in self.refresh,
+        }
         if tree is None:
-            outcome = self._work(job)
+            outcome = self.workers.run(step, step.kind, resolved, **job)
         else:
             sources = tree.begin_build()
-            outcome = self._work(replace(job, pulse=str(tree.pulse)))
+            outcome = self.workers.run(step, step.kind, resolved, **job, pulse=str(tree.pulse))
             tree.end_build()
             inputs["sources"] = digest_of(sources)
             if changed := tree.edited_while_compiling():
@@ -121,6 +121,10 @@ class Executor:
         if not outcome.status:
             begun.unlink()
         return outcome
+
+    def _drop_dependants(self, step: Step) -> None:
+        for name in self.context.plan.with_dependants([step.id])[1:]:
+            self.records.drop(name)
 
     def _distrust_leftovers(self, step: Step, scratch: Path | None, tree: SourceTree | None) -> Path:
         """Cleans up after an attempt that did not succeed. Returns the file whose time says when this one began."""
@@ -132,35 +136,6 @@ class Executor:
                 self.log.emit("note", step=step.id, text=f"removed {len(torn)} half-written file(s): {torn[0].name}")
         begun.touch()
         return begun
-
-    def _job(self, step: Step, resolved: Resolved) -> Job:
-        settings = self.context.settings
-        output = self.workspace.state / "tmp" / f"{file_stem(step.id)}.output"
-        return Job(
-            step=step.id,
-            kind=step.kind,
-            spec=resolved.spec,
-            cwd=str(resolved.cwd),
-            env={
-                **environment.complete(resolved.env),
-                OUTPUT_VARIABLE: str(output),
-                "STEP_STATE": str(self.workspace.state),
-            },
-            cache=str(self.workspace.cache),
-            state=str(self.workspace.state),
-            settings={name: settings[name] for name in Job.SETTINGS},
-            target={name: self.context.facts[f"host.{name}"]() for name in Job.FACTS},
-            refresh=step.id in self.refresh,
-        )
-
-    def _work(self, job: Job) -> Outcome:
-        def on_message(kind: str, value: Any) -> None:
-            if kind in ("note", "warning"):
-                self.log.emit(kind, step=job.step, text=value)
-            elif kind == "progress":
-                self.log.emit(kind, step=job.step, **value)
-
-        return run_worker(job, log_path(self.log.folder, job.step), self.hold, self.stop, on_message)
 
     def _record(self, step: Step, inputs: dict[str, str], outcome: Outcome) -> Record:
         portable, published = self.workspace.portable, outcome.merged("publish")
@@ -187,64 +162,3 @@ class Executor:
             notes=[redact(text) for text in outcome.all("note")],
             pins={} if pin is None else {step.id: pin},
         )
-
-    def _end(self, step: Step, verdict: str, started: float, outcome: Outcome, **details: Any) -> bool:
-        details |= {"cpu_seconds": outcome.cpu_seconds, "peak_bytes": outcome.peak_bytes, "status": outcome.status}
-        details |= {"figures": outcome.merged("figures"), "log": log_path(self.log.folder, step.id)}
-        self.log.emit("end", step=step.id, verdict=verdict, seconds=time.time() - started, **details)
-        return verdict not in ("failed", "interrupted")
-
-    def _artifact(self, step: Step, action: str, **more: Any) -> Outcome:
-        spec = {"action": action, "entry": str(self._entry(step)), "path": str(self._artifact_path(step)), **more}
-        resolved = Resolved(spec, {"PATH": environment.BASE_PATH}, self.workspace.state, None, {})
-        return self._work(replace(self._job(step, resolved), kind="artifact"))
-
-    def _entry(self, step: Step) -> Path:
-        return artifact_entry(self.assessor, step.recipe)
-
-    def _artifact_path(self, step: Step) -> Path:
-        artifact = self.context.plan.recipes[step.recipe].artifact
-        assert artifact
-        path = path_of(self.assessor.scope(), step, artifact.path)
-        folders.require_ours(self.workspace, path)
-        return path
-
-    def _restore(self, step: Step, verdict: Verdict) -> bool:
-        """Takes the step's artifact from the cache, if it is there and whole."""
-        covered, whole = self.assessor.covered(step.id), artifact_name(step.recipe)
-        if not covered or self.context.facts["host.fetch_only"]() or self.records.mark_of(whole) == FORGOTTEN:
-            return False
-        if self.assessor.artifact_inputs(step.recipe) is None or not os.path.isdir(self._entry(step)):
-            return False
-        started = time.time()
-        self.log.emit("start", step=step.id, doc=f"Restore {step.recipe} from the cache", reasons=verdict.reasons)
-        if not self._artifact(step, "verify").status:
-            for name in (whole, *covered):
-                self.records.drop(name)
-            outcome = self._artifact(step, "restore")
-            if not outcome.status:
-                self._settle_artifact(step, outcome.last("pin", {}))
-                return self._end(step, "cached", started, outcome)
-            raise Problem(f"could not restore {step.recipe}: {outcome.last('problem', 'interrupted')}")
-        return False
-
-    def _publish(self, step: Step, last: Record) -> None:
-        records = [self.records.get(name) or last for name in self.assessor.covered(step.id)]
-        pins = {name: pin for record in records for name, pin in record.pins.items()}
-        if (outcome := self._artifact(step, "store", pins=pins)).status:
-            self.log.emit("warning", step=step.id, text=f"not cached: {outcome.last('problem', 'interrupted')}")
-        self._settle_artifact(step, pins)
-
-    def _settle_artifact(self, step: Step, pins: dict[str, Any]) -> None:
-        inputs = self.assessor.artifact_inputs(step.recipe) or {}
-        made = [self.workspace.portable(str(self._artifact_path(step)))]
-        record = Record(digest_of(inputs), inputs, made=made, pins=pins)
-        self.records.put(artifact_name(step.recipe), record)
-        for name in self.assessor.covered(step.id):
-            self.records.unmark(name)
-            self.assessor.settle(name, verdict_of(record))
-
-
-def artifact_entry(assessor: Assessor, recipe: str) -> Path:
-    key = digest_of(assessor.artifact_inputs(recipe))
-    return assessor.context.workspace.cache / "artifacts" / f"{recipe}-{key[:32]}"

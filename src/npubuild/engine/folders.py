@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from npubuild import store
@@ -29,21 +29,26 @@ def require_ours(workspace: Workspace, folder: Path) -> None:
         raise Problem("this build folder was not made by npubuild", where=folder, fix=fix)
 
 
-def prepare(workspace: Workspace, folder: Path, fresh_on: Iterable[str], inputs: Mapping[str, str]) -> bool:
-    """Makes a step's folder. Returns whether it starts afresh, because an input named in `fresh_on` has changed."""
+def prepare(
+    workspace: Workspace,
+    folder: Path,
+    fresh_on: Sequence[str],
+    inputs: Mapping[str, str],
+    before_emptying: Callable[[], None],
+) -> None:
+    """Makes a step's folder. It starts afresh if an input named in `fresh_on` has changed."""
     require_ours(workspace, folder)
     note = _note_of(workspace, folder)
     made_with = {name: inputs[name] for pattern in fresh_on for name in fnmatch.filter(inputs, pattern)}
     made_with["location"] = str(workspace.root)
-    fresh = bool(fresh_on) and (store.load(note).get("made_with") != made_with or not folder.exists())
-    if fresh:
+    if fresh_on and (store.load(note).get("made_with") != made_with or not folder.exists()):
+        before_emptying()
         store.save(note, {})
         remove(folder)
         store.save(note, {"made_with": made_with})
     elif not note.exists():
         store.save(note, {})
     folder.mkdir(parents=True, exist_ok=True)
-    return fresh
 
 
 def discard(workspace: Workspace, folder: Path) -> None:

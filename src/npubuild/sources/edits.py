@@ -15,7 +15,7 @@ def in_checkout(root: Path, state: Path, ignored_too: bool = False) -> list[str]
     tree, patched = SourceTree(root, state), PatchedTree(root, state)
     tree.end_build()
     sources = tree.sources()
-    own, untracked = set(), set(sources if ignored_too else ())
+    own, untracked = set[str](), set(sources if ignored_too else ())
     for prefix, each in Repository(root).with_nested():
         changed, added = ([prefix + name for name in names] for names in each.changes())
         own.update(changed, (name for name in added if name in sources or tree.is_unused(name)))
