@@ -78,12 +78,22 @@ REMEDIES = {
 }
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("remedy", REMEDIES)
-def test_without_a_remedy_the_wheel_is_another(demo, reference, tmp_path, remedy):
+@pytest.fixture
+def own_recipes(demo, tmp_path):
     write(tmp_path / "tools/eu-strip", '#!/bin/sh\nstrip "$1"\n', 0o755)
     demo.configure(recipes=shutil.copytree(CHECKOUT / "recipes", tmp_path / "recipes"), ccache="false")
     demo.configure(env={"torch_npu:PATH": str(tmp_path / "tools")})
+
+
+@pytest.mark.slow
+def test_with_every_remedy_the_wheel_is_the_same(demo, own_recipes, reference):
+    demo.run("install:wheel")
+    assert demo.sha256 == reference.sha256
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("remedy", REMEDIES)
+def test_without_a_remedy_the_wheel_is_another(demo, own_recipes, reference, tmp_path, remedy):
     name, old, new = REMEDIES[remedy]
     replace(tmp_path / "recipes" / name, old, new)
     for _ in range(3):  # a random order is the right one now and then
