@@ -74,7 +74,7 @@ REMEDIES = {
     "archive times": ("scripts/wheel_file.py", 'endswith(".a")', 'endswith(".none")'),
     "set order": ("scripts/wheel_file.py", "sorted(run[0]", "list(run[0]"),
     "zip times": ("scripts/wheel_file.py", "ZipInfo(name, stamp)", "ZipInfo(name, time.gmtime()[:6])"),
-    "modes": ("scripts/wheel_file.py", "(0o100755 if", "(old.getinfo(name).external_attr >> 16 if"),
+    "modes": ("scripts/wheel_file.py", "else 0o100644", "else old.getinfo(name).external_attr >> 16"),
 }
 
 
