@@ -128,3 +128,15 @@ def test_a_pipe_gets_a_heartbeat(capsys):
     console({"event": "progress", "step": "gcc:make", "done": 1, "total": 4, "unit": "%"})
     wait_for(lambda: seen.append(capsys.readouterr().out) or re.search(r"running +gcc:make .* 25%", "".join(seen)))
     console.close()
+
+
+def test_a_script_that_is_printing_when_npubuild_dies_is_cleaned_up_too(ws):
+    path = ws.recipe("steps: [{name: a, folder: build, script: noisy.py}]")
+    writer = "['sh', '-c', 'trap \"\" TERM; exec > half; touch started; sleep 100']"
+    write(path.with_name("noisy.py"), f"import subprocess\nsubprocess.Popen({writer})\nwhile True: print('.')")
+    run = ws.start("hello")
+    wait_for((ws.root / "work/hello/build/started").exists)
+    run.kill()
+    run.wait()
+    wait_for(lambda: not processes_in(ws.root))
+    assert not (ws.root / "work/hello/build/half").exists()

@@ -35,8 +35,13 @@ def main() -> None:
             stderr=subprocess.DEVNULL,
             pass_fds=[int(sys.argv[1])],
         )
-        threading.Thread(target=_watch, args=(job, lifeline.fileno(), backstop.pid), daemon=True).start()
-        status = _perform(job)
+        watchdog = threading.Thread(target=_watch, args=(job, lifeline.fileno(), backstop.pid), daemon=True)
+        watchdog.start()
+        try:
+            status = _perform(job)
+        except BrokenPipeError:  # npubuild is gone, and the watchdog has cleaning up to do
+            watchdog.join()
+            raise
         _ending.acquire()
         _leave(job, backstop.pid, status)
 

@@ -74,9 +74,7 @@ class SourceTree:
     def begin_build(self) -> dict[str, str]:
         self.end_build()
         if not self.built:  # git makes no read-only files, so these are from an earlier build by hand
-            self.generated |= {
-                n: digest for n, digest in self._scan().items() if not (self.root / n).lstat().st_mode & 0o200
-            }
+            self.generated |= {n: digest for n, digest in self._scan().items() if _is_read_only(self.root / n)}
         sources = self.sources()
         later = _matcher(self._rules.get("generated_later", ()))
         if edited := [name for name in sources if name in self.generated and not later.match(name)]:
@@ -130,7 +128,7 @@ class SourceTree:
         if not (marker := self._rules.get("generated_until")):
             return self._began
         reached = _modified_at(self.root / marker)
-        return reached if self._began <= reached <= ended else ended
+        return reached if self._began <= reached else ended
 
     def _written_by_build(self, name: str) -> bool:
         return _changed_at(self.root / name) <= self._generators_ended()
@@ -140,7 +138,8 @@ class SourceTree:
         later = _matcher(self._rules.get("generated_later", ()))
         generated = {}
         for name in found.keys() - self.built.keys():
-            if _changed_at(self.root / name) <= (late if later.match(name) else early):
+            in_time = _changed_at(self.root / name) <= (max(early, late) if later.match(name) else early)
+            if in_time or _is_read_only(self.root / name):
                 generated[name] = found[name]
             elif name in self.generated:
                 generated[name] = self.generated[name]
@@ -182,6 +181,10 @@ class SourceTree:
         state = {"rules": self._rules, "index": self._index, "building": self._building, "began": self._began}
         state |= {"restorable": self._restorable, "generated": self.generated, "built": self.built}
         store.save(self.folder / "tree.json", state, indent=None)
+
+
+def _is_read_only(path: Path) -> bool:
+    return not path.lstat().st_mode & 0o200
 
 
 def _changed_at(path: Path) -> int:
