@@ -33,7 +33,6 @@ class Release:
     gcc: str = ""
     documented_gcc: str = ""
     documented_cmake: str = ""
-    abi: str = ""
     known: bool = True
 
 
@@ -91,7 +90,6 @@ class Matrix:
             row["gcc"],
             row["its_gcc"],
             row["its_cmake"],
-            row["abi"],
         )
 
     def find(self, ref: str, default: str) -> Release:
