@@ -26,6 +26,7 @@ class Block:
     def __init__(self, start: int, text: bytes) -> None:
         self.start, self.text, self.lower = start, text, text.lower()
         self.words = set(self.lower.translate(_LETTERS_ONLY).split())
+        self.vocabulary = b" ".join(self.words)
 
 
 def blocks(log: IO[bytes]) -> Iterator[Block]:
@@ -57,6 +58,7 @@ class Pattern:
         self._words = {
             word for piece in self._pieces for word in piece.translate(_LETTERS_ONLY).split(b" ")[1:-1] if word
         }
+        self._fragments = b" ".join(self._pieces).translate(_LETTERS_ONLY).split()
 
     def fits(self, line: bytes) -> bool:
         position = 0
@@ -68,7 +70,8 @@ class Pattern:
 
     def hits(self, block: Block, unless: Sequence["Pattern"] = ()) -> Iterator[Hit]:
         text = block.lower
-        if not self._words <= block.words or not all(piece in text for piece in self._pieces):
+        possible = self._words <= block.words and all(each in block.vocabulary for each in self._fragments)
+        if not possible or not all(piece in text for piece in self._pieces):
             return
         end = 0
         while (found := text.find(self._longest, end)) >= 0:
