@@ -44,7 +44,7 @@ steps:
       ignore: [build, dist, third_party/torchair/torchair/build, third_party/torchair/torchair/output]
       unused: [third_party/op-plugin/examples]
       generated_until: "{{ torch_npu.generators_done }}"
-      generated_later: [third_party/torchair/*, third_party/dvm/*, "*.o", "*.a", "*.so", "*.egg-info/*"]
+      generated_later: [third_party/torchair/*, third_party/dvm/*, "*.o", "*.o.d", "*.a", "*.so", "*.egg-info/*"]
       # gencode.sh appends to the first on every run, and newer branches delete the second.
       restore: ["*/unsupported_ops_info.yaml", third_party/acl_src/*]
     env:

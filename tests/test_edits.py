@@ -126,6 +126,32 @@ def test_a_cpp_file_that_another_includes_goes_through_the_whole_script(demo):
     assert demo.python(MUL) == "[12.0]"
 
 
+def edit_headers_that_cmake_does_not_scan(ws, cmake):
+    """One of torch's, and one among the sources that only torch's includes."""
+    ws.run("clone", "python")
+    theirs = next(ws.root.glob("work/python/venv/lib/*/site-packages/torch/include/tensor.h"))
+    ours = write(ws.clone / "supplied.h", "#define OURS 1\n")
+    write(theirs, f'{theirs.read_text()}#include <supplied.h>\n#define THEIRS 1\n')
+    source = ws.clone / OPS / "MulKernelNpuOpApi.cpp"
+    replace(source, "a * b", "OURS * 10 + THEIRS")
+    every = figures(ws.run(f"cmake={cmake}"))["compiles"]
+    assert not any(str(theirs.parent) in path.read_text() for path in ws.clone.glob("build/**/*depend.make"))
+    replace(ours, "1", "2")
+    assert figures(ws.run())["compiles"] < every
+    assert ws.python(MUL) == "[21.0]"
+    replace(theirs, "THEIRS 1", "THEIRS 2")
+    replace(ws.clone / OPS / "SubKernelNpuOpApi.cpp", "a - b", "a - b + 0")
+    assert "tensor.h has changed, outside the sources" in ws.run().output
+    assert ws.python(MUL) == "[22.0]"
+    replace(source, "* 10", "* 100")
+    assert figures(ws.run())["compiles"] == 1
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+def test_headers_that_cmake_does_not_scan_leave_no_stale_object(demo):
+    edit_headers_that_cmake_does_not_scan(demo, "system")
+
+
 def test_a_swallowed_generator_failure_and_an_edit_of_generated_code_stop_the_build(demo):
     demo.run("torch_npu")
     replace(demo.clone / YAML, "  - sub", "  -sub")

@@ -16,6 +16,7 @@ import wheel_file
 
 from npubuild import step, store
 from npubuild.actions.job import users_environment
+from npubuild.compile import stale
 from npubuild.compile.setup import Launcher
 from npubuild.errors import Problem
 from npubuild.files import digest_of, empty_folder, remove, sha256_of
@@ -79,6 +80,7 @@ class Build:
         old = self.state.get("attempted", {})
         edited = increments.changed(old, self.sources)
         self.touch(edited if old else ())  # a file that was copied back, or saved during a compile, looks old
+        self.remove_stale_objects(edited if old else ())
         if old.keys() != self.sources.keys():
             self.look_for_shadows(old)
         users = {}
@@ -92,6 +94,18 @@ class Build:
         for path in filter(Path.is_file, (self.root / name for name in names)):
             os.utime(path)
 
+    def remove_stale_objects(self, edited: Iterable[str]) -> None:
+        """Those that CMake's scan misses: it reads neither torch's headers, nor ours that only torch's include."""
+        now = time.time()
+        outside = stale.changed_outside(self.folder, self.root, self.state.get("looked_outside", 0))
+        inside = (self.root / name for name in edited if not name.endswith(".cpp"))
+        for made in stale.objects_that_read(self.folder, [*outside, *inside]):
+            made.unlink()
+        if outside:
+            step.note(f"{outside[-1]} has changed, outside the sources")
+            self.remember(built=None)
+        self.state["looked_outside"] = now
+
     def look_for_shadows(self, old: increments.Sources) -> None:
         """A new header with an old one's name may be found in its place, unseen by make and ccache."""
         torch = list(self.args.venv.glob("lib/*/site-packages/torch/include"))
@@ -100,8 +114,8 @@ class Build:
         if old and increments.shadowing_headers(self.sources, old, torch):
             step.note("a new header may hide an old one, so every file is compiled again")
             for pattern in ("**/*.o", "**/depend.internal", "npubuild/headers"):
-                for stale in list(self.folder.glob(pattern)):
-                    remove(stale)
+                for path in list(self.folder.glob(pattern)):
+                    remove(path)
             self.remember(built=None, recache=True)
         # These keep this workspace's objects apart from those of others that share the cache.
         self.remember(shadows=increments.shadowing_headers(self.sources, committed, torch))
@@ -175,8 +189,8 @@ class Build:
 
     def clear_stale_files(self, regenerate: bool) -> None:
         """Upstream packs all that is in build/packages and prunes nothing, and rebuilds _C only for its one source."""
-        for stale in (*self.folder.glob("packages"), *self.folder.glob("temp*"), *self.folder.glob("bdist.*")):
-            remove(stale)
+        for path in (*self.folder.glob("packages"), *self.folder.glob("temp*"), *self.folder.glob("bdist.*")):
+            remove(path)
         plugin = self.root / "third_party/op-plugin"
         if regenerate:
             self.tree.set_generated_aside()

@@ -18,11 +18,12 @@ def write_tools(tools: Path, cmake: str, marker: Path) -> None:
     # setup.py prefers cmake3, and asks for its version right after the generators. Nested builds call cmake.
     # CMake's find_program looks beyond PATH, so mold and ccache cannot be hidden: one is switched off, and the other
     # is a stand-in, since the launcher has ccache inside it.
-    program = shlex.quote(cmake)
+    # The headers outside the project are left to npubuild.compile.stale.
+    program, options = shlex.quote(cmake), "-DMOLD_LINKER=OFF -DCMAKE_DEPENDS_IN_PROJECT_ONLY=ON --no-warn-unused-cli"
     announce = f"touch {shlex.quote(str(marker))}; echo {shlex.quote(GENERATORS_DONE)} >&2"
     write_script(
         tools / "cmake3",
-        f'case $1 in --version) {announce};; -*) ;; *) set -- "$@" -DMOLD_LINKER=OFF --no-warn-unused-cli;; esac\n'
+        f'case $1 in --version) {announce};; -*) ;; *) set -- "$@" {options};; esac\n'
         f'exec {program} "$@"',
     )
     write_script(tools / "ccache", 'exec "$@"')

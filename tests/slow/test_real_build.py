@@ -121,3 +121,10 @@ def test_an_include_that_a_quick_build_added_is_known_to_cmake_3_18_afterwards(b
     write(header, header.read_text().replace("16", "12"))
     demo.run()
     assert demo.python("one = torch.tensor([1.0]); print(torch.npu.call('mul', one, one).tolist())") == "[12.0]"
+
+
+def test_headers_that_cmake_3_18_does_not_scan_leave_no_stale_object(built, demo):
+    from test_edits import edit_headers_that_cmake_does_not_scan
+
+    demo.configure(ccache="false")
+    edit_headers_that_cmake_does_not_scan(demo, built.root / "work/cmake/prefix")

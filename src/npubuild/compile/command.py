@@ -3,6 +3,8 @@
 import os
 
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".c")
+# After the object's name, as in CMake 3.20 and later.
+DEPENDENCY_SUFFIX = ".d"
 _ABOUT_OUTPUT = ("-o", "-MF", "-MT", "-MQ")
 
 
@@ -35,3 +37,12 @@ class Command:
         source = os.path.abspath(self.source)
         unused = tuple(f"-D{name}=" for name, users in macros.items() if source not in users)
         return Command([word for word in self.words if not word.startswith(unused)])
+
+
+def read_dependencies(path: str) -> list[str]:
+    """The files that a dependency file lists."""
+    with open(path, "rb") as file:
+        text = os.fsdecode(file.read()).partition(": ")[2]
+    for escaped, plain in (("\\\n", " "), ("\\ ", "\0"), ("\\#", "#"), ("$$", "$")):
+        text = text.replace(escaped, plain)
+    return [word.replace("\0", " ") for word in text.split()]

@@ -8,7 +8,7 @@ import marshal
 import os
 import sys
 
-from npubuild.compile.command import Command
+from npubuild.compile.command import DEPENDENCY_SUFFIX, Command
 from npubuild.compile.tally import tally
 
 TYPE_CHECKING = False
@@ -31,10 +31,10 @@ def main() -> "NoReturn":
         os.execv(compiler, [compiler, *command.words])
     command = command.without_unused(config["macros"])
     tally(config, "compiles")
+    if not command.dependency_file:  # it tells which objects are stale, and spares ccache the preprocessor
+        command = Command([*command.words, "-MD", "-MF", command.options["-o"] + DEPENDENCY_SUFFIX])
     if not config["ccache"]:
         _compile(config, name, command)
-    if not command.dependency_file:  # with one, ccache need not run the preprocessor
-        command = Command([*command.words, "-MD", "-MF", command.options["-o"] + ".launcher.d"])
     os.environ[_HANDOVER] = "\x1f".join([name, *command.words])
     os.execv(config["ccache"], [config["ccache"], compiler, *command.words])
 

@@ -14,7 +14,7 @@ import sys
 import time
 
 from npubuild.compile import groups
-from npubuild.compile.command import Command
+from npubuild.compile.command import Command, read_dependencies
 from npubuild.compile.tally import tally
 
 TYPE_CHECKING = False
@@ -179,9 +179,7 @@ def _make(config: dict[str, Any], compiler: str, command: Command, header: str, 
         if os.path.exists(header + ".gch"):
             os.unlink(header + ".gch")
         return
-    with open(header + ".d", "rb") as file:
-        words = re.findall(r"(?:\\ |[^\s\\])+", os.fsdecode(file.read()).partition(": ")[2])
-    stamp = _stamp([word.replace("\\ ", " ") for word in words if word != header])
+    stamp = _stamp([name for name in read_dependencies(header + ".d") if name != header])
     if all(changed < started for *_, changed in stamp):
         with open(header + ".stamp", "wb") as file:
             marshal.dump(stamp, file)

@@ -24,9 +24,11 @@ def write_if_changed(path, text):
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     with open(path, "a+") as file:
         file.seek(0)
-        if file.read() != text:
-            file.truncate(0)
-            file.write(text)
+        if file.read() == text:
+            return
+    with open(f"{path}.tmp", "w") as file:
+        file.write(text)
+    os.replace(f"{path}.tmp", path)
 
 
 def read_cache(words):
