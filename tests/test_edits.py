@@ -131,7 +131,7 @@ def edit_headers_that_cmake_does_not_scan(ws, cmake):
     ws.run("clone", "python")
     theirs = next(ws.root.glob("work/python/venv/lib/*/site-packages/torch/include/tensor.h"))
     ours = write(ws.clone / "supplied.h", "#define OURS 1\n")
-    write(theirs, f'{theirs.read_text()}#include <supplied.h>\n#define THEIRS 1\n')
+    write(theirs, f"{theirs.read_text()}#include <supplied.h>\n#define THEIRS 1\n")
     source = ws.clone / OPS / "MulKernelNpuOpApi.cpp"
     replace(source, "a * b", "OURS * 10 + THEIRS")
     every = figures(ws.run(f"cmake={cmake}"))["compiles"]

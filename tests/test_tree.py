@@ -37,8 +37,7 @@ def test_what_a_killed_build_wrote_is_generated_and_what_came_after_is_not(root)
 
 def test_an_edit_that_is_undone_during_the_compile_is_noticed(root):
     tree = build(root, compile=lambda: [write(root / "a.cpp", text) for text in ("b", "a")])
-    tree.end_build()
-    assert tree.edited_while_compiling() == ["a.cpp"]
+    assert tree.end_build() == ["a.cpp"]
 
 
 def test_read_only_leftovers_of_a_build_by_hand_are_generated(root):

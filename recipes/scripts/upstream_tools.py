@@ -23,8 +23,7 @@ def write_tools(tools: Path, cmake: str, marker: Path) -> None:
     announce = f"touch {shlex.quote(str(marker))}; echo {shlex.quote(GENERATORS_DONE)} >&2"
     write_script(
         tools / "cmake3",
-        f'case $1 in --version) {announce};; -*) ;; *) set -- "$@" {options};; esac\n'
-        f'exec {program} "$@"',
+        f'case $1 in --version) {announce};; -*) ;; *) set -- "$@" {options};; esac\nexec {program} "$@"',
     )
     write_script(tools / "ccache", 'exec "$@"')
 

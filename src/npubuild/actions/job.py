@@ -2,21 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 from npubuild.errors import Problem
 
+JOB_SETTINGS = ("mirrors", "git_mirrors", "pip_index", "host_root", "locked", "bundle")
+JOB_FACTS = ("arch", "fetch_only")
 _STARTED_WITH = dict(os.environ)
 
 
-@dataclass(frozen=True)
-class Job:
-    SETTINGS: ClassVar = ("mirrors", "git_mirrors", "pip_index", "host_root", "locked", "bundle")
-    FACTS: ClassVar = ("arch", "fetch_only")
-
+class Job(NamedTuple):
     step: str
     kind: str
     spec: Any
@@ -28,7 +25,7 @@ class Job:
     target: dict[str, Any]
     refresh: bool = False
     # What the lock, or else the last record, has for this step.
-    pin: dict[str, Any] = field(default_factory=dict)
+    pin: Mapping[str, Any] = {}
     # A folder of npubuild's own, in which files that were being written when the step was stopped are deleted.
     scratch: str = ""
     # A file to touch for as long as the step lives.

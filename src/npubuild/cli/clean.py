@@ -17,7 +17,7 @@ from npubuild.plan.scope import Pending
 from npubuild.recipe.model import Step
 from npubuild.report.console import near
 from npubuild.sources import edits
-from npubuild.sources.patching import state_folder
+from npubuild.sources.state import state_folder
 
 
 def main(call: Call) -> None:

@@ -1,5 +1,6 @@
 """The entry point: reads the arguments, runs a command, and turns an error into text."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -42,6 +43,7 @@ def main(words: Sequence[str] | None = None, program: str = "npubuild") -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
     gc.set_threshold(50_000)  # start-up makes many objects and no garbage
+    atexit.register(gc.freeze)  # nor is any worth looking for on the way out
     learn_secrets(os.environ)
     # ./run says how it was called, so that the commands that are shown can be pasted.
     program = f"{os.environ.get('_NPUBUILD_LAUNCHER', '')} {program}".strip()

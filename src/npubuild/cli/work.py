@@ -36,7 +36,7 @@ def do_work(project: Project, before: Assessor, targets: Sequence[str], held: in
     plan, settings, names = project.plan, project.settings, project.plan.order(targets)
     findings = _check_first(project, before, [name for name in names if not before.verdict(name).settled])
     project.accept()
-    assessor, stop = project.assessor(), threading.Event()
+    assessor, stop = project.assessor() if refresh else before, threading.Event()
     for name in refresh:
         assessor.reopen(name)
     pool = JobPool(settings["jobs"], float("inf")) if settings["jobs"] else JobPool(project.box.cpus, project.box.gib)

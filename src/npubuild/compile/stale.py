@@ -1,4 +1,4 @@
-"""Finds stale objects by the compiler's own dependency files, so that CMake need not scan the headers outside a project.
+"""Finds stale objects by the compiler's dependency files, so that CMake need not scan headers outside the project.
 
 That scan reads thousands of headers for each source, on one core, and make then reads its result on every run.
 """
@@ -18,12 +18,12 @@ from npubuild.compile.command import DEPENDENCY_SUFFIX, read_dependencies
 
 def _entries(build: Path) -> list[Any]:
     database = build / "compile_commands.json"
-    return json.loads(database.read_bytes()) if database.exists() else []  # type: ignore[no-any-return]
+    return json.loads(database.read_bytes()) if database.exists() else []
 
 
 def changed_outside(build: Path, project: Path, since: float) -> list[str]:
     """The files and folders that are newer than `since` in the include folders outside the project."""
-    folders = set()
+    folders = set[str]()
     for flags in {entry["command"].rpartition(" -o ")[0] for entry in _entries(build)}:
         named = re.findall(r"\0-(?:I|isystem\0)(/[^\0]*)", "\0".join(shlex.split(flags)))
         folders.update(name for name in map(os.path.normpath, named) if not Path(name).is_relative_to(project))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,8 +20,7 @@ class Verdict(NamedTuple):
     why: str = ""
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     branch: str
     torch: str
     series: str = ""

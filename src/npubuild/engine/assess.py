@@ -3,9 +3,8 @@
 import os
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from npubuild.engine.pins import LockFile
 from npubuild.engine.records import Record, Records, artifact_name
@@ -22,11 +21,10 @@ _PLATFORM = ("host.arch", "host.libc", "host.distribution")
 _OPAQUE = {"definition": "its definition changed", "script": "its script changed", "sources": "the sources changed"}
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     state: Literal["done", "off", "run", "waits"]
     reasons: tuple[str, ...] = ()
-    inputs: Mapping[str, str] = field(default_factory=dict)
+    inputs: Mapping[str, str] = {}
     record: Record | None = None
     # What the keys of its dependants hold.
     result: str = ""

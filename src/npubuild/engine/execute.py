@@ -113,9 +113,8 @@ class Executor:
         else:
             sources = tree.begin_build()
             outcome = self.workers.run(step, step.kind, resolved, **job, pulse=str(tree.pulse))
-            tree.end_build()
             inputs["sources"] = digest_of(sources)
-            if changed := tree.edited_while_compiling():
+            if changed := tree.end_build():
                 inputs["sources"] = "edited while it ran"
                 self.log.emit("warning", step=step.id, text=f"{changed[0]} changed during the build: run again for it")
         if not outcome.status:

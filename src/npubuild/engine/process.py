@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -70,7 +70,7 @@ def run_worker(job: Job, log: Path, hold: int, stop: threading.Event, on_message
         assert worker.stdin and worker.stdout
         with worker.stdin, worker.stdout:
             with suppress(BrokenPipeError):
-                worker.stdin.write(json.dumps(asdict(job)).encode() + b"\n")
+                worker.stdin.write(json.dumps(job._asdict()).encode() + b"\n")
 
             def tick() -> None:
                 if stop.is_set() and worker.stdin:

@@ -1,27 +1,26 @@
 """What each finished step left behind. Records are the only state that decides what runs."""
 
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from npubuild import store
 from npubuild.plan.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """Paths in a record are portable (see `Workspace.portable`), but for `location`."""
 
     key: str
     inputs: dict[str, str]
     location: str = ""
-    published: dict[str, Any] = field(default_factory=dict)
-    made: list[str] = field(default_factory=list)
-    watched: dict[str, str] = field(default_factory=dict)
+    published: Mapping[str, Any] = {}
+    made: Sequence[str] = ()
+    watched: Mapping[str, str] = {}
     skipped: str = ""
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
     # By step, since an artifact's record stands for several.
-    pins: dict[str, Any] = field(default_factory=dict)
+    pins: Mapping[str, Any] = {}
 
 
 def artifact_name(recipe: str) -> str:
@@ -38,10 +37,10 @@ class Records:
 
     def get(self, name: str) -> Record | None:
         data = store.load(self._path(name, "json"))
-        return Record(**{f.name: data[f.name] for f in fields(Record) if f.name in data}) if "key" in data else None
+        return Record(**{key: data[key] for key in Record._fields if key in data}) if "key" in data else None
 
     def put(self, name: str, record: Record) -> None:
-        store.save(self._path(name, "json"), asdict(record))
+        store.save(self._path(name, "json"), record._asdict())
         self.unmark(name)
 
     def drop(self, name: str) -> None:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from npubuild.actions.job import Job
+from npubuild.actions.job import JOB_FACTS, JOB_SETTINGS, Job
 from npubuild.engine.events import RunLog, log_path
 from npubuild.engine.process import Outcome, run_worker
 from npubuild.engine.records import file_stem
@@ -37,8 +37,8 @@ class Workers:
             env=environment.complete(resolved.env) | own,
             cache=str(workspace.cache),
             state=str(workspace.state),
-            settings={name: self.context.settings[name] for name in Job.SETTINGS},
-            target={name: self.context.facts[f"host.{name}"]() for name in Job.FACTS},
+            settings={name: self.context.settings[name] for name in JOB_SETTINGS},
+            target={name: self.context.facts[f"host.{name}"]() for name in JOB_FACTS},
             **more,
         )
 

@@ -2,16 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from npubuild.host.system import read, read_pairs, under
 
 _BISHENG = ("bin", "tools/bisheng_compiler/bin", "tools/ccec_compiler/bin", "compiler/ccec_compiler/bin")
 
 
-@dataclass(frozen=True)
-class Cann:
+class Cann(NamedTuple):
     version: str
     home: str
     set_env: str
@@ -40,8 +39,12 @@ def find_canns(root: Path, preferred: str = "") -> list[Cann]:
 
 
 def _read_cann(root: Path, home: Path) -> Cann | None:
+    if not home.is_dir():
+        return None
+    inside = home.relative_to(root)
+
     def at(name: str) -> Path:
-        return under(root, home.relative_to(root) / name)
+        return under(root, f"{inside}/{name}")
 
     def first(name: str) -> dict[str, str]:
         return next(filter(None, (read_pairs(at(f"{arch}-linux/{name}")) for arch in ("aarch64", "x86_64"))), {})

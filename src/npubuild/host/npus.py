@@ -3,8 +3,8 @@
 import os
 import re
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from npubuild.host.system import ask
 
@@ -21,8 +21,7 @@ _FAMILIES = (
 )
 
 
-@dataclass(frozen=True)
-class Npu:
+class Npu(NamedTuple):
     card: int
     chip: int
     name: str

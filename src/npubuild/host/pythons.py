@@ -7,8 +7,8 @@ import shutil
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from npubuild.errors import Problem
 from npubuild.host.system import ask
@@ -21,8 +21,7 @@ print(json.dumps([os.path.realpath(sys.executable), "%d.%d" % sys.version_info[:
 _USUAL_FOLDERS = ("usr/local/python3*/bin", "usr/local/bin", "usr/bin")
 
 
-@dataclass(frozen=True)
-class Python:
+class Python(NamedTuple):
     path: str
     version: str
     headers: bool

@@ -27,20 +27,23 @@ def read_pairs(path: Path) -> dict[str, str]:
 
 def under(root: Path, path: str | Path) -> Path:
     """A path of the probed box as seen from here. Absolute links in a mounted image stay in the image."""
-    if root == Path("/"):
+    top = str(root).rstrip("/")
+    if not top:
         return Path(os.path.realpath(root / path))
-    current, parts = root, list(Path("/", path).parts[1:])
+    current, parts = "", str(path).split("/")  # text, since pathlib would take a tenth of a run with nothing to do
     for _ in range(200):
         if not parts:
             break
         part = parts.pop(0)
-        current = (current.parent if current != root else root) if part == ".." else current / part
-        if os.path.islink(current):
-            target = current.readlink()
-            target = Path("/", target.relative_to(root)) if target.is_relative_to(root) else target
-            current = root if target.is_absolute() else current.parent
-            parts[:0] = target.parts[target.is_absolute() :]
-    return current
+        if part == "..":
+            current = current.rpartition("/")[0]
+        elif part not in ("", ".") and os.path.islink(link := f"{top}{current}/{part}"):
+            target = os.readlink(link)
+            current = "" if target.startswith("/") else current
+            parts[:0] = f"{target}/".removeprefix(f"{top}/").split("/")
+        elif part not in ("", "."):
+            current += f"/{part}"
+    return Path(top + current)
 
 
 def ask(command: Sequence[str | Path], seconds: float, env: Mapping[str, str] | None = None) -> tuple[int | None, str]:

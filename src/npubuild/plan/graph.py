@@ -2,8 +2,7 @@
 
 import graphlib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from npubuild.document import where
 from npubuild.errors import Problem, unknown
@@ -11,8 +10,7 @@ from npubuild.recipe.model import Recipe, Step
 from npubuild.recipe.template import names_in, names_in_conditions
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     step: Step
     # Steps whose results are in this one's key.
     needs: tuple[str, ...]
@@ -32,6 +30,8 @@ class Plan:
         self.publishers = {f"{s.recipe}.{name}": s.id for s in self.steps.values() for name in s.publishes}
         self.vars = {f"{r.name}.{name}": value for r in recipes.values() for name, value in r.vars.items()}
         self._given = given_names
+        self._var_sources: dict[str, list[str]] = {}
+        self._exported = {name: self._sources(recipe.exports) for name, recipe in recipes.items()}
         self._previous = {b.id: a.id for r in recipes.values() for a, b in zip(r.steps, r.steps[1:], strict=False)}
         needs = {name: self._needs(step) for name, step in self.steps.items()}
         self.nodes: dict[str, Node] = {}
@@ -40,7 +40,7 @@ class Plan:
         self._sorted({name: node.waits_for for name, node in self.nodes.items()})
         for recipe in recipes.values():
             self.expand(recipe.name)
-            self._sources([recipe.summary, recipe.product, recipe.checks, recipe.vars, recipe.exports])
+            self._sources([recipe.summary, recipe.product, recipe.checks, recipe.vars])
 
     def expand(self, target: str, _trail: tuple[str, ...] = ()) -> list[str]:
         """The steps that a name stands for."""
@@ -92,8 +92,8 @@ class Plan:
         named = [name for name in self._needed_names(step) if name in self.recipes and self.recipes[name].exports]
         exporters = tuple(dict.fromkeys(inherited + named))
         templates = [step.spec, step.env, step.dir, step.folder, step.inputs, step.tree, recipe.env]
-        templates += [self.recipes[name].exports for name in exporters]
         uses = self._sources(templates, names_in_conditions(step.when))
+        uses += [source for name in exporters for source in self._exported[name]]
         uses += [name for name in self._sources(step.outputs) if name != step.id]
         after = [name for each in (*recipe.after, *self._resolve(step, step.after)) for name in self.expand(each)]
         return Node(step, needs, tuple(dict.fromkeys(uses)), tuple(dict.fromkeys([*after, *needs, *uses])), exporters)
@@ -107,7 +107,9 @@ class Plan:
             if name in self.publishers:
                 found.append(self.publishers[name])
             elif name in self.vars:
-                found += self._sources(self.vars[name], trail=(*trail, name))
+                if name not in self._var_sources:
+                    self._var_sources[name] = self._sources(self.vars[name], trail=(*trail, name))
+                found += self._var_sources[name]
             elif name not in self._given:
                 raise unknown("name", name, [*self._given, *self.vars, *self.publishers], where(name))
         return found

@@ -2,9 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from npubuild.errors import Problem
 from npubuild.files import digest_of, sha256_of
@@ -19,8 +18,7 @@ from npubuild.sources.patch_files import find_patch
 _IMPORT = re.compile(rb"^(?:from|import) (\w+)", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Resolved:
+class Resolved(NamedTuple):
     spec: Any
     env: dict[str, str]
     cwd: Path

@@ -1,8 +1,7 @@
 """Gives templates their values, and notes which of those decide the result."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from npubuild.files import digest_of
 from npubuild.plan.graph import Plan
@@ -27,8 +26,7 @@ def given_names(settings: Iterable[str], facts: Facts) -> set[str]:
     return {*_PLACES, *facts, *(f"{prefix}.{name}" for name in settings for prefix in ("settings", "given"))}
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """All that a run is decided by, before any step has run."""
 
     plan: Plan

@@ -1,22 +1,21 @@
 """What each step kind accepts. The code that runs one is the module of the same name in `actions`."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from npubuild import document
 from npubuild.errors import Problem
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     texts: tuple[str, ...] = ()
     lists: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
     # Fields that say where to get a thing, not what it is.
     unkeyed: tuple[str, ...] = ()
     publishes: tuple[str, ...] = ()
-    patterns: dict[str, str] = field(default_factory=dict)
+    patterns: Mapping[str, str] = {}
     # Whether the step's environment decides its result.
     uses_env: bool = False
     # Whether it resolves to a pin in the lock.

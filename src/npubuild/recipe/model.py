@@ -1,13 +1,11 @@
 """Recipes as frozen values. Fields that hold `Any` are templates, rendered when a step's turn comes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     name: str
     help: str
     type: str = "text"
@@ -20,16 +18,14 @@ class Setting:
     remember: bool = True
 
 
-@dataclass(frozen=True)
-class Appetite:
+class Appetite(NamedTuple):
     """The memory that a heavy step needs, in GiB."""
 
     per_job: float
     reserve: float
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     recipe: str
     name: str
     where: str
@@ -55,16 +51,14 @@ class Step:
         return f"{self.recipe}:{self.name}"
 
 
-@dataclass(frozen=True)
-class Artifact:
+class Artifact(NamedTuple):
     """A relocatable folder that `steps` make, and that the cache can stand in for."""
 
     path: str
     steps: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     name: str
     path: Path
     doc: str
@@ -72,10 +66,10 @@ class Recipe:
     after: tuple[str, ...]
     steps: tuple[Step, ...]
     settings: tuple[Setting, ...] = ()
-    vars: Mapping[str, Any] = field(default_factory=dict)
-    env: Mapping[str, Any] = field(default_factory=dict)
-    exports: Mapping[str, Any] = field(default_factory=dict)
-    checks: Mapping[str, Any] = field(default_factory=dict)
+    vars: Mapping[str, Any] = {}
+    env: Mapping[str, Any] = {}
+    exports: Mapping[str, Any] = {}
+    checks: Mapping[str, Any] = {}
     artifact: Artifact | None = None
     product: str = ""
     summary: Any = ()

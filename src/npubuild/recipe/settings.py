@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from npubuild import document
 from npubuild.errors import Problem, unknown
@@ -39,8 +38,7 @@ CORE = (
 )
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     origin: str
     raw: Mapping[str, Any]
     # Relative paths start here.

@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from npubuild import store
-from npubuild.sources.patching import File, PatchedTree, git_outside_a_repository, read_file, state_folder, write_file
+from npubuild.sources.patching import File, PatchedTree, git_outside_a_repository, read_file, write_file
 from npubuild.sources.repository import PIN, Repository
+from npubuild.sources.state import state_folder
 from npubuild.sources.tree import SourceTree
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from npubuild import document
 from npubuild.errors import Problem, unknown
@@ -13,8 +13,7 @@ MAX_DIFF_BYTES = 64 << 20
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     """Inserts lines after the line on which the only match of `after` ends."""
 
     file: str

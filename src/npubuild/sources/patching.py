@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from npubuild import store
 from npubuild.errors import Problem
-from npubuild.files import digest_of, write_atomically
+from npubuild.files import write_atomically
 from npubuild.sources.patch_files import inside_tree, is_anchored, read_diff, read_edits
+from npubuild.sources.state import state_folder
 
 
 class File(NamedTuple):
@@ -24,13 +25,6 @@ class File(NamedTuple):
 
 
 Files = dict[str, File | None]
-
-
-def state_folder(state: Path, tree: Path) -> Path:
-    """Where npubuild keeps what it knows of a tree. It follows the workspace if that moves."""
-    workspace = state.parent.parent
-    name = tree.relative_to(workspace) if tree.is_relative_to(workspace) else tree
-    return state / "trees" / digest_of(str(name))[:16]
 
 
 def read_file(path: Path) -> File | None:

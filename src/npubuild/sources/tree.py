@@ -17,7 +17,7 @@ from typing import Any
 from npubuild import store
 from npubuild.errors import Problem
 from npubuild.files import remove, sha256_of
-from npubuild.sources.patching import state_folder
+from npubuild.sources.state import state_folder
 
 _NEVER_SOURCES = re.compile(r"\.git|__pycache__|\.vscode|\.idea|\..*\.(sw[a-p]|draft)|.*~|\.#.*|\.DS_Store")
 _CLOCK_TICK_NS = 20_000_000  # a file this fresh can change again under the same timestamp
@@ -48,6 +48,8 @@ class SourceTree:
         stored = store.load(self.folder / "tree.json")
         self._rules: Mapping[str, Any] = rules or stored.get("rules", {})
         self._index: dict[str, list[Any]] = stored.get("index", {})
+        # When each file was last modified and changed, as of the last scan.
+        self._times: dict[str, tuple[int, int]] = {}
         self._building: bool = stored.get("building", False)
         self._began: int = stored.get("began", 0)
         self._restorable: list[str] = stored.get("restorable", [])
@@ -57,7 +59,9 @@ class SourceTree:
 
     def sources(self) -> dict[str, str]:
         """The hash of each of the person's files, and of generated files that they have changed."""
-        found = self._scan()
+        return self._sources_among(self._scan())
+
+    def _sources_among(self, found: dict[str, str]) -> dict[str, str]:
         generated = self.generated
         if self._building:
             generated = self._attribute(found)
@@ -73,9 +77,10 @@ class SourceTree:
 
     def begin_build(self) -> dict[str, str]:
         self.end_build()
+        found = self._scan()
         if not self.built:  # git makes no read-only files, so these are from an earlier build by hand
-            self.generated |= {n: digest for n, digest in self._scan().items() if _is_read_only(self.root / n)}
-        sources = self.sources()
+            self.generated |= {name: digest for name, digest in found.items() if _is_read_only(self.root / name)}
+        sources = self._sources_among(found)
         later = _matcher(self._rules.get("generated_later", ()))
         if edited := [name for name in sources if name in self.generated and not later.match(name)]:
             raise Problem(
@@ -95,10 +100,13 @@ class SourceTree:
         self._save()
         return sources
 
-    def end_build(self) -> None:
-        """Notes what the build generated, and puts back the files that it is known to damage."""
+    def end_build(self) -> list[str]:
+        """Notes what the build generated, and puts back the files that it is known to damage.
+
+        Returns the person's files that the build may have seen in two states, even if the edit was undone.
+        """
         if not self._building:
-            return
+            return []
         found = self._scan()
         self.generated = self._attribute(found)
         for name in self._restorable:
@@ -106,15 +114,12 @@ class SourceTree:
                 (self.root / name).parent.mkdir(parents=True, exist_ok=True)
                 remove(self.root / name)
                 shutil.copy2(self._backup / name, self.root / name, follow_symlinks=False)
+                found[name], self._times[name] = self.built[name], (0, 0)
         self._building = False
         self._save()
-
-    def edited_while_compiling(self) -> list[str]:
-        """The person's files that the last build may have seen in two states, even if the edit was undone."""
-        sources = self.sources()
-        since = self._generators_ended()
+        sources, since = self._sources_among(found), self._generators_ended()
         # By both clocks, since a file from an archive or another box can have any modification time.
-        saved = (name for name in sources if since < _modified_at(self.root / name) <= _changed_at(self.root / name))
+        saved = (name for name in sources if since < self._times[name][0] <= self._times[name][1])
         return sorted({*self.changes(sources), *saved})
 
     def set_generated_aside(self) -> None:
@@ -152,6 +157,7 @@ class SourceTree:
             is_link = entry.is_symlink() and not self._leaves(entry)
             info = entry.stat(follow_symlinks=not is_link)
             stamp = [info.st_size, info.st_mtime_ns, info.st_ctime_ns]
+            self._times[name] = (info.st_mtime_ns, info.st_ctime_ns)
             known = self._index.get(name)
             if known and known[1:] == stamp:
                 index[name] = known
