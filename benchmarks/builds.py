@@ -2,14 +2,18 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import time
 
 from harness import Workspace, members, replace
 
+from benchmarks import shape
 from benchmarks.project import GENERATOR_SECONDS, extend
 from npubuild.demo.inputs import git
 from npubuild.files import empty_folder, sha256_of
+
+EDITS = 5
 
 
 def timed(action, *words, **options):
@@ -61,13 +65,14 @@ class ByHand:
 
 def measure(real, folder, files):
     settings = real.settings()
-    Workspace(real.folder.parent / "main", settings).run("cmake")  # builds the toolchains unless the slow lane has
+    real.workspace(settings).run("cmake")  # builds the toolchains unless the slow lane has
     empty_folder(folder)
     shutil.copytree(settings["cache"], folder / "cache", ignore=shutil.ignore_patterns("ccache"))
     settings |= {"cache": folder / "cache", "repo": real.stand_in(folder / "git", extend(files))}
     ws = Workspace(folder / "first", settings)
     ws.run("gcc", "cmake", "clone", "python")
     by_hand = ByHand(ws, folder)
+    yield from shape.measure(ws, folder)
 
     cold_by_hand, _ = timed(by_hand.build, CCACHE_DISABLE="1", PYTHONHASHSEED="0")  # an empty ccache only slows it
     cold, result = timed(ws.run, "torch_npu")
@@ -78,10 +83,7 @@ def measure(real, folder, files):
     yield "Cold: identical objects", "", headers, f"{same} of {len(theirs)}", "all", theirs == ours
 
     ws.run()
-    for tree in (by_hand.tree, ws.clone):
-        replace(next(tree.glob("third_party/op-plugin/op_plugin/ops/Generated*_0.cpp")), "too many", "far too many")
-    edit_by_hand, _ = timed(by_hand.build)
-    yield from _after_an_edit(ws, edit_by_hand)
+    yield from _after_an_edit(ws, by_hand)
 
     warm = Workspace(folder / "next/box", settings)
     shutil.copy(ws.root / "npubuild.lock", warm.root)
@@ -102,20 +104,37 @@ def measure(real, folder, files):
     return warm
 
 
-def _after_an_edit(ws, by_hand):
+def _edit(tree, number):
+    file = next(tree.glob(f"third_party/op-plugin/op_plugin/ops/Generated*_{number}.cpp"))
+    replace(file, "too many", "far too many")
+
+
+def _one_quick_build(ws, number):
     before = objects(ws.clone)
+    _edit(ws.clone, number)
     seconds, result = timed(ws.run)
-    yield from compared("One .cpp edited, to a verified install", by_hand, seconds, 0, generates=False)
+    build, log = result.end_of("torch_npu:build")["figures"], ws.log("torch_npu:build")
+    others = {
+        "make": build["upstream_seconds"],
+        "pip": result.end_of("install:wheel")["figures"]["pip_seconds"],
+        "checks": sum(result.end_of(step)["seconds"] for step in ("verify:import", "verify:device")),
+    }
     changed = sum(digest != before[name] for name, digest in objects(ws.clone).items())
-    build = result.end_of("torch_npu:build")["figures"]
-    stages = [line for line in ("the code was generated", "torchair was built") if line in ws.log("torch_npu:build")]
-    alone = (changed, build["compiles"], stages) == (1, 1, [])
-    yield "Edit: objects compiled; other stages run", "", "", f"{build['compiles']}; {len(stages)}", "1; 0", alone
-    checks = sum(result.end_of(step)["seconds"] for step in ("verify:import", "verify:device"))
-    pip = result.end_of("install:wheel")["figures"]["pip_seconds"]
-    own = seconds - build["upstream_seconds"] - pip - checks
-    others = f"make {build['upstream_seconds']:.1f} s, pip {pip:.1f} s, checks {checks:.1f} s"
-    yield "Edit: npubuild's own time", "", f"besides {others}", f"{own:.2f} s", "1 s", own < 1
+    stages = sum(line in log for line in ("the code was generated", "torchair was built"))
+    times = {"all": seconds, "own": seconds - sum(others.values()), **others}
+    return times, (build["compiles"], changed, stages)
+
+
+def _after_an_edit(ws, by_hand):
+    _edit(by_hand.tree, 0)
+    by_hand_seconds, _ = timed(by_hand.build)
+    times, work = zip(*(_one_quick_build(ws, number) for number in range(EDITS)), strict=True)
+    median = {name: statistics.median(each[name] for each in times) for name in times[0]}
+    yield from compared("One .cpp edited, to a verified install", by_hand_seconds, median["all"], 0, generates=False)
+    compiles, _, stages = max(work)
+    yield "Edit: objects compiled; other stages run", "", "", f"{compiles}; {stages}", "1; 0", set(work) == {(1, 1, 0)}
+    others = ", ".join(f"{name} {median[name]:.1f} s" for name in ("make", "pip", "checks"))
+    yield "Edit: npubuild's own time", "", f"besides {others}", f"{median['own']:.2f} s", "1 s", median["own"] < 1
     quick = members(ws.wheel)
     ws.run("forget", "torch_npu")
     ws.run()

@@ -15,11 +15,17 @@ from npubuild.compile.setup import Launcher
 DOIT = str(Path(sys.executable).with_name("doit"))
 
 
-def median(command, cwd, runs=15, **options):
-    times = [
-        timed(subprocess.run, command, cwd=cwd, capture_output=True, check=True, **options)[0] for _ in range(runs + 1)
+def medians(*commands, runs=21):
+    """Each is words and a folder. They take turns, so that a slow spell of the machine meets them all."""
+    rounds = [
+        [timed(subprocess.run, words, cwd=cwd, capture_output=True, check=True)[0] for words, cwd in commands]
+        for _ in range(runs + 1)
     ]
-    return statistics.median(times[1:])
+    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
+
+
+def median(words, cwd, runs=21):
+    return medians((words, cwd), runs=runs)[0]
 
 
 def bare_doit(folder, tasks):
@@ -27,7 +33,7 @@ def bare_doit(folder, tasks):
     task = "{'name': str(n), 'file_dep': [f'{n}.txt'], 'targets': [f'{n + 1}.txt'], 'actions': [f'echo > {n + 1}.txt']}"
     write(folder / "0.txt", "")
     write(folder / "dodo.py", f"def task_step():\n    for n in range({tasks}):\n        yield {task}\n")
-    return median([DOIT], folder)
+    return [DOIT], folder
 
 
 def chain(folder, steps):
@@ -35,15 +41,13 @@ def chain(folder, steps):
     ws.recipe(
         "steps:\n" + "".join(f"  - {{name: s{n}, run: echo > {n}.txt, outputs: {n}.txt}}\n" for n in range(steps))
     )
-    return median([DOIT, "hello", f"workspace={folder}"], CHECKOUT)
+    return [DOIT, "hello", f"workspace={folder}"], CHECKOUT
 
 
 def measure(built, folder):
     steps = len(built.run("list", "build_torch_npu").output.split("\n  ")) - 1
-    bare, ours = (
-        bare_doit(folder / "bare", steps),
-        median([DOIT, "build_torch_npu", f"workspace={built.root}"], CHECKOUT),
-    )
+    build = [DOIT, "build_torch_npu", f"workspace={built.root}"]
+    bare, ours = medians(bare_doit(folder / "bare", steps), (build, CHECKOUT))
     yield (
         f"Nothing to do, {steps} steps",
         f"{bare:.3f} s",
@@ -52,8 +56,8 @@ def measure(built, folder):
         "2x",
         ours <= 2 * bare,
     )
-    few, many = (chain(folder / f"chain{count}", count) for count in (steps, 10 * steps))
-    bare = bare_doit(folder / "bare10", 10 * steps)
+    chains = (chain(folder / f"chain{count}", count) for count in (steps, 10 * steps))
+    bare, few, many = medians(bare_doit(folder / "bare10", 10 * steps), *chains)
     result = f"{many / few:.2f}x the time of {steps}"
     yield f"Nothing to do, {10 * steps} steps", f"{bare:.3f} s", f"{many:.3f} s", result, "10x", many <= 10 * few
 

@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pytest
-from harness import Workspace
 
 from slow.real_inputs import RealInputs
 
@@ -22,10 +21,8 @@ def real_settings(real):
 
 
 @pytest.fixture(scope="session")
-def built(lane, real_settings):
+def built(real, real_settings):
     """The whole build on real inputs. It resumes, so delete the lane's folder for a run from nothing."""
-    workspace = Workspace(lane / "main", real_settings)
-    workspace.run("system", "packages=install", "host_root=/")
-    workspace.run("update", "clone:fetch", "packages=", "host_root=")
+    workspace = real.workspace(real_settings)
     workspace.run("build_torch_npu")
     return workspace

@@ -9,6 +9,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from harness import Workspace
+
 from npubuild.demo import inputs as miniature
 from npubuild.files import empty_folder, sha256_of
 
@@ -116,6 +118,13 @@ class RealInputs:
             "host_root": str(self.box()),
             "packages": "skip",
         }
+
+    def workspace(self, settings):
+        """The lane's own, on a box that has the packages that the recipes need."""
+        workspace = Workspace(self.folder.parent / "main", settings)
+        workspace.run("system", "packages=install", "host_root=/")
+        workspace.run("update", "clone:fetch", "packages=", "host_root=")
+        return workspace
 
     def box(self):
         """A root with the stand-in CANN and device nodes, and this box's own system."""
