@@ -10,8 +10,8 @@ GENERATOR_SECONDS = 31
 _REAL_FILES, _SMALL_GROUP = 1111, 11
 # The stand-in brings some files of its own, which count as ungrouped ones.
 _STAND_INS_OWN = 8
-# Calibrated so that a body is about a third of a grouped file's time, and an ungrouped file about as long as a body.
-_BODY_TYPES, _LIGHT_BODY_TYPES = 4, 5
+# The counts that come nearest to the real costs with GCC 11. shape.py measures how near.
+_BODY_TYPES, _LIGHT_BODY_TYPES = 3, 4
 
 _HEADERS = {
     "AclOpsInterface.h": ["<ATen/Tensor.h>", "<ATen/ATen.h>"],
