@@ -15,6 +15,7 @@ from harness import Workspace, replace, wait_for, write
 from servers import free_port
 
 from npubuild.compile import setup
+from npubuild.compile.command import read_dependencies
 from npubuild.compile.groups import opening_includes
 from npubuild.demo.inputs import SUBMODULES, commit_all
 
@@ -71,6 +72,26 @@ def test_one_header_serves_the_group_and_is_made_again_when_it_or_the_flags_chan
     assert project.compile(**options)["headers"] == 1
     project.flags[0] = "-O1"
     assert project.compile(jobs=4, **options)["headers"] == 1
+
+
+@needs_ccache
+def test_objects_made_with_a_header_hit_elsewhere_and_depend_on_that_places_files(tmp_path):
+    first, second = Project(tmp_path / "first"), Project(tmp_path / "deeper/second")
+    first.compile(object_cache=tmp_path / "ccache")
+    assert second.compile(object_cache=tmp_path / "ccache")["cache_hits"] == FILES
+    listed = {(second.build / name).resolve() for name in read_dependencies(second.build / "0.d")}
+    assert second.root / "include/inner.h" in listed
+    replace(second.root / "include/inner.h", "return 1", "return 2")
+    assert second.compile(object_cache=tmp_path / "ccache")["cache_hits"] == 0
+
+
+def test_a_dependency_file_is_read_as_the_compiler_wrote_it(tmp_path):
+    names = ["a b.h", "中文.h", "c#d.h", "e$f.h", *(f"long_enough_to_wrap_{number}.h" for number in range(9))]
+    for name in names:
+        write(tmp_path / name, "")
+    write(tmp_path / "a.cpp", "".join(f'#include "{name}"\n' for name in names))
+    subprocess.run(["g++", "-MMD", "-c", "a.cpp"], cwd=tmp_path, check=True)
+    assert read_dependencies(tmp_path / "a.d") == ["a.cpp", *names]
 
 
 def test_no_header_without_guards_disk_the_setting_or_files_left_to_use_it(tmp_path, monkeypatch):

@@ -38,7 +38,7 @@ def compile_with_header(config: dict[str, Any], compiler: str, command: Command)
         return None
     sys.stderr.buffer.write(said)
     if not status and command.dependency_file:
-        _drop_from_dependencies(command.dependency_file, header)
+        _tidy_dependencies(config, command.dependency_file, header)
     tally(config, "with_header")
     return status
 
@@ -53,12 +53,15 @@ def _run(words: list[str]) -> tuple[int, bytes]:
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), output
 
 
-def _drop_from_dependencies(path: str, header: str) -> None:
-    """What is inside the header stays listed, so the file reads as after a plain compile."""
+def _tidy_dependencies(config: dict[str, Any], path: str, header: str) -> None:
+    """Drops the header. What is inside it stays listed, so the file reads as after a plain compile."""
     with open(path, "rb") as file:
-        text = file.read()
+        text = re.sub(re.escape(os.fsencode(header)) + rb"(\.gch)?:?", b"", file.read())
+    if config["ccache"]:  # it would make these paths relative too, at some thirty system calls for each
+        base = config["workspace"]
+        text = text.replace(os.fsencode(f" {base}/"), os.fsencode(f" {os.path.relpath(base)}/"))
     with open(path, "wb") as file:
-        file.write(re.sub(re.escape(os.fsencode(header)) + rb"(\.gch)?:?", b"", text))
+        file.write(text)
 
 
 def _groups(config: dict[str, Any]) -> groups.Groups:

@@ -84,6 +84,7 @@ class Launcher:
             "headers": str(headers),
             "header_budget": min(MAX_HEADER_BYTES, shutil.disk_usage(headers).free // 3) * self.precompile,
             "ccache": ccache,
+            "workspace": str(self.workspace),
             "distcc": hosts and shutil.which("distcc"),
             "remote_names": names,
         }
