@@ -31,6 +31,9 @@ from npubuild.report.html import template, write_report
 from npubuild.report.manifest import write_manifest
 from npubuild.sources.patch_files import check_patch
 
+# The first step starts sooner if the work for the report does not compete with it.
+_HEAD_START_SECONDS = 0.5
+
 
 def do_work(project: Project, before: Assessor, targets: Sequence[str], held: int, refresh: Collection[str]) -> int:
     plan, settings, names = project.plan, project.settings, project.plan.order(targets)
@@ -48,11 +51,14 @@ def do_work(project: Project, before: Assessor, targets: Sequence[str], held: in
             settings={name: settings.shown(name) for name in settings.origins},
             waits_for={name: plan.nodes[name].waits_for for name in names},
         )
+        ended = threading.Event()
+        meanwhile.submit(ended.wait, _HEAD_START_SECONDS)
         box = meanwhile.submit(_keep_snapshot, project, findings, log.folder)
         meanwhile.submit(template)
         workers = Workers(assessor.context, log, held, stop)
         executor = Executor(assessor, workers, pool, partial(_explain, project), refresh)
         succeeded = run_steps(executor, names)
+        ended.set()
     summary = conclude(project, assessor, targets) if succeeded else []
     for product in products(project, assessor, names) if succeeded else ():
         write_manifest(product, assessor, names, box.result())
