@@ -15,7 +15,7 @@ from benchmarks import builds, overheads
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slow-dir", default="work/slow", type=Path)
-    parser.add_argument("--files", default=96, type=int, help="how many files the library has")
+    parser.add_argument("--files", default=222, type=int, help="in the library; torch_npu has 1,111")
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # with it, a checkout is compiled again at every start
     folder = args.slow_dir.resolve() / "benchmark"
