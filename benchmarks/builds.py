@@ -5,15 +5,20 @@ import shutil
 import statistics
 import subprocess
 import time
+from functools import partial
 
-from harness import Workspace, members, replace
+from harness import Result, Workspace, members, replace
 
 from benchmarks import shape
 from benchmarks.project import GENERATOR_SECONDS, extend
+from benchmarks.turns import in_turns
 from npubuild.demo.inputs import git
+from npubuild.engine.events import read_events
 from npubuild.files import empty_folder, sha256_of
 
 EDITS = 5
+# Seconds. The baseline's turns are twice as long, so that both cold builds end at about the same time.
+TURN = 5
 
 
 def timed(action, *words, **options):
@@ -58,9 +63,10 @@ class ByHand:
             "SOURCE_DATE_EPOCH": git(self.tree, "log", "-1", "--format=%ct"),
         }
 
-    def build(self, **env):
+    def start(self, **env):
         command = ["bash", "ci/build.sh", "--python=3.12"]
-        return subprocess.run(command, cwd=self.tree, env=self.env | env, check=True, capture_output=True)
+        with open(self.tree.with_suffix(".log"), "wb") as log:
+            return subprocess.Popen(command, cwd=self.tree, env=self.env | env, stdout=log, stderr=log)
 
 
 def measure(real, folder, files):
@@ -74,9 +80,12 @@ def measure(real, folder, files):
     by_hand = ByHand(ws, folder)
     yield from shape.measure(ws, folder)
 
-    cold_by_hand, _ = timed(by_hand.build, CCACHE_DISABLE="1", PYTHONHASHSEED="0")  # an empty ccache only slows it
-    cold, result = timed(ws.run, "torch_npu")
+    cold_by_hand, cold = in_turns(
+        (partial(by_hand.start, CCACHE_DISABLE="1", PYTHONHASHSEED="0"), 2 * TURN),  # an empty ccache only slows it
+        (partial(ws.start, "torch_npu"), TURN),
+    )
     yield from compared("Cold", cold_by_hand, cold, 2)
+    result = Result(0, "", list(read_events(ws.runs()[0])))
     figures, theirs, ours = result.end_of("torch_npu:build")["figures"], objects(by_hand.tree), objects(ws.clone)
     headers = f"{figures['headers']} headers, used by {figures['with_header']} files"
     same = sum(theirs[name] == ours.get(name) for name in theirs)
@@ -127,7 +136,8 @@ def _one_quick_build(ws, number):
 
 def _after_an_edit(ws, by_hand):
     _edit(by_hand.tree, 0)
-    by_hand_seconds, _ = timed(by_hand.build)
+    by_hand_seconds, status = timed(lambda: by_hand.start().wait())
+    assert not status, "see by-hand.log"
     times, work = zip(*(_one_quick_build(ws, number) for number in range(EDITS)), strict=True)
     median = {name: statistics.median(each[name] for each in times) for name in times[0]}
     yield from compared("One .cpp edited, to a verified install", by_hand_seconds, median["all"], 0, generates=False)

@@ -77,8 +77,8 @@ def extend(files: int):
             add_operators(folder, files)
         elif name == "pytorch":
             script = folder / "generate_code.sh"
-            script.write_text(
-                f"sleep {GENERATOR_SECONDS}  # in place of the real generators' time\n{script.read_text()}"
-            )
+            # In short naps, since one long sleep would go on while the build is paused.
+            naps = f"python3 -c 'import time; [time.sleep(0.02) for _ in range({GENERATOR_SECONDS * 50})]'"
+            script.write_text(f"{naps}  # in place of the real generators' time\n{script.read_text()}")
 
     return add
