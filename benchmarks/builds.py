@@ -32,7 +32,7 @@ def objects(tree):
 
 
 def compared(case, by_hand, ours, target, generates=True):
-    """A row with the imitated generators, and one without. They run alone, so their time subtracts exactly."""
+    """A row with the imitated generators, and one without. They run alone, so their time can be subtracted."""
     without = (by_hand - GENERATOR_SECONDS, ours - GENERATOR_SECONDS * generates)
     for label, (baseline, own) in {"": (by_hand, ours), ", less the imitated 31 s": without}.items():
         met = baseline / own >= target if target else None
