@@ -7,6 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from npubuild.engine.session import send
+
 
 def _pause(pid):
     """Stops a process and its descendants, parents first, so that none is born unseen. Returns them."""
@@ -20,12 +22,6 @@ def _pause(pid):
     return paused
 
 
-def _resume(pids):
-    for pid in pids:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGCONT)
-
-
 def in_turns(*sides):
     """Each side is a function that starts a process, and the seconds of its turn. Returns the seconds each ran for."""
     seconds, processes, paused = [0.0] * len(sides), {}, {}
@@ -35,7 +31,7 @@ def in_turns(*sides):
             side = running.pop(0)
             start, turn = sides[side]
             started = time.monotonic()
-            _resume(paused.pop(side, ()))
+            send(paused.pop(side, []), signal.SIGCONT)
             process = processes[side] = processes.get(side) or start()
             try:
                 if process.wait(turn):
@@ -46,5 +42,5 @@ def in_turns(*sides):
             seconds[side] += time.monotonic() - started
     finally:
         for pids in paused.values():
-            _resume(pids)
+            send(pids, signal.SIGCONT)
     return seconds
