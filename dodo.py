@@ -1,5 +1,5 @@
-"""doit's way into npubuild. doit.cfg routes the commands; this offers the tasks to a doit that has not read it."""
+"""doit's way into npubuild. You can add task_* functions of your own, and name a recipe or step in their task_dep."""
 
-from npubuild.cli.doit_shim import tasks as task_npubuild
+from npubuild.dodo import task_npubuild
 
 __all__ = ["task_npubuild"]

@@ -15,6 +15,7 @@ from benchmarks.turns import in_turns
 from npubuild.demo.inputs import git
 from npubuild.engine.events import read_events
 from npubuild.files import empty_folder, sha256_of
+from npubuild.sources.build_tree import BuildTree
 
 EDITS = 5
 # Seconds. The baseline's turns are twice as long, so that both cold builds end at about the same time.
@@ -33,7 +34,7 @@ def objects(tree):
 
 def compared(case, by_hand, ours, target, generates=True):
     """A row with the imitated generators, and one without. They run alone, so their time can be subtracted."""
-    without = (by_hand - GENERATOR_SECONDS, ours - GENERATOR_SECONDS * generates)
+    without = (by_hand - GENERATOR_SECONDS, ours - GENERATOR_SECONDS if generates else ours)
     for label, (baseline, own) in {"": (by_hand, ours), ", less the imitated 31 s": without}.items():
         met = baseline / own >= target if target else None
         yield (
@@ -41,7 +42,7 @@ def compared(case, by_hand, ours, target, generates=True):
             f"{baseline:.1f} s",
             f"{own:.1f} s",
             f"{baseline / own:.2f}x",
-            f"{target}x" * bool(target),
+            f"{target}x" if target else "",
             met,
         )
 
@@ -51,6 +52,8 @@ class ByHand:
 
     def __init__(self, ws, folder):
         self.tree = shutil.copytree(ws.clone, folder / "by-hand", symlinks=True)
+        for name in BuildTree(ws.tree).origin["unpatched"]:
+            shutil.copy(ws.tree / name, self.tree / name)
         work = ws.root / "work"
         self.env = {
             "PATH": f"{work}/gcc/bin:{work}/cmake/bin:{work}/python/venv/bin:/usr/bin:/bin",
@@ -86,7 +89,7 @@ def measure(real, folder, files):
     )
     yield from compared("Cold", cold_by_hand, cold, 2)
     result = Result(0, "", list(read_events(ws.runs()[0])))
-    figures, theirs, ours = result.end_of("torch_npu:build")["figures"], objects(by_hand.tree), objects(ws.clone)
+    figures, theirs, ours = result.end_of("torch_npu:build")["figures"], objects(by_hand.tree), objects(ws.tree)
     headers = f"{figures['headers']} headers, used by {figures['with_header']} files"
     same = sum(theirs[name] == ours.get(name) for name in theirs)
     yield "Cold: identical objects", "", headers, f"{same} of {len(theirs)}", "all", theirs == ours
@@ -119,7 +122,7 @@ def _edit(tree, number):
 
 
 def _one_quick_build(ws, number):
-    before = objects(ws.clone)
+    before = objects(ws.tree)
     _edit(ws.clone, number)
     seconds, result = timed(ws.run)
     build, log = result.end_of("torch_npu:build")["figures"], ws.log("torch_npu:build")
@@ -128,7 +131,7 @@ def _one_quick_build(ws, number):
         "pip": result.end_of("install:wheel")["figures"]["pip_seconds"],
         "checks": sum(result.end_of(step)["seconds"] for step in ("verify:import", "verify:device")),
     }
-    changed = sum(digest != before[name] for name, digest in objects(ws.clone).items())
+    changed = sum(digest != before[name] for name, digest in objects(ws.tree).items())
     stages = sum(line in log for line in ("the code was generated", "torchair was built"))
     times = {"all": seconds, "own": seconds - sum(others.values()), **others}
     return times, (build["compiles"], changed, stages)

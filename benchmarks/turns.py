@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from npubuild.engine.session import send
+from npubuild.engine.process_tree import send
 
 
 def _pause(pid):

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from npubuild.diagnose.matrix import Matrix
+from npubuild.ascend.matrix import Matrix
 from npubuild.diagnose.rules import load_rules
+from npubuild.kinds import all_kinds
 from npubuild.recipe.load import load_recipes
 from npubuild.recipe.settings import CORE
 
@@ -26,10 +27,10 @@ def escaped(cell):
 def settings():
     def row(setting):
         default = "see recipes/python.yaml" if isinstance(setting.default, list) else f"`{setting.default}`"
-        remark = " Not remembered." * (not setting.remember)
-        return f"`{setting.name}`", setting.type, default * bool(setting.default), setting.help + remark
+        meaning = setting.help if setting.remember else f"{setting.help} Not remembered."
+        return f"`{setting.name}`", setting.type, default if setting.default else "", meaning
 
-    groups = {"Every task": CORE} | {name: each.settings for name, each in load_recipes([RECIPES]).items()}
+    groups = {"Every task": CORE} | {name: each.settings for name, each in load_recipes([RECIPES], all_kinds()).items()}
     head = ["Setting", "Type", "Default", "Meaning"]
     return "".join(f"\n## {name}\n\n{table(head, map(row, own))}" for name, own in groups.items() if own)
 
@@ -37,8 +38,10 @@ def settings():
 def troubleshooting():
     def section(rule):
         seen = "".join(f"    {' ... '.join(together)}\n" for together in rule.match[:3])
-        healed = " npubuild tries to heal this by itself." * bool(rule.heal)
-        return f"\n### {rule.id}\n\n{seen}\n{escaped(rule.cause['en'])}{healed}\n\n**Fix:** {escaped(rule.fix['en'])}\n"
+        cause = escaped(rule.cause["en"])
+        if rule.heal:
+            cause += " npubuild tries to recover from this by itself."
+        return f"\n### {rule.id}\n\n{seen}\n{cause}\n\n**Fix:** {escaped(rule.fix['en'])}\n"
 
     return "".join(map(section, load_rules([RECIPES / "rules"])))
 

@@ -7,7 +7,7 @@ settings:
     type: path
     decides: steps
   op_plugin_repo:
-    help: Where that example comes from with wheel=published.
+    help: A fork of op-plugin, to build at op_plugin_ref= or else at its default branch. The example comes from it too.
     may_be_path: true
     default: https://gitcode.com/ascend/op-plugin.git
 
@@ -28,15 +28,20 @@ steps:
     after: [system]
     git: {url: "{{ settings.op_plugin_repo }}", ref: "{{ release.series }}", into: op-plugin}
 
+  - name: copy
+    doc: Copy the extension to a build tree
+    after: [system]
+    snapshot: {of: "{{ build_extension.source }}", into: build-tree, leftovers: [build, build_out, dist, "*.egg-info"]}
+
   - name: build
     doc: Compile it with bisheng for this chip
     after: [install:env, operators]
-    inputs: "{{ build_extension.source }}"
     folder: build
+    tree: {path: "{{ build_extension.tree }}"}
     script:
-      - scripts/extension.py
+      - build_extension/extension.py
       - build
-      - "{{ build_extension.source }}"
+      - "{{ build_extension.tree }}"
       - --env={{ install.env_sh }}
       - --npu-arch={{ operators.npu_arch }}
       - --soc={{ operators.soc }}
@@ -46,12 +51,13 @@ steps:
   - name: install
     doc: Install it; env.sh then finds it
     folder: site
-    script: [scripts/extension.py, install, "{{ build_extension.wheel }}", "--python={{ python.exe }}"]
+    script: [build_extension/extension.py, install, "{{ build_extension.wheel }}", "--python={{ python.exe }}"]
     outputs: activate.sh
 
   - name: test
     doc: Run its tests; check custom_add on the CPU
     check: true
-    script: [scripts/extension.py, test, "{{ work }}/build/source", "{{ operators.device }}"]
+    tree: {path: "{{ build_extension.tree }}"}
+    script: [build_extension/extension.py, test, "{{ build_extension.tree }}", "{{ operators.device }}"]
 
 summary: ["", "Extension: {{ build_extension.wheel }}", "Use it:    source {{ install.env_sh }}"]

@@ -28,7 +28,7 @@ steps:
     after: [install:env, operators]
     inputs: "{{ settings.op_json }}"
     script:
-      - scripts/op_project.py
+      - build_op_project/op_project.py
       - generate
       - "{{ build_op_project.folder }}"
       - --json={{ settings.op_json }}
@@ -36,30 +36,29 @@ steps:
       - --env={{ install.env_sh }}
 
   - name: copy
-    doc: Copy it, and set the copy's presets
-    inputs: "{{ build_op_project.folder }}"
-    folder: copy
+    doc: Copy the project to a build tree
+    snapshot: {of: "{{ build_op_project.folder }}", into: build-tree, leftovers: [build, build_out, dist]}
+
+  - name: build
+    doc: Set the copy's presets; build its package
+    dir: "{{ build_op_project.tree }}"
+    tree: {path: "{{ build_op_project.tree }}"}
+    heavy: {gib_per_job: 2}
     script:
-      - scripts/op_project.py
-      - copy
+      - build_op_project/op_project.py
+      - build
       - "{{ build_op_project.folder }}"
       - ASCEND_CANN_PACKAGE_PATH={{ host.cann_home }}
       - ASCEND_COMPUTE_UNIT={{ operators.ops_soc }}
       - ASCEND_PYTHON_EXECUTABLE={{ python.exe }}
       - vendor_name={{ settings.vendor }}
-    outputs: copy/build.sh
-
-  - name: build
-    doc: Build its package
-    folder: copy
-    heavy: {gib_per_job: 2}
-    script: [scripts/operator_package.py, build, "--env={{ install.env_sh }}", --package=build_out/custom_opp_*.run]
+      - --env={{ install.env_sh }}
     publishes: [package, sha256]
 
   - name: install
     doc: Install the package; activate it in env.sh
     folder: installed
-    script: [scripts/operator_package.py, install, "--env={{ install.env_sh }}", "--package={{ build_op_project.package }}"]
+    script: [operators/operator_package.py, install, "--env={{ install.env_sh }}", "--package={{ build_op_project.package }}"]
     outputs: activate.sh
     publishes: [library]
 

@@ -24,15 +24,19 @@ steps:
     after: [system]
     git: {url: "{{ settings.opbase_repo }}", ref: "{{ settings.opbase_ref or host.cann_version }}", into: source}
 
+  - name: copy
+    doc: Copy the checkout to a build tree
+    snapshot: {of: source, cloned_by: fetch, into: build-tree, leftovers: [/build, /build_out, /output]}
+
   - name: build
     doc: Build its package
     after: [operator_tools]
-    dir: source
-    folder: source/build
+    dir: build-tree
+    folder: build-tree/build
     heavy: {gib_per_job: 1}
-    tree: {path: source, ignore: [build, build_out, output, third_party]}
+    tree: {path: build-tree}
     script:
-      - scripts/operator_package.py
+      - operators/operator_package.py
       - build
       - --env={{ host.cann_env }}
       - --cann={{ host.cann_version }}

@@ -31,16 +31,20 @@ steps:
       ref: "{{ settings.ops_transformer_ref or build_ops_transformer.tag }}"
       into: source
 
+  - name: copy
+    doc: Copy the checkout to a build tree
+    snapshot: {of: source, cloned_by: fetch, into: build-tree, leftovers: [/build, /build_out, /output]}
+
   - name: build
     doc: Build the operators for this chip
     after: [install:env, operators]
-    dir: source
-    folder: source/build
+    dir: build-tree
+    folder: build-tree/build
     heavy: {gib_per_job: 2}
-    tree: {path: source, ignore: [build, build_out, output, third_party]}
+    tree: {path: build-tree}
     # With a vendor's name it is always a package beside CANN, never one that replaces a part of it.
     script:
-      - scripts/operator_package.py
+      - operators/operator_package.py
       - build
       - --env={{ install.env_sh }}
       - --cann={{ host.cann_version }}
@@ -54,7 +58,7 @@ steps:
   - name: install
     doc: Install the package; activate it in env.sh
     folder: installed
-    script: [scripts/operator_package.py, install, "--env={{ install.env_sh }}", "--package={{ build_ops_transformer.package }}"]
+    script: [operators/operator_package.py, install, "--env={{ install.env_sh }}", "--package={{ build_ops_transformer.package }}"]
     outputs: activate.sh
     publishes: [library]
 
@@ -62,7 +66,7 @@ steps:
     doc: Check what is loaded; attention against the CPU
     check: true
     script:
-      - scripts/check_attention.py
+      - build_ops_transformer/check_attention.py
       - --library={{ build_ops_transformer.library }}
       - --ops={{ settings.ops }}
       - --against={{ install.wheel }},{{ torch_npu.sha256 }}

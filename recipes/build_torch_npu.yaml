@@ -1,5 +1,5 @@
 name: build_torch_npu
-doc: From a fresh box to an installed, verified wheel
+doc: From a fresh machine to an installed, verified wheel
 needs: [system, torch_npu, install, verify]
 
 summary:

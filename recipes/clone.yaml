@@ -5,15 +5,21 @@ after: [system]
 
 settings:
   branch:
-    help: The branch, tag or commit to build.
-    pattern: '\w[\w./+-]*'
+    help: The branch, tag, commit or pull request (such as refs/merge-requests/12/head) to build.
+    pattern: &ref '\w[\w./+-]*'
     default: v2.7.1-26.0.0
+  based_on:
+    help: The release whose GCC and Python to use, such as v2.9.0-26.0.0, if branch= or source= does not name one.
+    pattern: '[vV]\d+\.\d+[\w.-]+|master'
   repo:
     help: torch_npu's git repository, as a URL or a path.
     may_be_path: true
     default: https://gitcode.com/Ascend/pytorch.git
+  op_plugin_ref:
+    help: A branch, tag, commit or pull request of op-plugin, to build in place of the commit that torch_npu pins.
+    pattern: *ref
   source:
-    help: Your own checkout, built as it is, in place of a clone.
+    help: Your own checkout, built as it is, in place of a clone. It is only read.
     type: path
     decides: steps
   patches:
@@ -27,31 +33,53 @@ settings:
 
 vars:
   folder: "{{ work }}/pytorch"
-  tree: "{{ settings.source or clone.folder }}"
+  checkout: "{{ settings.source or clone.folder }}"
 
 checks:
   release:
   disk: 1
+  required:
+    - when: [settings.source, settings.op_plugin_ref]
+      problem: op_plugin_ref= has no effect on source=, which is built as it is
+      fix: Check that ref out in your third_party/op-plugin, and reset the setting with op_plugin_ref=
 
 steps:
   - name: fetch
     doc: Clone the pinned commit and its submodules
     when: not settings.source
-    git: {url: "{{ settings.repo }}", ref: "{{ settings.branch }}", into: "{{ clone.folder }}"}
+    git:
+      url: "{{ settings.repo }}"
+      ref: "{{ settings.branch }}"
+      into: "{{ clone.folder }}"
+      submodules:
+        third_party/op-plugin:
+          url: [{when: given.op_plugin_repo, then: "{{ settings.op_plugin_repo }}"}]
+          ref: "{{ settings.op_plugin_ref }}"
 
   - name: patch
-    doc: Apply the patches, all or none
-    patch:
-      tree: "{{ clone.tree }}"
+    doc: Copy the checkout to the build tree, patched
+    snapshot:
+      of: "{{ clone.checkout }}"
+      cloned_by: fetch
+      into: build-tree
       patches: [{when: not settings.source or given.patches, then: "{{ settings.patches }}"}]
+      # What a build by hand leaves behind, and git does not ignore.
+      leftovers:
+        - ["*.o", "*.o.d", "*.a", "*.so", "*.egg-info", /build, /dist]
+        - [third_party/torchair/torchair/build, third_party/torchair/torchair/output]
+        - third_party/op-plugin/op_plugin/config/v*r*/op_plugin_functions.yaml
+        - third_party/op-plugin/op_plugin/config/v*r*/derivatives.yaml
+      leftover_mode: 550
 
   - name: inspect
     doc: Read the commit and the torch pin
     needs: [fetch]
-    after: [patch]
+    inputs: "{{ clone.tree }}/requirements.txt"
     script:
-      - scripts/inspect_checkout.py
+      - clone/inspect_checkout.py
       - "{{ clone.tree }}"
+      - --commits={{ clone.commits }}
       - --arch={{ host.arch }}
       - --expected-torch={{ release.torch }}
+      - --gcc={{ release.gcc }}
     publishes: [commit, epoch, torch, index]

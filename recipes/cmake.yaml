@@ -52,8 +52,8 @@ steps:
     needs: [unpack, gcc]
     folder: build
     fresh_on: "*"
-    heavy: &appetite {gib_per_job: 0.5}
-    # Linked so, it runs wherever it is put, whichever libstdc++ the box has.
+    heavy: &memory {gib_per_job: 0.5}
+    # Linked so, it runs wherever it is put, whichever libstdc++ the machine has.
     env: {LDFLAGS: -static-libstdc++ -static-libgcc}
     run: |
       ../source/bootstrap --prefix={{ cmake.prefix }} --parallel={{ jobs }} --no-qt-gui -- \
@@ -64,7 +64,7 @@ steps:
     doc: Compile CMake
     when: *build
     folder: build
-    heavy: *appetite
+    heavy: *memory
     run: make -j{{ jobs }}
 
   - name: install
@@ -78,10 +78,12 @@ steps:
   - name: check
     doc: Check that it speaks TLS
     when: *build
-    script: [scripts/check_cmake_tls.py, "{{ cmake.prefix }}/bin/cmake"]
+    inspects: true
+    script: [cmake/check_cmake_tls.py, "{{ cmake.prefix }}/bin/cmake"]
 
   - name: select
     doc: Choose the CMake to build with
     after: [system]
-    script: [scripts/use_cmake.py, "{{ settings.cmake }}", "--built={{ cmake.prefix }}"]
+    inspects: true
+    script: [cmake/use_cmake.py, "{{ settings.cmake }}", "--built={{ cmake.prefix }}"]
     publishes: [bin, program, version]

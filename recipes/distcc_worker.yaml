@@ -1,5 +1,5 @@
 name: distcc_worker
-doc: Serve compiles to other boxes, with the same GCC
+doc: Serve compiles to other machines, with the same GCC
 needs: [gcc]
 
 settings:
@@ -23,7 +23,7 @@ steps:
   - name: script
     doc: Write the script that starts distccd
     script:
-      - scripts/distcc_worker.py
+      - distcc_worker/distcc_worker.py
       - --identity={{ gcc.identity }}
       - --allow={{ settings.distcc_allow }}
       - --listen={{ settings.distcc_listen }}

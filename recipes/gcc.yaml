@@ -32,7 +32,7 @@ vars:
 checks:
   compiler:
   disk: [{when: settings.gcc == build, then: 2}]
-  paths: [{when: settings.gcc == build, then: "{{ workspace }}"}]
+  paths: [{when: settings.gcc == build, then: "{{ work }}"}]
 
 artifact: {path: prefix, through: check}
 
@@ -86,18 +86,21 @@ steps:
   - name: check
     doc: Build and run a C++ program with it
     when: *build
-    script: [scripts/use_gcc.py, "{{ gcc.prefix }}", --check-only]
+    inspects: true
+    script: [gcc/use_gcc.py, "{{ gcc.prefix }}", --check-only]
 
   - name: select
     doc: Choose the compiler and its libstdc++
     after: [system]
-    script: [scripts/use_gcc.py, "{{ settings.gcc }}", "--built={{ gcc.prefix }}"]
+    inspects: true
+    script: [gcc/use_gcc.py, "{{ settings.gcc }}", "--built={{ gcc.prefix }}"]
     publishes: [bin, cc, cxx, home, identity, runtime, version]
 
   - name: quarantine
     doc: Move include-fixed/sys/mount.h aside; compile
+    inspects: true
     script:
-      - scripts/quarantine.py
+      - gcc/quarantine.py
       - "{{ gcc.cc }}"
       - {when: settings.gcc == build, then: --ours}
       - {when: not settings.quarantine, then: --undo}

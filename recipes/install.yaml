@@ -11,7 +11,7 @@ settings:
     may_be_path: true
     decides: steps
   cann:
-    help: The CANN install to use. Default is the one that install_cann made, the shell's, or the box's.
+    help: The CANN install to use. Default is the one that install_cann made, the shell's, or the machine's.
     type: path
     decides: steps
 
@@ -30,7 +30,7 @@ steps:
     doc: Copy it to dist/; install it into the venv
     needs: [torch_npu, python]
     script:
-      - scripts/install_wheel.py
+      - install/install_wheel.py
       - --python={{ python.exe }}
       - --dist={{ dist }}
       - "{{ torch_npu.wheel or python.wheel_files }}"
@@ -41,7 +41,7 @@ steps:
     needs: []
     after: [wheel]
     script:
-      - scripts/write_env.py
+      - install/write_env.py
       - "{{ install.env_sh }}"
       - --venv={{ python.venv }}
       - --cann={{ host.cann_env }}
@@ -56,7 +56,7 @@ steps:
     when: settings.install_into
     needs: [wheel]
     script:
-      - scripts/install_into.py
+      - install/install_into.py
       - "{{ settings.install_into }}"
       - "{{ install.wheel }}"
       - --wheels={{ workspace }}/work/python/wheels

@@ -32,10 +32,10 @@ checks:
 
 steps:
   - name: install
-    doc: Check the files against this box; install
+    doc: Check the files against this machine; install
     dir: "{{ workspace }}"
     script:
-      - scripts/install_cann.py
+      - install_cann/install_cann.py
       - --prefix={{ install_cann.prefix }}
       - --arch={{ host.arch }}
       - --chip={{ settings.soc or host.chip }}

@@ -3,7 +3,7 @@ doc: What every operator task starts from
 
 settings:
   soc:
-    help: The chip to compile for, such as Ascend910B4 or Ascend910_9392. Default is this box's.
+    help: The chip to compile for, such as Ascend910B4 or Ascend910_9392. Default is this machine's.
     pattern: '[\w-]+'
     decides: steps
   vendor:
@@ -30,5 +30,5 @@ steps:
   - name: chip
     doc: Name the chip as each tool wants it
     after: [operator_tools]
-    script: [scripts/identify_chip.py, "{{ settings.soc or host.chip }}", "--cann={{ host.cann_env }}"]
+    script: [operators/identify_chip.py, "{{ settings.soc or host.chip }}", "--cann={{ host.cann_env }}"]
     publishes: [soc, npu_arch, ops_soc]

@@ -3,7 +3,7 @@ doc: A private venv
 
 settings:
   python:
-    help: A version such as 3.12, or an interpreter's path. Default is a supported one on the box.
+    help: A version such as 3.12, or an interpreter's path. Default is a supported one on the machine.
     may_be_path: true
   python_packages:
     help: What the build and CANN need beside torch.
@@ -57,8 +57,9 @@ steps:
   - name: interpreter
     doc: Pick a supported Python
     after: [system]
+    inspects: true
     script:
-      - scripts/pick_python.py
+      - python/pick_python.py
       - --asked={{ settings.python }}
       - --supported={{ release.pythons }}
       - --root={{ settings.host_root }}
@@ -80,6 +81,6 @@ steps:
     folder: venv
     fresh_on: python.base
     env: {LD_LIBRARY_PATH: ["{{ python.library_path }}"]}
-    script: [scripts/make_venv.py, "{{ python.base }}", "{{ python.wheel_files }}"]
+    script: [python/make_venv.py, "{{ python.base }}", "{{ python.wheel_files }}"]
     outputs: venv/bin/python
     publishes: [torch, contents]

@@ -1,7 +1,8 @@
 name: torch_npu
 doc: The wheel
 when: settings.wheel == build
-needs: [gcc, cmake, clone, python]
+needs: [gcc, cmake, python]
+after: [clone]
 
 settings:
   build_type:
@@ -22,13 +23,10 @@ settings:
     pattern: '[\w.-]+(:\d+)?(/\d+)?'
     decides: nothing
 
-vars:
-  generators_done: "{{ work }}/generators-done"
-
 checks:
   disk: 2
   memory: 3
-  paths: ["{{ workspace }}", "{{ settings.source }}"]
+  paths: ["{{ work }}"]
 
 steps:
   - name: build
@@ -39,14 +37,7 @@ steps:
     fresh_on: [needs.gcc:*, needs.cmake:*, python.torch, python.base, env.*, settings.*]
     # Most files need under 0.8 GiB; the four largest need 8 together.
     heavy: {gib_per_job: 1, gib_reserved: 4}
-    tree:
-      path: "{{ clone.tree }}"
-      ignore: [build, dist, third_party/torchair/torchair/build, third_party/torchair/torchair/output]
-      unused: [third_party/op-plugin/examples]
-      generated_until: "{{ torch_npu.generators_done }}"
-      generated_later: [third_party/torchair/*, third_party/dvm/*, "*.o", "*.o.d", "*.a", "*.so", "*.egg-info/*"]
-      # gencode.sh appends to the first on every run, and newer branches delete the second.
-      restore: ["*/unsupported_ops_info.yaml", third_party/acl_src/*]
+    tree: {path: "{{ clone.tree }}", unused: [third_party/op-plugin/examples]}
     env:
       PYTHONHASHSEED: 0
       SOURCE_DATE_EPOCH: "{{ clone.epoch }}"
@@ -58,9 +49,8 @@ steps:
       CCACHE_REMOTE_STORAGE: "{{ settings.ccache_remote }}"
       CCACHE_SECONDARY_STORAGE: "{{ settings.ccache_remote }}"  # its name before ccache 4.7
     script:
-      - scripts/build_wheel.py
+      - torch_npu/build_wheel.py
       - --work={{ work }}
-      - --marker={{ torch_npu.generators_done }}
       - --against={{ settings.branch }},{{ clone.commit }},{{ python.base }},{{ python.torch }},{{ python.contents }}
       - --python={{ python.version }}
       - --venv={{ python.venv }}
@@ -68,7 +58,6 @@ steps:
       - --gcc-identity={{ gcc.identity }}
       - --cmake={{ cmake.program }}
       - --jobs={{ jobs }}
-      - --workspace={{ workspace }}
       - --distcc={{ settings.distcc }}
       - {when: settings.ccache, then: "--ccache={{ cache }}/ccache"}
       - {when: settings.pch, then: --pch}

@@ -7,7 +7,7 @@ steps:
     doc: Check its tags, libraries and log string
     check: true
     script:
-      - scripts/check_wheel.py
+      - verify/check_wheel.py
       - "{{ install.wheel }}"
       - --python={{ python.version }}
       - --arch={{ host.arch }}
@@ -21,7 +21,7 @@ steps:
     check: true
     needs: []
     script:
-      - scripts/check_runtime.py
+      - verify/check_runtime.py
       - import
       - --env={{ install.env_sh }}
       - --wheel={{ install.wheel }}
@@ -31,7 +31,7 @@ steps:
     doc: Add and clone on the NPU, against the CPU
     check: true
     script:
-      - scripts/check_runtime.py
+      - verify/check_runtime.py
       - device
       - --env={{ install.env_sh }}
       - --cann={{ host.cann_version }}

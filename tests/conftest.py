@@ -25,6 +25,7 @@ def plain_environment():
         for name in os.environ.copy():
             if name.startswith(("NPUBUILD_", "_NPUBUILD", "ASCEND_", "LC_", "LANG")) or name == "COLUMNS":
                 patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # with it, every step compiles npubuild again
         yield
 
 

@@ -14,7 +14,7 @@ import yaml
 
 from npubuild.engine.events import log_path, read_events, runs
 from npubuild.files import sha256_of
-from npubuild.plan.workspace import Workspace as Layout
+from npubuild.workspace import Workspace as Layout
 
 CHECKOUT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "npubuild"]
@@ -39,6 +39,7 @@ class Workspace:
         self.root, self.settings = Path(root), {}
         self.root.mkdir(parents=True, exist_ok=True)
         self.clone = self.root / "work/clone/pytorch"
+        self.tree = self.root / "work/clone/build-tree"
         self.configure(**(settings or {}))
 
     def configure(self, **settings):
@@ -114,6 +115,25 @@ def replace(path, old, new):
 def members(wheel):
     with zipfile.ZipFile(wheel) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
+
+
+def contents_of(folder):
+    """Every file and link with its mode, .git included, but for the one file that a build may add."""
+    found = {}
+    for parent, folders, names in os.walk(folder):
+        for path in (Path(parent, name) for name in folders + names):
+            if path.is_symlink():
+                found[path] = os.readlink(path)
+            else:
+                found[path] = (path.stat().st_mode, path.read_bytes() if path.is_file() else None)
+    found.pop(Path(folder, "compile_commands.json"), None)
+    return found
+
+
+def clone_recursively(repository, target):
+    command = ["git", "-c", "protocol.file.allow=always", "clone", "--quiet", "--recursive", repository, target]
+    subprocess.run(command, check=True, capture_output=True)
+    return target
 
 
 def wait_for(condition, seconds=60):

@@ -5,8 +5,7 @@ import pytest
 from harness import CHECKOUT, write
 
 from docs import generate
-from npubuild.cli.main import parse
-from npubuild.cli.project import Project
+from npubuild.cli.arguments import parse
 from npubuild.diagnose.rules import load_rules
 from npubuild.sources.patch_files import read_edits
 
@@ -26,7 +25,7 @@ def test_links_lead_somewhere_and_commands_exist(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
     monkeypatch.chdir(tmp_path)
-    project = Project(parse([], "npubuild"))
+    project = parse([], "npubuild").open_project()
     for line in re.findall(
         r"(?:^|`)(?:\./run doit|npubuild) ([a-z][^`#\n\\]*)", text.replace("\nnpubuild has", ""), re.MULTILINE
     ):

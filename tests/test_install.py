@@ -1,57 +1,19 @@
-"""npubuild itself: in the checkout through doit, and installed from a wheel or a git URL."""
+"""npubuild itself, installed from a wheel or a git URL."""
 
-import shutil
 import site
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from harness import CHECKOUT, write
 
-from npubuild.actions.pip import download_command
-from npubuild.cli.commands import COMMANDS
-from npubuild.cli.main import parse
-from npubuild.cli.project import Project
-from npubuild.errors import Problem
-
-DOIT = Path(sys.executable).with_name("doit")
+from npubuild.host.pip import download_command
 
 
 def output_of(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def test_doit_in_the_checkout_is_npubuild(ws):
-    ws.recipe("steps: [{name: a, run: ':'}]")
-    here = f"workspace={ws.root}"
-    for words, expected in [
-        (["hello:a"], "done"),
-        (["list", "hello"], "hello:a  done"),
-        (["status", "hello"], "1 of 1"),
-        (["forget", "hello"], "run again"),
-        (["clean", "hello"], "deleted"),
-        (["help"], "usage: doit"),
-    ]:
-        assert expected in output_of(DOIT, *words, here, cwd=CHECKOUT)
-    write(ws.root / "env.sh", "")
-    assert output_of(DOIT, "exec", here, "--", "echo", "a=b", "--json", cwd=CHECKOUT) == "a=b --json\n"
-
-
-def test_dodo_py_alone_offers_the_tasks(tmp_path):
-    shutil.copy(CHECKOUT / "dodo.py", tmp_path)
-    assert "build_torch_npu" in output_of(DOIT, "list", cwd=tmp_path)
-
-
-@pytest.mark.parametrize("name", sorted(COMMANDS))
-def test_a_recipe_cannot_take_a_commands_name(tmp_path, monkeypatch, name):
-
-    write(tmp_path / "r/a.yaml", f"name: {name}\nsteps: [{{name: a, run: ':'}}]")
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(Problem, match="cannot be named"):
-        Project(parse(["list", "recipes=./r"], "npubuild"))
 
 
 def installed(folder, *what):

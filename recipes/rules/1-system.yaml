@@ -1,4 +1,4 @@
-# The box, its package manager and the network. docs/recipes.md describes the format.
+# The machine, its package manager and the network. docs/recipes.md describes the format.
 - id: disk-full
   match: [No space left on device, Disk quota exceeded, 设备上没有空间, more space on the * filesystem, "have enough free space in"]
   cause: {en: The disk is full., zh: 磁盘空间已满。}

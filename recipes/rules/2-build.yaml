@@ -101,7 +101,7 @@
   unless: "python*/*: command not found"
   cause: {en: The script calls a Python that is not on PATH., zh: 脚本调用的 Python 不在 PATH 中。}
   fix:
-    en: Build for a Python that the box has. npubuild picks one if you reset the setting with python=
+    en: Build for a Python that the machine has. npubuild picks one if you reset the setting with python=
     zh: 请为本机已有的 Python 构建。用 python= 重置该设置后，npubuild 会自动选择。
 
 - id: submodules-not-initialised

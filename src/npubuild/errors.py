@@ -1,6 +1,6 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class Problem(Exception):
@@ -22,3 +22,9 @@ def unknown(kind: str, name: str, known: Iterable[str], where: object = "") -> P
     nearest = difflib.get_close_matches(name, names, n=1)
     fix = f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(names) or '(there are none)'}."
     return Problem(f"unknown {kind} '{name}'", where=where, fix=fix)
+
+
+def some_of(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
+    """A list for a message, cut short if it is long."""
+    shown = separator.join(names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown

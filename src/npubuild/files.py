@@ -30,9 +30,9 @@ def fingerprint(path: Path | str) -> str:
     """Changes when the file does: by content if it is small, else by size and time."""
     try:
         info = os.stat(path)
-        return (
-            sha256_of(path) if info.st_size < CHUNK and os.path.isfile(path) else f"{info.st_size}@{info.st_mtime_ns}"
-        )
+        if info.st_size < CHUNK and os.path.isfile(path):
+            return sha256_of(path)
+        return f"{info.st_size}@{info.st_mtime_ns}"
     except OSError:
         return "absent"
 
@@ -42,6 +42,15 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def remove_whole(path: Path) -> None:
+    """A kill in the middle leaves no half of it under its name."""
+    doomed = path.with_name(f".{path.name}.deleted")
+    remove(doomed)
+    if os.path.lexists(path):
+        path.rename(doomed)
+        remove(doomed)
 
 
 @contextmanager

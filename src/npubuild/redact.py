@@ -26,7 +26,9 @@ def learn_secrets(values: Mapping[str, str]) -> None:
         if re.search("(?i)proxy|index|repo|url|remote", name) and " " not in value and "," not in value:
             # People leave out the scheme, and leave / # ? in a password unescaped.
             found.append(value.rpartition("@")[0].split("://", 1)[-1].partition(":")[2])
-        found += [unquote(word) for word in found] + [value] * (is_secret_name(name) and not name.startswith("GIT_"))
+        found += [unquote(word) for word in found]
+        if is_secret_name(name) and not name.startswith("GIT_"):
+            found.append(value)
         _secrets.update(word for word in found if len(word) >= _SHORTEST_SECRET)
 
 

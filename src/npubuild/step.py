@@ -1,4 +1,4 @@
-"""How a running step talks to npubuild. This is the public interface for a recipe's scripts."""
+"""How a running step talks to npubuild. Scripts reach it as `npubuild.api.step`."""
 
 import json
 import os
@@ -7,18 +7,19 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from npubuild import store
 from npubuild.errors import Problem
 
 OUTPUT_VARIABLE = "STEP_OUTPUT"
-# The folder of the workspace's state, which `SourceTree` takes.
+# The folder of the workspace's state.
 STATE_VARIABLE = "STEP_STATE"
+# The folders of recipes, one per line, with the user's first.
+RECIPES_VARIABLE = "STEP_RECIPES"
 Command = Sequence[str | Path]
 
 
-def tell(kind: str, value: Any) -> None:
+def tell(kind: str, value: object) -> None:
     """Appends one message to the step's output file. Run by hand, a script prints it instead."""
     line = json.dumps({kind: value}, default=str)
     if OUTPUT_VARIABLE not in os.environ:
@@ -28,7 +29,7 @@ def tell(kind: str, value: Any) -> None:
         file.write(line + "\n")
 
 
-def publish(**values: Any) -> None:
+def publish(**values: object) -> None:
     """Makes values available to later steps as {{ recipe.name }}."""
     tell("publish", values)
 
@@ -59,6 +60,16 @@ def watch(*paths: Path) -> None:
 def measured(**figures: float) -> None:
     """Figures for the run's report."""
     tell("figures", figures)
+
+
+def data_file(name: str) -> Path:
+    """A file in data/ beside the recipes, the user's own before the bundled one. The step runs again if it changes."""
+    candidates = [Path(folder, "data", name) for folder in os.environ[RECIPES_VARIABLE].splitlines()]
+    watch(*candidates)
+    for path in candidates:
+        if path.is_file():
+            return path
+    raise Problem(f"there is no data/{name} beside the recipes", fix="Add the file, or correct its name.")
 
 
 def _announce(command: Command) -> list[str]:

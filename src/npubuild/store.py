@@ -3,17 +3,19 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from npubuild.errors import Problem
 from npubuild.files import write_atomically
+from npubuild.shapes import fits
 
 FORMAT = 1
+Stored = TypeVar("Stored")
 
 
 def check_format(found: object, where: object) -> None:
     if not str(found).isdecimal():
-        raise Problem("it has no format version", where=where, fix="Restore the file, or delete it to start afresh.")
+        raise Problem("it has no format version", where=where, fix="Restore the file, or delete it to start again.")
     if int(str(found)) > FORMAT:
         raise Problem(
             f"it has format {found}, and this npubuild reads up to {FORMAT}",
@@ -23,7 +25,7 @@ def check_format(found: object, where: object) -> None:
 
 
 def load(path: Path) -> dict[str, Any]:
-    """The stored mapping. A missing or torn file is an empty one, so its work is done again."""
+    """The stored mapping, unchecked. A missing or partly written file is an empty one."""
     try:
         data = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -34,5 +36,11 @@ def load(path: Path) -> dict[str, Any]:
     return data
 
 
-def save(path: Path, data: Mapping[str, Any], indent: int | None = 1) -> None:
+def load_as(path: Path, shape: type[Stored]) -> Stored | None:
+    """`shape` is a TypedDict. A file that is missing or has another shape gives None, so its work is done again."""
+    data = load(path)
+    return cast(Stored, data) if data and fits(data, shape) else None
+
+
+def save(path: Path, data: Mapping[str, object], indent: int | None = 1) -> None:
     write_atomically(path, json.dumps({"format": FORMAT, **data}, indent=indent) + "\n")

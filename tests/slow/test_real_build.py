@@ -7,7 +7,7 @@ import pytest
 from harness import CHECKOUT, Workspace, members, write
 
 pytestmark = pytest.mark.slow
-SCRIPTS = CHECKOUT / "recipes/scripts"
+SCRIPTS = CHECKOUT / "recipes"
 
 
 def test_upstreams_script_uses_the_gcc_and_cmake_that_were_built(built):
@@ -15,12 +15,12 @@ def test_upstreams_script_uses_the_gcc_and_cmake_that_were_built(built):
     assert b"GCC: (GNU) 11.3.0" in members(built.wheel)["torch_npu/lib/libtorch_npu.so"]
     assert (
         f"CMAKE_COMMAND:INTERNAL={built.root}/work/cmake/prefix/bin/cmake"
-        in (built.clone / "build/CMakeCache.txt").read_text()
+        in (built.tree / "build/CMakeCache.txt").read_text()
     )
     cmake = built.root / "work/cmake/prefix/bin/cmake"
     assert "3.18.4" in subprocess.check_output([cmake, "--version"], text=True)
     assert b"GCC: (GNU) 11.3.0" in cmake.read_bytes()
-    assert b"TLS handshake" in subprocess.check_output([sys.executable, SCRIPTS / "check_cmake_tls.py", cmake])
+    assert b"TLS handshake" in subprocess.check_output([sys.executable, SCRIPTS / "cmake/check_cmake_tls.py", cmake])
 
 
 def test_the_device_checks_run_on_real_torch_and_see_the_patched_line(built):
@@ -79,7 +79,7 @@ def test_explain_says_nothing_on_the_real_healthy_logs(built):
 
 
 def test_a_second_build_that_differs_in_every_way_gives_the_same_wheel(built, tmp_path):
-    from test_reproducible import build_differently
+    from tests.recipes.test_reproducible import build_differently
 
     assert build_differently(built, tmp_path).sha256 == built.sha256
 
@@ -87,13 +87,19 @@ def test_a_second_build_that_differs_in_every_way_gives_the_same_wheel(built, tm
 def test_the_published_wheel_passes_the_wheel_checks_and_is_unpatched(real):
     python = "{}.{}".format(*sys.version_info)
     arch = real.published_wheel().stem.rpartition("_2_28_")[2]
-    check = [sys.executable, SCRIPTS / "check_wheel.py", real.published_wheel(), f"--python={python}", f"--arch={arch}"]
+    check = [
+        sys.executable,
+        SCRIPTS / "verify/check_wheel.py",
+        real.published_wheel(),
+        f"--python={python}",
+        f"--arch={arch}",
+    ]
     assert "the wheel is unpatched" in subprocess.check_output([*check, "--torchair", "--rpc"], text=True)
     assert "lacks the patch" in subprocess.run([*check, "--patches=op_api_log"], capture_output=True, text=True).stderr
 
 
 def test_packing_takes_the_builders_paths_out_of_the_published_wheel(real, tmp_path):
-    from wheel_file import repack
+    from torch_npu.wheel_file import repack
 
     repack(real.published_wheel(), tmp_path / "again.whl", 0, {})
     before, after = members(real.published_wheel()), members(tmp_path / "again.whl")
@@ -124,7 +130,7 @@ def test_an_include_that_a_quick_build_added_is_known_to_cmake_3_18_afterwards(b
 
 
 def test_headers_that_cmake_3_18_does_not_scan_leave_no_stale_object(built, demo):
-    from test_edits import edit_headers_that_cmake_does_not_scan
+    from tests.recipes.test_edits import edit_headers_that_cmake_does_not_scan
 
     demo.configure(ccache="false")
     edit_headers_that_cmake_does_not_scan(demo, built.root / "work/cmake/prefix")

@@ -5,17 +5,23 @@ import json
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from npubuild import store
 from npubuild.bundle import verify
 from npubuild.errors import Problem
 from npubuild.files import empty_folder, fingerprint, locked, remove, replacing, sha256_of
-from npubuild.plan.workspace import Workspace
-from npubuild.sources.tree import set_aside
+from npubuild.sources.shelf import set_aside
+from npubuild.workspace import Workspace
 
 
-def write_bundle(target: Path, files: Mapping[str, Path], about: Mapping[str, Any]) -> None:
+class _Opened(TypedDict):
+    path: str
+    identity: str
+    entries: list[str]
+
+
+def write_bundle(target: Path, files: Mapping[str, Path], about: Mapping[str, object]) -> None:
     listing = {"format": verify.FORMAT, **about, "files": {name: sha256_of(path) for name, path in files.items()}}
     text = json.dumps({**listing, "seal": verify.seal(listing)}, indent=1).encode()
     with replacing(target) as draft, tarfile.open(draft, "w") as tar:
@@ -29,13 +35,13 @@ def write_bundle(target: Path, files: Mapping[str, Path], about: Mapping[str, An
                 tar.addfile(member, content)
 
 
-def open_bundle(path: Path, workspace: Workspace, arch: str) -> None:
-    """Does nothing for the bundle that was opened last, so that the lock may move on from it."""
+def open_bundle(path: Path, workspace: Workspace, arch: str) -> list[str]:
+    """Returns notes for the user. It does nothing for the bundle that was opened last, so that the lock may move on."""
     note, identity = workspace.state / "bundle.json", fingerprint(path)
-    opened = store.load(note)
-    is_same = opened and opened["path"] == str(path) and identity in (opened["identity"], "absent")
-    if is_same and all((workspace.cache / entry).exists() for entry in opened["entries"]):
-        return
+    opened = store.load_as(note, _Opened)
+    is_the_same = opened and opened["path"] == str(path) and identity in (opened["identity"], "absent")
+    if opened and is_the_same and all((workspace.cache / entry).exists() for entry in opened["entries"]):
+        return []
     try:
         listing = verify.verify(str(path))
     except verify.BadBundle as fault:
@@ -43,19 +49,26 @@ def open_bundle(path: Path, workspace: Workspace, arch: str) -> None:
     if listing["arch"] != arch:
         raise Problem(f"it is for {listing['arch']}, not {arch}", where=path, fix=f"Make one with --arch={arch}.")
     draft = empty_folder(workspace.cache / f".bundle-{listing['seal'][:16]}-{workspace.root.name}")
-    verify.copy_out(str(path), lambda name: str(draft / name) * name.startswith(("cache/", "workspace/")))
+    verify.copy_out(str(path), ("cache/", "workspace/"), lambda name: str(draft / name))
     entries = [str(entry.relative_to(draft / "cache")) for entry in draft.glob("cache/*/*")]
     for entry in entries:
         with locked(workspace.cache / entry):
             remove(workspace.cache / entry)
             (draft / "cache" / entry).rename(workspace.cache / entry)
-    for file in (path for path in draft.glob("workspace/**/*") if path.is_file()):
-        name = str(file.relative_to(draft / "workspace"))
+    notes = _place_files(draft / "workspace", workspace)
+    remove(draft)
+    store.save(note, _Opened(path=str(path), identity=identity, entries=entries))
+    return notes
+
+
+def _place_files(folder: Path, workspace: Workspace) -> list[str]:
+    notes = []
+    for file in filter(Path.is_file, folder.rglob("*")):
+        name = str(file.relative_to(folder))
         if fingerprint(workspace.root / name) not in ("absent", fingerprint(file)):
-            print(
-                f"note: the bundle has another {name}; yours is in {set_aside(workspace.state, workspace.root, [name])}"
+            notes.append(
+                f"the bundle has another {name}; yours is in {set_aside(workspace.work, workspace.root, [name])}"
             )
         with replacing(workspace.root / name) as copy:
             copy.write_bytes(file.read_bytes())
-    remove(draft)
-    store.save(note, {"path": str(path), "identity": identity, "entries": entries})
+    return notes

@@ -10,18 +10,28 @@ import os
 import shutil
 import sys
 import tarfile
-from collections.abc import Callable
-from typing import IO, Any
+from collections.abc import Callable, Mapping
+from typing import IO, TypedDict
 
 FORMAT = 1
 LISTING = "bundle.json"
+
+
+class Listing(TypedDict):
+    format: int
+    arch: str
+    python: str
+    left_out: list[str]
+    # The sha256 of each member, and that of all the rest of this listing.
+    files: dict[str, str]
+    seal: str
 
 
 class BadBundle(Exception):
     pass
 
 
-def seal(listing: dict[str, Any]) -> str:
+def seal(listing: Mapping[str, object]) -> str:
     return hashlib.sha256(json.dumps({**listing, "seal": ""}, sort_keys=True).encode()).hexdigest()
 
 
@@ -32,7 +42,7 @@ def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
     return file
 
 
-def verify(path: str) -> dict[str, Any]:
+def verify(path: str) -> Listing:
     """Returns the listing."""
     current = LISTING
     try:
@@ -40,7 +50,7 @@ def verify(path: str) -> dict[str, Any]:
             first = tar.next()
             if not first or first.name != LISTING or first.size > 1 << 26:
                 raise BadBundle("it is not a bundle")
-            listing: dict[str, Any] = json.load(_content(tar, first))
+            listing: Listing = json.load(_content(tar, first))
             if listing["format"] > FORMAT:
                 raise BadBundle(
                     f"it has format {listing['format']}, and this npubuild reads up to {FORMAT}; upgrade npubuild"
@@ -61,11 +71,12 @@ def verify(path: str) -> dict[str, Any]:
     return listing
 
 
-def copy_out(path: str, place: Callable[[str], str]) -> None:
-    """Writes each member of a verified bundle to `place(name)`, unless that is empty."""
+def copy_out(path: str, folders: tuple[str, ...], place: Callable[[str], str]) -> None:
+    """Writes each member in these folders of a verified bundle to `place(name)`."""
     with tarfile.open(path, "r:") as tar:
         for member in tar:
-            if target := place(member.name):
+            if member.name.startswith(folders):
+                target = place(member.name)
                 os.makedirs(os.path.dirname(target), exist_ok=True)
                 with open(target, "wb") as file:
                     shutil.copyfileobj(_content(tar, member), file)
@@ -77,4 +88,4 @@ if __name__ == "__main__":
         verify(bundle)
     except (BadBundle, OSError) as error:
         sys.exit(f"error: {bundle}: {error}\nCopy it again, or make a new one with `npubuild bundle`.")
-    copy_out(bundle, lambda name: os.path.join(folder, os.path.basename(name)) * name.startswith("npubuild/wheels/"))
+    copy_out(bundle, ("npubuild/wheels/",), lambda name: os.path.join(folder, os.path.basename(name)))

@@ -2,16 +2,16 @@
 
 import os
 
-from npubuild.cli.call import Call
-from npubuild.cli.commands import DEFAULT_TASK
-from npubuild.cli.project import Project
+from npubuild.cli.arguments import Call
 from npubuild.errors import Problem
 
 
 def main(call: Call) -> None:
     if not call.rest or call.names:
         raise call.usage()
-    script = Project(call).workspace.root / "env.sh"
+    project = call.open_project()
+    script = project.workspace.root / "env.sh"
     if not script.exists():
-        raise Problem("nothing is installed in this workspace yet", fix=f"Run `{call.program} {DEFAULT_TASK}` first.")
+        fix = f"Run `{call.program} {project.domain.default_task}` first."
+        raise Problem("nothing is installed in this workspace yet", fix=fix)
     os.execvp("bash", ["bash", "-c", 'source "$0" && exec "$@"', str(script), *call.rest])

@@ -1,16 +1,15 @@
 """`npubuild forget STEP`."""
 
-from npubuild.cli.call import Call
-from npubuild.cli.project import Project
+from npubuild.cli.arguments import Call
 from npubuild.engine.forget import forget
-from npubuild.engine.hold import hold
 from npubuild.engine.records import Records
+from npubuild.engine.workspace_lock import workspace_lock
 
 
 def main(call: Call) -> None:
     if not call.names:
         raise call.usage()
-    project = Project(call)
-    steps = [step for name in project.targets() for step in project.plan.expand(name)]
-    with hold(project.workspace):
+    project = call.open_project()
+    steps = project.plan.expand_all(project.targets(call.names))
+    with workspace_lock(project.workspace):
         print("These will run again:", *forget(project.plan, Records(project.workspace), steps), sep="\n  ")

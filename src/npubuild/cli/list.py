@@ -1,39 +1,36 @@
-"""`npubuild list`: every step in run order."""
+"""`npubuild list`."""
 
-from npubuild.cli.call import Call
-from npubuild.cli.commands import DEFAULT_TASK
-from npubuild.cli.project import Project
-from npubuild.engine.assess import Assessor
-from npubuild.engine.records import artifact_name
-from npubuild.errors import Problem
+from npubuild.cli.arguments import Call
 from npubuild.report import text
+from npubuild.session.doit_tasks import ask_doit, own_tasks, tasks_to_show
+from npubuild.session.steps import state_of
 
 
-def main(call: Call) -> None:
-    project = Project(call)
-    plan, assessor = project.plan, project.assessor()
-    targets = project.targets() if call.names else [DEFAULT_TASK, *plan.recipes]
+def main(call: Call) -> int:
+    project = call.open_project()
+    plan, assessor, default_task = project.plan, project.assessor(), project.domain.default_task
+    targets = project.targets(call.names)
+    if options := _options_for_doit(call):
+        return ask_doit(["list", *options, *call.names], list(tasks_to_show(assessor, default_task)), call.dodo)
     rows: dict[str, tuple[str, str, str]] = {}
-    for target in targets:
-        for name in plan.order([target]):
-            recipe = plan.recipes[plan.steps[name].recipe]
-            rows.setdefault(recipe.name, (recipe.name, "", recipe.doc))
-            rows.setdefault(name, (f"  {name}", state_of(assessor, name), plan.steps[name].doc))
+    for target in targets if call.names else [default_task, *plan.recipes]:
+        for step in plan.steps_for([target]):
+            rows.setdefault(step.recipe, (step.recipe, "", plan.recipes[step.recipe].doc))
+            if step.id not in rows:
+                rows[step.id] = (f"  {step.id}", state_of(assessor, step.id), step.doc)
         if target in plan.recipes:
             rows.setdefault(target, (target, "", plan.recipes[target].doc))
+    if not call.names:
+        rows |= {task.name: (task.name, "", task.doc) for task in own_tasks(call.dodo) if not task.name.startswith("_")}
     print(text.table(rows.values()))
+    return 0
 
 
-def state_of(assessor: Assessor, name: str) -> str:
-    step, records = assessor.context.plan.steps[name], assessor.records
-    if not assessor.is_on(step):
-        return "off"
-    if not records.get(name) and not (assessor.covered(name) and records.get(artifact_name(step.recipe))):
-        return "to do"
-    try:
-        verdict = assessor.verdict(name)
-    except Problem:
-        return "error"  # `status` says which
-    if verdict.record and verdict.state == "done":
-        return "skipped" if verdict.record.skipped else "done"
-    return "waits" if verdict.state == "waits" else "stale"
+def _options_for_doit(call: Call) -> list[str]:
+    """Empty unless one of doit's own formats is asked for."""
+    options = [f"--{name}" for name in ("quiet", "status") if getattr(call.options, name)]
+    if call.options.template:
+        options.append(f"--template={call.options.template}")
+    if options and call.options.all:
+        options.append("--all")
+    return options

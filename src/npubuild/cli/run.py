@@ -1,46 +1,25 @@
-"""`npubuild TASK`: brings tasks up to date."""
+"""`npubuild TASK`."""
 
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from npubuild.cli.arguments import Call
+from npubuild.errors import Problem
+from npubuild.session.options import DEFAULT_STEPS_AT_ONCE
+from npubuild.session.run import bring_up_to_date
 
-from npubuild.cli.call import Call
-from npubuild.cli.outcome import conclude
-from npubuild.cli.project import ARGUMENT, Project
-from npubuild.engine.hold import hold
-from npubuild.recipe.kinds import KINDS
+MAX_STEPS_AT_ONCE = 64
 
 
 def main(call: Call) -> int:
-    project = Project(call)
-    return bring_up_to_date(project, project.targets())
-
-
-def bring_up_to_date(project: Project, targets: Sequence[str], refresh: Collection[str] = ()) -> int:
-    """The steps in `refresh` resolve their pins anew."""
-    names = project.plan.order(targets)
-    with hold(project.workspace) as held:
-        if project.settings["bundle"]:
-            from npubuild.bundle.archive import open_bundle
-
-            open_bundle(Path(project.settings["bundle"]), project.workspace, project.box.arch)
-            project.read_lock()
-        _show_settings(project)
-        if any(KINDS[project.plan.steps[name].kind].pins for name in names):
-            for change in project.lock.adopt_settings(project.deciding_settings()):
-                print(f"lock: {change}")
-        assessor = project.assessor()
-        if refresh or not all(assessor.verdict(name).settled for name in names):
-            from npubuild.cli.work import do_work  # a run with nothing to do starts faster without it
-
-            return do_work(project, assessor, targets, held, refresh)
-        project.accept()
-        print("Nothing to do: every step is up to date.", *conclude(project, assessor, targets), sep="\n")
-        return 0
-
-
-def _show_settings(project: Project) -> None:
-    """Those that are not in plain sight."""
-    settings = project.settings
-    for origin in sorted(set(settings.origins.values()) - {ARGUMENT, "npubuild.yaml"}):
-        shown = (f"{name}={settings.shown(name)}" for name in settings.origins if settings.origins[name] == origin)
-        print(f"settings ({origin}): {' '.join(shown)}")
+    given = call.options
+    at_once = given.process or str(DEFAULT_STEPS_AT_ONCE)
+    if not at_once.isdecimal():
+        raise Problem(f"-n cannot be '{at_once}'", fix="Give the number of steps that may run at once.")
+    if given.verbosity not in (None, "0", "1", "2"):
+        raise Problem(f"-v cannot be '{given.verbosity}'", fix="Give 0, 1 or 2.")
+    options = call.run_options()._replace(
+        steps_at_once=min(int(at_once), MAX_STEPS_AT_ONCE) or 1,  # to doit, 0 means one after the other
+        always=given.always_execute,
+        keep_going=getattr(given, "continue"),
+        show_output=given.verbosity == "2",
+    )
+    project = call.open_project()
+    return bring_up_to_date(project, project.targets(call.names), options)

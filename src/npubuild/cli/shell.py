@@ -3,32 +3,22 @@
 import os
 import sys
 
-from npubuild.cli.call import Call
-from npubuild.cli.project import Project
-from npubuild.engine.records import file_stem
+from npubuild.cli.arguments import Call
 from npubuild.errors import Problem
-from npubuild.plan import environment
-from npubuild.plan.resolve import resolve
+from npubuild.plan.environment import UMASK
 from npubuild.plan.scope import Pending
-from npubuild.store import load
+from npubuild.session.steps import folder_and_environment
 
 
 def main(call: Call) -> None:
-    project = Project(call)
+    project = call.open_project()
     name = project.plan.expand(call.one_name())[-1]
-    assessor, workspace = project.assessor(), project.workspace
-    for earlier in project.plan.order([name]):
-        assessor.verdict(earlier)
     try:
-        resolved = resolve(assessor.scope(project.settings["jobs"] or project.box.cpus), project.plan.nodes[name])
+        folder, env = folder_and_environment(project.assessor(), name, project.settings["jobs"] or project.machine.cpus)
     except Pending as pending:
         raise Problem(f"{name} waits on {pending.step}", fix=f"Run `{call.program} {pending.step}` first.") from None
-    environment.prepare_home(workspace)
-    resolved.cwd.mkdir(parents=True, exist_ok=True)
-    # What a script added for the commands that it ran (see `step.share_environment`).
-    added = load(workspace.state / "tmp" / f"{file_stem(name)}.output.env").get("env", {})
-    own = {"TERM": os.environ.get("TERM", "dumb"), "PS1": f"({name}) \\W \\$ "}
-    print(f"The folder and environment of {name}. Leave with `exit`.", file=sys.stderr)
-    os.chdir(resolved.cwd)
-    os.umask(environment.UMASK)
-    os.execvpe("bash", ["bash", "--norc", "--noprofile"], environment.complete(resolved.env) | added | own)
+    env |= {"TERM": os.environ.get("TERM", "dumb"), "PS1": f"({name}) \\W \\$ "}
+    print(f"This shell has the folder and environment of {name}. Leave it with `exit`.", file=sys.stderr)
+    os.chdir(folder)
+    os.umask(UMASK)
+    os.execvpe("bash", ["bash", "--norc", "--noprofile"], env)

@@ -1,27 +1,24 @@
 """`npubuild status`: a dry run."""
 
-from npubuild.cli.call import Call
-from npubuild.cli.project import Project
-from npubuild.engine.hold import holder
+from npubuild.cli.arguments import Call
+from npubuild.engine.workspace_lock import current_run
 from npubuild.report import text
 
 
 def main(call: Call) -> None:
-    project = Project(call)
-    assessor, names = project.assessor(), project.plan.order(project.targets())
-    if who := holder(project.workspace):
+    project = call.open_project()
+    assessor = project.assessor()
+    if who := current_run(project.workspace):
         print(f"A run is under way: {who}")
-    verdicts = {name: assessor.verdict(name) for name in names if assessor.is_on(project.plan.steps[name])}
-    rows = [
-        ("would run" if verdict.state == "run" else "may run", name, "; ".join(verdict.reasons))
-        for name, verdict in verdicts.items()
-        if not verdict.settled
-    ]
-    skipped = [
-        ("skipped", name, v.record.skipped)
-        for name, v in verdicts.items()
-        if v.settled and v.record and v.record.skipped
-    ]
-    if rows or skipped:
-        print(text.table(rows + skipped))
-    print(f"{len(verdicts) - len(rows)} of {len(verdicts)} steps are up to date.")
+    steps = [step for step in project.plan.steps_for(project.targets(call.names)) if assessor.is_on(step)]
+    to_run, skipped = [], []
+    for step in steps:
+        assessment = assessor.assess(step.id)
+        if not assessment.settled:
+            word = "would run" if assessment.state == "run" else "may run"
+            to_run.append((word, step.id, "; ".join(assessment.reasons)))
+        elif assessment.record and assessment.record["skipped"]:
+            skipped.append(("skipped", step.id, assessment.record["skipped"]))
+    if to_run or skipped:
+        print(text.table(to_run + skipped))
+    print(f"{len(steps) - len(to_run)} of {len(steps)} steps are up to date.")

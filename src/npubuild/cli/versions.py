@@ -1,24 +1,18 @@
-"""`npubuild versions`: the releases that fit this box."""
+"""`npubuild versions`."""
 
-from npubuild.cli.call import Call
-from npubuild.cli.project import Project
-from npubuild.diagnose.matrix import BROKEN, SUPPORTED, UNKNOWN
+from npubuild.ascend.domain import Ascend
+from npubuild.ascend.versions import HEADINGS, best_rows, describe_machine, release_rows
+from npubuild.cli.arguments import Call
 from npubuild.report import text
 
 
 def main(call: Call) -> None:
-    project = Project(call)
-    cann, here = project.box.cann, {python.version for python in project.box.pythons}
-    rows = []
-    for release in project.matrix.releases:
-        pythons = [python for python in release.pythons if python in here]
-        verdict = (
-            BROKEN if not pythons else project.matrix.cann_verdict(release, cann.version).word if cann else UNKNOWN
-        )
-        rows.append((release.branch, release.torch, release.cann, release.gcc, " ".join(pythons) or "none", verdict))
-    best = SUPPORTED if any(row[-1] == SUPPORTED for row in rows) else UNKNOWN
-    shown = [row for row in rows if row[-1] == best or "--all" in call.flags]
-    print(f"This box: CANN {cann.version if cann else 'not found'}; Python {', '.join(sorted(here))}.\n")
-    print(text.table([("branch=", "torch", "made for CANN", "GCC", "Python here", "verdict"), *shown]))
+    ascend = call.open_project().domain
+    assert isinstance(ascend, Ascend)
+    cann, pythons = ascend.hardware.cann_version, sorted({python.version for python in ascend.machine.pythons})
+    rows = release_rows(ascend.matrix, cann, pythons)
+    shown = rows if call.options.all else best_rows(rows)
+    print(f"{describe_machine(cann, pythons)}\n")
+    print(text.table([HEADINGS, *shown]))
     if len(shown) < len(rows):
         print(f"\n--all shows the other {len(rows) - len(shown)}.")

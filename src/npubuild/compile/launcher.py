@@ -13,7 +13,9 @@ from npubuild.compile.tally import tally
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import NoReturn
+
+    from npubuild.compile.config import Config
 
 BELOW_CCACHE = "below-ccache"
 _HANDOVER = "LAUNCHER_COMMAND"
@@ -39,7 +41,7 @@ def main() -> "NoReturn":
     os.execv(config["ccache"], [config["ccache"], compiler, *command.words])
 
 
-def _compile(config: "dict[str, Any]", name: str, command: Command) -> "NoReturn":
+def _compile(config: "Config", name: str, command: Command) -> "NoReturn":
     tally(config, "misses")
     compiler = config["compilers"][name]
     # Debug data differs when it is made elsewhere.

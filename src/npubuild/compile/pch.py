@@ -19,7 +19,7 @@ from npubuild.compile.tally import tally
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from npubuild.compile.config import Config
 
 # A header costs about two plain compiles, and saves two thirds of each one that uses it.
 MIN_USERS = 4
@@ -27,7 +27,7 @@ EXPECTED_BYTES = 400 << 20
 Stamp = list[tuple[str, int, int, int]]
 
 
-def compile_with_header(config: dict[str, Any], compiler: str, command: Command) -> int | None:
+def compile_with_header(config: Config, compiler: str, command: Command) -> int | None:
     """The compiler's exit status, or None if the file is to be compiled plainly."""
     header = _ready_header(config, compiler, command) if groups.is_suited(command) else None
     if header is None:
@@ -53,7 +53,7 @@ def _run(words: list[str]) -> tuple[int, bytes]:
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), output
 
 
-def _tidy_dependencies(config: dict[str, Any], path: str, header: str) -> None:
+def _tidy_dependencies(config: Config, path: str, header: str) -> None:
     """Drops the header. What is inside it stays listed, so the file reads as after a plain compile."""
     with open(path, "rb") as file:
         text = re.sub(re.escape(os.fsencode(header)) + rb"(\.gch)?:?", b"", file.read())
@@ -64,7 +64,7 @@ def _tidy_dependencies(config: dict[str, Any], path: str, header: str) -> None:
         file.write(text)
 
 
-def _groups(config: dict[str, Any]) -> groups.Groups:
+def _groups(config: Config) -> groups.Groups:
     """Worked out once per build, by the first launcher that needs them."""
     with open(os.path.join(config["session"], "groups"), "ab+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -75,7 +75,7 @@ def _groups(config: dict[str, Any]) -> groups.Groups:
     return found
 
 
-def _ready_header(config: dict[str, Any], compiler: str, command: Command) -> str | None:
+def _ready_header(config: Config, compiler: str, command: Command) -> str | None:
     if not os.path.exists(config["compile_commands"]):
         return None
     members, known = _groups(config)
@@ -101,19 +101,19 @@ def _ready_header(config: dict[str, Any], compiler: str, command: Command) -> st
     return header if _is_current(header) else None
 
 
-def _pays(config: dict[str, Any], files: int) -> bool:
+def _pays(config: Config, files: int) -> bool:
     """The files that start while a header is being made cannot use it."""
-    return bool(files - config["jobs"] + 1 >= MIN_USERS)
+    return files - config["jobs"] + 1 >= MIN_USERS
 
 
-def _header_for(config: dict[str, Any], compiler: str, command: Command, includes: tuple[str, ...]) -> str:
+def _header_for(config: Config, compiler: str, command: Command, includes: tuple[str, ...]) -> str:
     import hashlib
 
     key = hashlib.sha256(ascii([config["identity"], compiler, os.getcwd(), command.flags, includes]).encode())
-    return os.path.join(str(config["headers"]), key.hexdigest()[:20], "opening.h")
+    return os.path.join(config["headers"], key.hexdigest()[:20], "opening.h")
 
 
-def _make_once(config: dict[str, Any], compiler: str, command: Command, includes: tuple[str, ...]) -> bool:
+def _make_once(config: Config, compiler: str, command: Command, includes: tuple[str, ...]) -> bool:
     """Returns whether this process made the build's one attempt at that header."""
     header = _header_for(config, compiler, command, includes)
     folder = os.path.dirname(header)
@@ -129,7 +129,11 @@ def _make_once(config: dict[str, Any], compiler: str, command: Command, includes
 
 
 def _stamp(paths: list[str]) -> Stamp:
-    return [(path, info.st_size, info.st_mtime_ns, info.st_ctime_ns) for path in paths for info in [os.stat(path)]]
+    stamp = []
+    for path in paths:
+        info = os.stat(path)
+        stamp.append((path, info.st_size, info.st_mtime_ns, info.st_ctime_ns))
+    return stamp
 
 
 def _is_current(header: str) -> bool:
@@ -141,19 +145,21 @@ def _is_current(header: str) -> bool:
         return False
 
 
-def _reserve_disk(config: dict[str, Any], header: str) -> bool:
+def _reserve_disk(config: Config, header: str) -> bool:
     """A header that is still being made counts at its expected size."""
     with open(os.path.join(config["session"], "disk"), "w") as guard:
         fcntl.flock(guard, fcntl.LOCK_EX)
-        files = [file for folder in os.scandir(str(config["headers"])) for file in os.scandir(folder)]
-        used = sum(EXPECTED_BYTES if file.name.endswith(".draft") else file.stat().st_size for file in files)
+        used = 0
+        for folder in os.scandir(config["headers"]):
+            for file in os.scandir(folder):
+                used += EXPECTED_BYTES if file.name.endswith(".draft") else file.stat().st_size
         if used + EXPECTED_BYTES > config["header_budget"]:
             return False
         open(header + ".draft", "w").close()
         return True
 
 
-def _make(config: dict[str, Any], compiler: str, command: Command, header: str, text: str) -> None:
+def _make(config: Config, compiler: str, command: Command, header: str, text: str) -> None:
     for name in os.listdir(folder := os.path.dirname(header)):
         os.unlink(os.path.join(folder, name))
     if not _reserve_disk(config, header):

@@ -8,10 +8,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from npubuild import step
+from npubuild.compile.config import Config
 from npubuild.compile.launcher import BELOW_CCACHE
 from npubuild.compile.tally import count
 from npubuild.files import empty_folder, link, write_atomically
@@ -29,8 +30,7 @@ def write_script(path: Path, body: str) -> None:
     write_atomically(path, f"#!/bin/sh\n{body}\n", 0o755)
 
 
-@dataclass(frozen=True)
-class Launcher:
+class Launcher(NamedTuple):
     # "gcc" and "g++", and a hash that differs when they do.
     compilers: Mapping[str, str]
     identity: str
@@ -74,7 +74,9 @@ class Launcher:
         if hosts:
             local = f"--localslots={self.jobs} --localslots_cpp={self.jobs}"
             env |= {**distcc_env, "DISTCC_HOSTS": f"{local} {' '.join(hosts)} localhost/{self.jobs}"}
-        config = {
+        header_budget = min(MAX_HEADER_BYTES, shutil.disk_usage(headers).free // 3) if self.precompile else 0
+        distcc = shutil.which("distcc") if hosts else None
+        config: Config = {
             "compilers": dict(self.compilers),
             "identity": self.identity,
             "macros": dict(self.macros),
@@ -82,13 +84,13 @@ class Launcher:
             "session": str(self._session),
             "compile_commands": str(self.build / "compile_commands.json"),
             "headers": str(headers),
-            "header_budget": min(MAX_HEADER_BYTES, shutil.disk_usage(headers).free // 3) * self.precompile,
-            "ccache": ccache,
+            "header_budget": header_budget,
+            "ccache": ccache or "",
             "workspace": str(self.workspace),
-            "distcc": hosts and shutil.which("distcc"),
+            "distcc": distcc or "",
             "remote_names": names,
         }
-        (self._session / "config").write_bytes(marshal.dumps(config))
+        (self._session / "config").write_bytes(marshal.dumps(dict(config)))
         self._write_wrappers(tools)
         return env, self.jobs + sum(map(_slots, hosts))
 

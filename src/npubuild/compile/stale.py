@@ -11,20 +11,31 @@ import subprocess
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from npubuild.compile.command import DEPENDENCY_SUFFIX, read_dependencies
 
 
-def _entries(build: Path) -> list[Any]:
+class Entry(TypedDict):
+    directory: str
+    command: str
+    file: str
+
+
+def read_database(build: Path) -> list[Entry]:
+    """The build's compile_commands.json."""
     database = build / "compile_commands.json"
-    return json.loads(database.read_bytes()) if database.exists() else []
+    try:
+        entries: list[Entry] = json.loads(database.read_bytes())
+    except (FileNotFoundError, ValueError):  # CMake has not written it yet, or was killed at it
+        return []
+    return entries
 
 
 def changed_outside(build: Path, project: Path, since: float) -> list[str]:
     """The files and folders that are newer than `since` in the include folders outside the project."""
     folders = set[str]()
-    for flags in {entry["command"].rpartition(" -o ")[0] for entry in _entries(build)}:
+    for flags in {entry["command"].rpartition(" -o ")[0] for entry in read_database(build)}:
         named = re.findall(r"\0-(?:I|isystem\0)(/[^\0]*)", "\0".join(shlex.split(flags)))
         folders.update(name for name in map(os.path.normpath, named) if not Path(name).is_relative_to(project))
     if not folders:
@@ -36,6 +47,8 @@ def changed_outside(build: Path, project: Path, since: float) -> list[str]:
 def objects_that_read(build: Path, paths: Iterable[Path | str]) -> list[Path]:
     """A folder stands for the files in it, since one may be gone. An object with no dependency file counts too."""
     changed = set(map(os.path.realpath, paths))
+    if not changed:
+        return []
 
     @cache
     def is_changed(folder: str, name: str) -> bool:
@@ -43,7 +56,7 @@ def objects_that_read(build: Path, paths: Iterable[Path | str]) -> list[Path]:
         return not changed.isdisjoint(map(os.path.realpath, (path, os.path.dirname(path))))
 
     found = []
-    for entry in _entries(build) if changed else ():
+    for entry in read_database(build):
         folder = entry["directory"]
         made = Path(folder, shlex.split(entry["command"].rpartition(" -o ")[2])[0])
         listing = f"{made}{DEPENDENCY_SUFFIX}"

@@ -4,10 +4,10 @@ import os
 
 TYPE_CHECKING = False  # importing `typing` would cost every compile several milliseconds
 if TYPE_CHECKING:
-    from typing import Any
+    from npubuild.compile.config import Config
 
 
-def tally(config: "dict[str, Any]", name: str) -> int:
+def tally(config: "Config", name: str) -> int:
     with open(os.path.join(config["session"], f"count-{name}"), "ab", buffering=0) as file:
         file.write(b".")
         return file.tell()

@@ -1,1 +1,1 @@
-"""Failure rules, the version matrix, and the checks before a build."""
+"""Failure rules, the first error of a log, and the checks before a build."""

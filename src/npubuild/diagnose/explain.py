@@ -3,14 +3,15 @@
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import IO
 
 from npubuild.diagnose.rules import Rule
 from npubuild.diagnose.scan import Block, Hit, Pattern, blocks
+from npubuild.engine.events import Diagnosis, Explanation
 from npubuild.redact import redact
 
 MAX_EVIDENCE = 3
+_TAIL_BYTES = 4000
 _TRACEBACK = "Traceback (most recent call last)"
 _ERRORS = (
     *(": error: ", "fatal error: ", ": error - ", "错误：", "CMake Error", _TRACEBACK, "undefined reference to"),
@@ -19,22 +20,6 @@ _ERRORS = (
 )
 _NOT_ERRORS = ("warning: ", "conftest", "^checking ", "pip's dependency resolver", "(ignored)")
 _MAKE = re.compile(r"g?make(\[\d+\])?: |# |ninja: ")
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    id: str
-    cause: str
-    fix: str
-    evidence: list[str]
-    heal: str
-
-
-@dataclass(frozen=True)
-class Explanation:
-    diagnoses: list[Diagnosis]
-    first_error: list[str]
-    last_lines: list[str]
 
 
 class _Search:
@@ -49,26 +34,62 @@ class _Search:
             self.hits += itertools.islice(self._pattern.hits(block, self._unless), missing)
 
 
-def explain(log: IO[bytes], rules: Sequence[Rule], language: str) -> Explanation:
-    searches = {r.id: [[_Search(p, r.unless, MAX_EVIDENCE) for p in together] for together in r.match] for r in rules}
-    errors = [_Search(pattern, _NOT_ERRORS, 1) for pattern in _ERRORS]
-    everything = [search for ways in searches.values() for together in ways for search in together]
-    tail = b""
-    for block in blocks(log):
-        for search in everything + ([] if any(search.hits for search in errors) else errors):
+class _RuleSearch:
+    """A rule fits if all the patterns of any one of its alternatives are found."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+        self._alternatives = [self._searches_for(patterns) for patterns in rule.match]
+
+    def _searches_for(self, patterns: Iterable[str]) -> list[_Search]:
+        return [_Search(pattern, self.rule.unless, MAX_EVIDENCE) for pattern in patterns]
+
+    def read(self, block: Block) -> None:
+        for search in itertools.chain(*self._alternatives):
             search.read(block)
-        tail = (tail + block.text[-4000:])[-4000:]
-    evidence = {
-        name: sorted(hit for together in ways if all(s.hits for s in together) for s in together for hit in s.hits)
-        for name, ways in searches.items()
-    }
-    matched = [rule for rule in rules if evidence[rule.id]]
-    matched.sort(
-        key=lambda rule: (any(evidence[name] for name in rule.follows), rule.weak, evidence[rule.id][0].position)
+
+    def evidence(self) -> list[Hit]:
+        hits = []
+        for searches in self._alternatives:
+            if all(search.hits for search in searches):
+                for search in searches:
+                    hits += search.hits
+        return sorted(hits)
+
+
+def explain(log: IO[bytes], rules: Sequence[Rule], language: str) -> Explanation:
+    rule_searches = [_RuleSearch(rule) for rule in rules]
+    error_searches = [_Search(pattern, _NOT_ERRORS, 1) for pattern in _ERRORS]
+    first_error, tail = None, b""
+    for block in blocks(log):
+        for search in rule_searches:
+            search.read(block)
+        first_error = first_error or _first_hit(error_searches, block)
+        tail = (tail + block.text[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+    evidence = {search.rule.id: search.evidence() for search in rule_searches}
+    return Explanation(
+        diagnoses=[_diagnosis(rule, evidence[rule.id], language) for rule in _ranked(rules, evidence)],
+        first_error=_with_context(first_error),
+        last_lines=[line for line in _lines(tail) if not _MAKE.match(line)][-6:],
     )
-    first = min((hit for search in errors for hit in search.hits), default=None)
-    last = [line for line in _lines(tail) if not _MAKE.match(line)][-6:]
-    return Explanation([_diagnosis(r, evidence[r.id], language) for r in matched], _with_context(first), last)
+
+
+def _first_hit(searches: list[_Search], block: Block) -> Hit | None:
+    hits = []
+    for search in searches:
+        search.read(block)
+        hits += search.hits
+    return min(hits, default=None)
+
+
+def _ranked(rules: Sequence[Rule], evidence: dict[str, list[Hit]]) -> list[Rule]:
+    """The rules that fit: causes before their consequences, strong before weak, and then the earliest in the log."""
+
+    def rank(rule: Rule) -> tuple[bool, bool, int]:
+        is_a_consequence = any(evidence[name] for name in rule.follows)
+        return is_a_consequence, rule.weak, evidence[rule.id][0].position
+
+    return sorted((rule for rule in rules if evidence[rule.id]), key=rank)
 
 
 def _lines(text: bytes) -> list[str]:
@@ -91,4 +112,5 @@ def _diagnosis(rule: Rule, hits: list[Hit], language: str) -> Diagnosis:
     name = next(filter(None, captured.groups()), "") if captured else ""
     # The fix is meant to be pasted, so only a harmless word may come from the log.
     name = name if re.fullmatch(r"[\w./+-]+", name) else "NAME"
-    return Diagnosis(rule.id, rule.cause[language], rule.fix[language].replace("{name}", name), lines, rule.heal)
+    fix = rule.fix[language].replace("{name}", name)
+    return Diagnosis(id=rule.id, cause=rule.cause[language], fix=fix, evidence=lines, heal=rule.heal)

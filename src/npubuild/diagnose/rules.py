@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from npubuild import document
+from npubuild.document import Data
 from npubuild.errors import Problem, unknown
 from npubuild.recipe.load import yaml_files
 
@@ -41,18 +41,22 @@ def language() -> str:
 
 def load_rules(folders: Iterable[Path]) -> list[Rule]:
     """A later rule replaces an earlier one with its id."""
-    entries = (entry for folder in folders for path in yaml_files(folder) for entry in _entries(path))
-    rules = {rule.id: rule for rule in map(_rule, entries)}
-    for name in (name for rule in rules.values() for name in rule.follows if name not in rules):
-        raise unknown("rule", name, rules, document.where(name))
+    rules: dict[str, Rule] = {}
+    for folder in folders:
+        for path in yaml_files(folder):
+            rules |= {rule.id: rule for rule in map(_rule, _entries(path))}
+    for rule in rules.values():
+        for name in rule.follows:
+            if name not in rules:
+                raise unknown("rule", name, rules, document.where(name))
     return list(rules.values())
 
 
-def _entries(path: Path) -> list[Any]:
+def _entries(path: Path) -> list[Data]:
     return document.items(document.load(path) or [], "a file of rules")
 
 
-def _patterns(value: Any, what: str) -> tuple[str, ...]:
+def _patterns(value: Data, what: str) -> tuple[str, ...]:
     patterns = document.texts(value, what)
     for pattern in patterns or [value]:
         if len(str(pattern).replace("*", "").strip()) < 3:
@@ -62,13 +66,13 @@ def _patterns(value: Any, what: str) -> tuple[str, ...]:
     return patterns
 
 
-def _wording(value: Any, what: str) -> dict[str, str]:
+def _wording(value: Data, what: str) -> dict[str, str]:
     given = {"en": value} if isinstance(value, str) else document.fields(value, what, LANGUAGES)
     texts = {key: str(document.text(text, what)).strip() for key, text in given.items()}
     return {key: texts.get(key) or next(iter(texts.values())) for key in LANGUAGES}
 
 
-def _rule(entry: Any) -> Rule:
+def _rule(entry: Data) -> Rule:
     data = document.fields(entry, "a rule", _KEYS, ("id", "match", "cause", "fix"))
     heal, capture = (document.text(data.get(key, ""), f"'{key}'") for key in ("heal", "capture"))
     if heal and heal not in HEALS:

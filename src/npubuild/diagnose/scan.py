@@ -55,9 +55,9 @@ class Pattern:
         self._pieces = [piece for piece in _plain(anchored.encode()).lower().split(b"*") if piece]
         self._longest = max(self._pieces, key=len)
         # A word at the edge of a piece may be part of a longer one in the log.
-        self._words = {
-            word for piece in self._pieces for word in piece.translate(_LETTERS_ONLY).split(b" ")[1:-1] if word
-        }
+        self._words = set[bytes]()
+        for piece in self._pieces:
+            self._words.update(filter(None, piece.translate(_LETTERS_ONLY).split(b" ")[1:-1]))
         self._fragments = b" ".join(self._pieces).translate(_LETTERS_ONLY).split()
 
     def fits(self, line: bytes) -> bool:

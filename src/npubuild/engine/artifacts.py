@@ -1,79 +1,84 @@
 """Takes a recipe's artifact from the cache in place of its steps, and puts a new one there."""
 
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal, NamedTuple
 
-from npubuild.engine import folders
-from npubuild.engine.assess import FORGOTTEN, Assessor, Verdict, verdict_of
-from npubuild.engine.process import Outcome
-from npubuild.engine.records import Record, artifact_name
-from npubuild.engine.workers import Workers
+from npubuild.engine import artifact_action, folders
+from npubuild.engine.assess import Assessor
+from npubuild.engine.events import Event
+from npubuild.engine.keys import Assessment
+from npubuild.engine.reasons import FORGOTTEN
+from npubuild.engine.records import artifact_name, new_record
+from npubuild.engine.step_output import Outcome
+from npubuild.engine.supervisor import Supervisor
 from npubuild.errors import Problem
-from npubuild.files import digest_of
-from npubuild.plan.resolve import Resolved, path_of
+from npubuild.job import Pin
+from npubuild.plan.resolve import Resolved
 from npubuild.recipe.model import Step
 
 
-def cache_entry(assessor: Assessor, recipe: str) -> Path:
-    key = digest_of(assessor.artifact_inputs(recipe))
-    return assessor.context.workspace.cache / "artifacts" / f"{recipe}-{key[:32]}"
-
-
-@dataclass(frozen=True)
-class Artifacts:
+class Artifacts(NamedTuple):
     assessor: Assessor
-    workers: Workers
+    supervisor: Supervisor
 
-    def restore(self, step: Step, verdict: Verdict) -> bool:
+    def restore(self, step: Step, assessment: Assessment) -> bool:
         """Returns whether the step's artifact was in the cache, and whole."""
-        assessor, whole = self.assessor, artifact_name(step.recipe)
-        covered = assessor.covered(step.id)
-        if not covered or assessor.context.facts["host.fetch_only"]() or assessor.records.mark_of(whole) == FORGOTTEN:
-            return False
-        if assessor.artifact_inputs(step.recipe) is None or not cache_entry(assessor, step.recipe).is_dir():
+        entry = self._usable_entry(step)
+        if entry is None:
             return False
         started, doc = time.time(), f"Restore {step.recipe} from the cache"
-        self.workers.log.emit("start", step=step.id, doc=doc, reasons=verdict.reasons)
-        if self._ask(step, "verify").status:
+        self.supervisor.log.emit(Event(event="start", step=step.id, doc=doc, reasons=list(assessment.reasons)))
+        if self._ask(step, "verify", entry, {}).status:
             return False
-        for name in (whole, *covered):
-            assessor.records.drop(name)
-        outcome = self._ask(step, "restore")
+        for name in (artifact_name(step.recipe), *self.assessor.artifact_steps(step.id)):
+            self.assessor.records.drop(name)
+        outcome = self._ask(step, "restore", entry, {})
         if outcome.status:
-            raise Problem(f"could not restore {step.recipe}: {outcome.last('problem', 'interrupted')}")
-        self._settle(step, outcome.last("pin", {}))
-        return self.workers.end(step, "cached", started, outcome)
+            raise Problem(f"could not restore {step.recipe}: {outcome.problem or 'interrupted'}")
+        self._settle(step, outcome.published["pins"])
+        self.supervisor.report_end(step, started, outcome, Event(verdict="cached"))
+        return True
 
     def publish(self, last: Step) -> None:
-        records = filter(None, map(self.assessor.records.get, self.assessor.covered(last.id)))
-        pins = {name: pin for record in records for name, pin in record.pins.items()}
-        if (outcome := self._ask(last, "store", pins=pins)).status:
-            text = f"not cached: {outcome.last('problem', 'interrupted')}"
-            self.workers.log.emit("warning", step=last.id, text=text)
+        pins: dict[str, Pin] = {}
+        for name in self.assessor.artifact_steps(last.id):
+            if record := self.assessor.records.get(name):
+                pins |= record["pins"]
+        outcome = self._ask(last, "store", self.assessor.artifact_entries(last.recipe)[0], pins)
+        if outcome.status:
+            text = f"not cached: {outcome.problem or 'interrupted'}"
+            self.supervisor.log.emit(Event(event="warning", step=last.id, text=text))
         self._settle(last, pins)
 
+    def _usable_entry(self, step: Step) -> Path | None:
+        assessor = self.assessor
+        if not assessor.artifact_steps(step.id) or assessor.context.facts["host.fetch_only"]():
+            return None
+        if step.id in assessor.run_anyway or assessor.records.mark_of(artifact_name(step.recipe)) == FORGOTTEN:
+            return None
+        return next(filter(Path.is_dir, assessor.artifact_entries(step.recipe)), None)
+
     def _path(self, step: Step) -> Path:
-        context = self.assessor.context
-        artifact = context.plan.recipes[step.recipe].artifact
-        assert artifact
-        path = path_of(self.assessor.scope(), step, artifact.path)
-        folders.require_ours(context.workspace, path)
+        view = self.assessor.view(step)
+        assert view.recipe.artifact
+        path = view.path(view.recipe.artifact.path)
+        folders.require_ours(view.workspace, path)
         return path
 
-    def _ask(self, step: Step, action: str, **more: Any) -> Outcome:
-        spec = {"action": action, "entry": str(cache_entry(self.assessor, step.recipe)), "path": str(self._path(step))}
-        return self.workers.run(
-            step, "artifact", Resolved(spec | more, {}, self.assessor.context.workspace.state, None, {})
-        )
+    def _ask(
+        self, step: Step, action: Literal["store", "verify", "restore"], entry: Path, pins: dict[str, Pin]
+    ) -> Outcome:
+        spec = artifact_action.Spec(action=action, entry=str(entry), path=str(self._path(step)), pins=pins)
+        job = self.supervisor.job(step, artifact_action.KIND, Resolved(spec, {}, self.assessor.workspace.state))
+        return self.supervisor.run(job, artifact_action.KIND)
 
-    def _settle(self, step: Step, pins: dict[str, Any]) -> None:
+    def _settle(self, step: Step, pins: dict[str, Pin]) -> None:
         assessor = self.assessor
-        inputs = assessor.artifact_inputs(step.recipe) or {}
-        made = [assessor.context.workspace.portable(str(self._path(step)))]
-        record = Record(digest_of(inputs), inputs, made=made, pins=pins)
+        record = new_record(assessor.artifact_inputs(step.recipe) or {})
+        record["made"] = [assessor.workspace.portable(str(self._path(step)))]
+        record["pins"] = pins
         assessor.records.put(artifact_name(step.recipe), record)
-        for name in assessor.covered(step.id):
+        for name in assessor.artifact_steps(step.id):
             assessor.records.unmark(name)
-            assessor.settle(name, verdict_of(record))
+            assessor.settle(name, record, by_artifact=True)

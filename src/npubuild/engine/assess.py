@@ -1,71 +1,71 @@
-"""Decides whether a step is done, and if not, why. It only reads."""
+"""Decides whether a step is done, and if not, why."""
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
 
-from npubuild.engine.pins import LockFile
-from npubuild.engine.records import Record, Records, artifact_name
+from npubuild.document import Data, located
+from npubuild.engine import reasons
+from npubuild.engine.keys import Assessment, FirstReleaseKeys, Keys
+from npubuild.engine.lock_file import LockFile
+from npubuild.engine.records import Inputs, Record, Records, artifact_name
+from npubuild.engine.trees import open_tree
+from npubuild.errors import Problem, some_of
 from npubuild.files import digest_of, fingerprint
+from npubuild.kinds import kind_named
+from npubuild.kinds.base import Reading
 from npubuild.plan.graph import Node
-from npubuild.plan.resolve import resolve
+from npubuild.plan.resolve import StepInScope
 from npubuild.plan.scope import Context, Pending, Scope
 from npubuild.recipe.model import Step
 from npubuild.recipe.template import holds
-from npubuild.sources.tree import SourceTree
-
-FORGOTTEN = "it was forgotten"
-_PLATFORM = ("host.arch", "host.libc", "host.distribution")
-_OPAQUE = {"definition": "its definition changed", "script": "its script changed", "sources": "the sources changed"}
-
-
-class Verdict(NamedTuple):
-    state: Literal["done", "off", "run", "waits"]
-    reasons: tuple[str, ...] = ()
-    inputs: Mapping[str, str] = {}
-    record: Record | None = None
-    # What the keys of its dependants hold.
-    result: str = ""
-
-    @property
-    def settled(self) -> bool:
-        return self.state in ("done", "off")
-
-
-def verdict_of(record: Record) -> Verdict:
-    return Verdict("done", record=record, result=digest_of([record.key, record.published]))
 
 
 class Assessor:
-    def __init__(self, context: Context, lock: LockFile) -> None:
+    def __init__(self, context: Context, lock: LockFile, run_anyway: Iterable[str] = ()) -> None:
         self.context, self.lock = context, lock
+        self.plan, self.workspace = context.plan, context.workspace
         self.records = Records(context.workspace)
-        self._settled: dict[str, Verdict] = {}
-        self._open: dict[str, Verdict] = {}
-        self._artifacts: dict[str, dict[str, str]] = {}
-        self._reopened: set[str] = set()
+        # Steps that run although they are done.
+        self.run_anyway = set(run_anyway)
+        # Records of the first release that still hold, with today's keys.
+        self._upgraded: dict[str, Record] = {}
+        self._keys = Keys(context, self._require)
+        self._first_release_keys = FirstReleaseKeys(context, self._require)
+        self._settled: dict[str, Assessment] = {}
+        self._unsettled: dict[str, Assessment] = {}
+        self._artifacts: dict[str, Inputs] = {}
         self._mutex = threading.RLock()
 
-    def verdict(self, name: str) -> Verdict:
+    def assess(self, name: str) -> Assessment:
         with self._mutex:
-            if name not in self._settled and name not in self._open:
-                try:
-                    found = self._assess(self.context.plan.nodes[name])
-                except Pending as pending:
-                    found = Verdict("waits", (f"waits on {pending.step}",))
-                (self._settled if found.settled else self._open)[name] = found
-            return self._settled.get(name) or self._open[name]
+            if known := self._settled.get(name) or self._unsettled.get(name):
+                return known
+            try:
+                found = self._assess(self.plan.nodes[name])
+            except Pending as pending:
+                found = Assessment("waits", (f"waits on {pending.step}",))
+            if found.settled:
+                self._settled[name] = found
+            else:
+                self._unsettled[name] = found
+            return found
 
-    def settle(self, name: str, verdict: Verdict) -> None:
+    def settle(self, name: str, record: Record, by_artifact: bool = False) -> None:
         with self._mutex:
-            self._settled[name] = verdict
-            self._open.clear()
+            self._settled[name] = Assessment("done", record=record, by_artifact=by_artifact)
+            self._upgraded.pop(artifact_name(self.plan.steps[name].recipe) if by_artifact else name, None)
+            self._unsettled.clear()
 
-    def reopen(self, name: str) -> None:
-        """Makes a step run although it is done."""
-        self._reopened.add(name)
+    def save_upgraded_records(self) -> None:
+        with self._mutex:
+            while self._upgraded:
+                self.records.put(*self._upgraded.popitem())
+
+    def finished_record(self, name: str) -> Record | None:
+        assessment = self.assess(name)
+        return assessment.record if assessment.settled else None
 
     def is_on(self, step: Step) -> bool:
         """False if its `when` is known to be false."""
@@ -75,90 +75,156 @@ class Assessor:
             return True
 
     def scope(self, jobs: int = 1) -> Scope:
-        return Scope(self.context, self.published, jobs)
+        return Scope(self.context, self._keys.published, jobs)
 
-    def published(self, step: str, name: str) -> Any:
-        record = self._require(step).record
-        return self.context.workspace.local(record.published.get(name, "")) if record else ""
+    def view(self, step: Step) -> StepInScope:
+        return StepInScope(self.scope(), step)
 
-    def artifact_inputs(self, recipe: str) -> dict[str, str] | None:
-        """The inputs of a recipe's artifact, if they are known by now."""
+    def scope_of_last_run(self, jobs: int = 1) -> Scope:
+        """With the values that steps published when they last ran, also where they are out of date."""
+
+        def published(step: str, name: str) -> Data:
+            if values := self.records.last_published(step):
+                return self.workspace.local(values.get(name, ""))
+            return self._keys.published(step, name)
+
+        return Scope(self.context, published, jobs)
+
+    def view_of_last_run(self, step: Step) -> StepInScope:
+        return StepInScope(self.scope_of_last_run(), step)
+
+    def artifact_steps(self, name: str) -> tuple[str, ...]:
+        """The steps of the artifact that this step helps to make, if any."""
+        artifact = self.plan.recipes[self.plan.steps[name].recipe].artifact
+        return artifact.steps if artifact and name in artifact.steps else ()
+
+    def artifact_inputs(self, recipe: str) -> Inputs | None:
+        """None if they are not known yet."""
         with self._mutex:
             try:
                 if recipe not in self._artifacts:
-                    self._artifacts[recipe] = self._artifact_inputs(recipe)
+                    self._artifacts[recipe] = self._keys.artifact_inputs(recipe)
             except Pending:
                 return None
             return self._artifacts[recipe]
 
-    def covered(self, name: str) -> tuple[str, ...]:
-        """The steps of the artifact that this step helps to make."""
-        plan = self.context.plan
-        artifact = plan.recipes[plan.steps[name].recipe].artifact
-        return artifact.steps if artifact and name in artifact.steps else ()
+    def artifact_entries(self, recipe: str) -> list[Path]:
+        """Where the cache has or would have it: under today's key, or else under the first release's."""
+        with self._mutex:
+            inputs = self.artifact_inputs(recipe)
+            if inputs is None:
+                return []
+            keys = map(digest_of, (inputs, self._first_release_keys.artifact_inputs(recipe)))
+        return [self.workspace.cache / "artifacts" / f"{recipe}-{key[:32]}" for key in keys]
 
-    def _require(self, step: str) -> Verdict:
-        verdict = self.verdict(step)
-        if not verdict.settled:
+    def cloning_step(self, name: str) -> Step | None:
+        """The step that clones the sources of this one, when it is on."""
+        step = self.plan.steps[name]
+        cloner = kind_named(step.kind).cloned_by(step.spec)
+        if not cloner:
+            return None
+        return self.plan.steps[self.plan.expand(located(f"{step.recipe}:{cloner}", step.where))[0]]
+
+    def locked_commits(self, name: str) -> dict[str, str]:
+        """What the lock has for the repositories that a step reads."""
+        cloner = self.cloning_step(name)
+        cloned = kind_named(cloner.kind).commits_in(self.lock.pins.get(cloner.id, {})) if cloner else None
+        return cloned or self.lock.commits_of(name)
+
+    def _require(self, step: str) -> Assessment:
+        assessment = self.assess(step)
+        if not assessment.settled:
             raise Pending(step)
-        return verdict
+        return assessment
 
-    def _artifact_inputs(self, recipe: str) -> dict[str, str]:
-        artifact = self.context.plan.recipes[recipe].artifact
-        assert artifact
-        inputs = {name: str(self.context.facts[name]()) for name in _PLATFORM}
-        for name in artifact.steps:
-            node = self.context.plan.nodes[name]
-            scope = Scope(self.context, lambda step, key: key if step in artifact.steps else self.published(step, key))
-            if holds(node.step.when, scope.lookup(recipe, keyed=False)):
-                resolve(scope, node)
-                scope.inputs |= {f"needs.{n}": self._require(n).result for n in node.needs if n not in artifact.steps}
-                inputs |= {f"{node.step.name}/{key}": value for key, value in scope.inputs.items()}
-        return inputs
-
-    def _assess(self, node: Node) -> Verdict:
-        step, scope = node.step, self.scope()
-        if not holds(step.when, scope.lookup(step.recipe, keyed=False)):
-            return Verdict("off", result=digest_of([self._require(need).result for need in node.needs]))
-        covered = self.covered(step.id)
-        whole = self.records.get(artifact_name(step.recipe)) if covered else None
-        if step.id in self._reopened:
-            whole = None
-        if whole and whole.inputs == self.artifact_inputs(step.recipe) and not self._damage(whole):
-            return verdict_of(whole)
-        needs = {f"needs.{need}": self._require(need).result for need in node.needs}
-        resolved = resolve(scope, node)
-        inputs, edited = scope.inputs | needs, []
-        if resolved.tree:
-            tree = SourceTree(Path(resolved.tree["path"]), self.context.workspace.state, resolved.tree)
-            sources = tree.sources()
-            inputs["sources"], edited = digest_of(sources), tree.changes(sources)
-        record = self.records.get(step.id)
-        if record is None:
-            reasons = [self.records.mark_of(step.id) or "it has not run yet"]
-            if whole:
-                reasons = _changes(whole.inputs, self.artifact_inputs(step.recipe) or {}, []) or self._damage(whole)
+    def _assess(self, node: Node) -> Assessment:
+        step = node.step
+        if not holds(step.when, self.scope().lookup(step.recipe, keyed=False)):
+            for need in node.needs:
+                self._require(need)
+            return Assessment("off")
+        artifact = self._artifact_record(step)
+        if artifact and not self._artifact_faults(step, artifact):
+            return Assessment("done", record=artifact, by_artifact=True)
+        inputs = self._keys.step_inputs(node)
+        reading = self._read_sources(step)
+        if reading:
+            inputs["sources"] = reading.digest
+        record = self._step_record(node, inputs)
+        if record:
+            why = reasons.changed_inputs(record["inputs"], inputs, reading) or self._faults(node, record)
+        elif artifact:
+            why = self._artifact_faults(step, artifact)
         else:
-            reasons = _changes(record.inputs, inputs, edited) or self._damage(record) or self._drift(node, record)
-            if not reasons and covered[-1:] != (step.id,):
-                return verdict_of(record)
-        return Verdict("run", tuple(reasons or ["its artifact is not complete"]), inputs, record)
+            why = [self.records.mark_of(step.id) or reasons.NOT_RUN_YET]
+        if not why and self.artifact_steps(step.id)[-1:] == (step.id,):
+            why = ["its artifact is not complete"]
+        return Assessment("run" if why else "done", tuple(why), inputs, record)
 
-    def _damage(self, record: Record) -> list[str]:
-        workspace = self.context.workspace
-        gone = [f"{_short(path)} is gone" for path in record.made if not is_there(workspace.local(path))]
-        watched = record.watched.items()
-        return gone or [f"{_short(p)} changed" for p, was in watched if fingerprint(workspace.local(p)) != was]
+    def _artifact_record(self, step: Step) -> Record | None:
+        if not self.artifact_steps(step.id) or step.id in self.run_anyway:
+            return None
+        name = artifact_name(step.recipe)
+        record = self.records.get(name)
+        inputs = self.artifact_inputs(step.recipe) if record else None
+        if record is None or inputs in (None, record["inputs"]):
+            return record
+        assert inputs
+        if record["inputs"] == self._first_release_keys.artifact_inputs(step.recipe):
+            return self._upgrade(name, record, inputs)
+        return record
 
-    def _drift(self, node: Node, record: Record) -> list[str]:
-        name = node.step.id
-        if name in self._reopened:
-            return ["it was asked to look again"]
-        if node.step.fresh_on and record.location != str(self.context.workspace.root):
+    def _artifact_faults(self, step: Step, record: Record) -> list[str]:
+        inputs = self.artifact_inputs(step.recipe) or {}
+        return reasons.changed_inputs(record["inputs"], inputs) or self._damage(record)
+
+    def _step_record(self, node: Node, inputs: Inputs) -> Record | None:
+        record = self.records.get(node.step.id)
+        # The first release hashed sources in another way, so a record with them is never taken over.
+        if record is None or record["inputs"] == inputs or "sources" in inputs:
+            return record
+        if record["inputs"] == self._first_release_keys.step_inputs(node):
+            return self._upgrade(node.step.id, record, inputs)
+        return record
+
+    def _upgrade(self, name: str, record: Record, inputs: Inputs) -> Record:
+        record["key"], record["inputs"] = digest_of(inputs), inputs
+        if name not in self.run_anyway:
+            self._upgraded[name] = record
+        return record
+
+    def _read_sources(self, step: Step) -> Reading | None:
+        view = self.view(step)
+        if rules := view.tree:
+            return open_tree(rules, self.workspace).read()
+        reading = view.kind.read_sources(view)
+        if reading and reading.differences_from and self.lock.frozen and self.cloning_step(step.id):
+            differences = reading.differences_from(self.locked_commits(step.id))
+            if differences:
+                what = f"locked=true, but the sources differ from the lock: {some_of(differences, separator='; ')}"
+                fix = "Undo that, or run without locked=true. `npubuild save_patch NAME` keeps changes as a patch."
+                raise Problem(what, where=view.kind.checkout(view), fix=fix)
+        return reading
+
+    def _faults(self, node: Node, record: Record) -> list[str]:
+        """Why a step must run although its inputs are the same."""
+        step = node.step
+        if damage := self._damage(record):
+            return damage
+        if step.id in self.run_anyway:
+            return ["it was asked to run again"]
+        has_moved = record["location"] != str(self.workspace.root)
+        if has_moved and (step.fresh_on or kind_named(step.kind).depends_on_location):
             return ["the workspace has moved"]
-        if name in self.lock.pins and self.lock.pins[name] != record.pins.get(name):
+        if step.id in self.lock.pins and self.lock.pins[step.id] != record["pins"].get(step.id):
             return ["npubuild.lock pins something else"]
         return []
+
+    def _damage(self, record: Record) -> list[str]:
+        local = self.workspace.local
+        gone = [f"{_short(path)} is gone" for path in record["made"] if not is_there(local(path))]
+        watched = record["watched"]
+        return gone or [f"{_short(path)} changed" for path in watched if fingerprint(local(path)) != watched[path]]
 
 
 def is_there(path: str | Path) -> bool:
@@ -168,19 +234,3 @@ def is_there(path: str | Path) -> bool:
 
 def _short(path: str) -> str:
     return path.removeprefix("<workspace>/")
-
-
-def _changes(old: Mapping[str, str], new: Mapping[str, str], edited: list[str]) -> list[str]:
-    reasons = []
-    for key in sorted(old.keys() | new.keys()):
-        before, after = old.get(key, ""), new.get(key, "")
-        name = key.rpartition("/")[2]
-        if old.get(key) == new.get(key):
-            continue
-        if name == "sources" and edited:
-            reasons.append(f"{edited[0]}{f' and {len(edited) - 1} more' * (len(edited) > 1)} changed")
-        elif name in _OPAQUE or any(len(value) == 64 for value in (before, after)):
-            reasons.append(_OPAQUE.get(name, f"{name.removeprefix('needs.').removeprefix('file.')} changed"))
-        else:
-            reasons.append(f"{name.removeprefix('settings.')}: {before or 'none'} -> {after or 'none'}")
-    return list(dict.fromkeys(reasons))

@@ -1,20 +1,76 @@
 """A run's folder of logs, and the event log that the console, the manifest and the report read."""
 
-import itertools
 import json
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict
 
 from npubuild import store
 from npubuild.engine.records import file_stem
 from npubuild.files import link
-from npubuild.plan.workspace import Workspace
 from npubuild.redact import redact
+from npubuild.shapes import fits
+from npubuild.workspace import Workspace, map_texts
 
-Event = dict[str, Any]
+EVENTS_FILE = "events.jsonl"
+# These are shown, but not stored.
+_PASSING = ("progress", "output")
+
+
+class Diagnosis(TypedDict):
+    id: str
+    cause: str
+    fix: str
+    evidence: list[str]
+    # How the step may succeed by itself on another attempt: "retry", "halve_jobs" or nothing.
+    heal: str
+
+
+class Explanation(TypedDict, total=False):
+    """What a log says about a failure. The likeliest cause comes first."""
+
+    diagnoses: list[Diagnosis]
+    first_error: list[str]
+    last_lines: list[str]
+
+
+class Event(Explanation, total=False):
+    event: Literal["run", "start", "progress", "output", "note", "warning", "heal", "end", "finish"]
+    time: float
+    step: str
+    # run
+    format: int
+    command: str
+    settings: dict[str, str]
+    waits_for: dict[str, list[str]]
+    # start, heal
+    doc: str
+    reasons: list[str]
+    jobs: int | None
+    heal: str
+    # progress
+    done: int
+    total: int
+    unit: str
+    # output, note, warning
+    text: str
+    # end: the verdict is done, cached, skipped, failed or interrupted
+    verdict: str
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    status: int
+    figures: dict[str, float]
+    log: str
+    problem: str
+    reason: str
+    # finish: the verdict is succeeded, failed or interrupted
+    summary: list[str]
+
+
 Listener = Callable[[Event], None]
 
 
@@ -23,43 +79,53 @@ def log_path(run: Path, step: str) -> Path:
 
 
 def read_events(run: Path) -> list[Event]:
-    # The last piece is empty, or a line that a kill cut short.
-    events = [json.loads(line) for line in (run / "events.jsonl").read_bytes().split(b"\n")[:-1]]
-    if events:
-        store.check_format(events[0].get("format"), run / "events.jsonl")
+    """A line that a kill cut short, or that is damaged, is left out."""
+    events: list[Event] = []
+    for line in (run / EVENTS_FILE).read_bytes().splitlines():
+        with suppress(ValueError):
+            data = json.loads(line)
+            if isinstance(data, dict) and "format" in data:
+                store.check_format(data["format"], run / EVENTS_FILE)
+            if fits(data, Event) and data.keys() >= {"event", "time"}:
+                events.append(data)
     return events
 
 
 def runs(workspace: Workspace) -> list[Path]:
     """Newest first."""
-    found = (path for path in workspace.logs.glob("*/events.jsonl") if not path.parent.is_symlink())
+    found = (path for path in workspace.logs.glob(f"*/{EVENTS_FILE}") if not path.parent.is_symlink())
     return [path.parent for path in sorted(found, key=lambda path: path.stat().st_mtime_ns, reverse=True)]
 
 
+def step_verdicts(run: Path) -> dict[str, str]:
+    """How each step of a run ended, or "running"."""
+    events = (event for event in read_events(run) if event["event"] in ("start", "end"))
+    return {event["step"]: event.get("verdict", "running") for event in events}
+
+
+def failed_steps(run: Path) -> list[str]:
+    return [step for step, verdict in step_verdicts(run).items() if verdict in ("failed", "running", "interrupted")]
+
+
 class RunLog:
-    def __init__(self, workspace: Workspace, listeners: Iterable[Listener], **about: Any) -> None:
+    def __init__(self, workspace: Workspace, listeners: Iterable[Listener], opening: Event) -> None:
         stamp = time.strftime("%Y%m%d-%H%M%S")
-        names = (f"{stamp}-{count}" if count > 1 else stamp for count in itertools.count(1))
-        self.folder = next(workspace.logs / name for name in names if not (workspace.logs / name).exists())
+        self.folder = workspace.logs / stamp
+        count = 1
+        while self.folder.exists():
+            count += 1
+            self.folder = workspace.logs / f"{stamp}-{count}"
         self.folder.mkdir(parents=True)
         self._listeners = list(listeners)
         self._mutex = threading.Lock()
-        self.emit("run", format=store.FORMAT, **about)
+        self.emit(Event(event="run", format=store.FORMAT) | opening)
         link(workspace.logs / "latest", self.folder.name)
 
-    def emit(self, kind: str, **details: Any) -> None:
-        event = _redacted({"event": kind, "time": time.time(), **details})
+    def emit(self, event: Event) -> None:
+        event = map_texts(event | Event(time=time.time()), redact)
         with self._mutex:
             for listener in self._listeners:
                 listener(event)
-            if kind != "progress":
-                with open(self.folder / "events.jsonl", "a") as file:
+            if event["event"] not in _PASSING:
+                with open(self.folder / EVENTS_FILE, "a") as file:
                     file.write(json.dumps(event) + "\n")
-
-
-def _redacted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_redacted(item) for item in value]
-    return redact(str(value)) if isinstance(value, str | Path) else value

@@ -2,162 +2,204 @@
 
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from npubuild.engine import folders
+from npubuild.engine import folders, half_written, ownership
 from npubuild.engine.artifacts import Artifacts
-from npubuild.engine.assess import Assessor, Verdict, is_there, verdict_of
-from npubuild.engine.events import log_path
+from npubuild.engine.assess import Assessor, is_there
+from npubuild.engine.events import Event, Explanation, log_path
 from npubuild.engine.jobs import JobPool
-from npubuild.engine.process import Outcome
-from npubuild.engine.records import Record, artifact_name, file_stem
-from npubuild.engine.workers import Workers
+from npubuild.engine.keys import Assessment
+from npubuild.engine.reasons import UNFINISHED
+from npubuild.engine.records import Inputs, Record, artifact_name, file_stem, new_record
+from npubuild.engine.step_output import Outcome
+from npubuild.engine.supervisor import Supervisor
+from npubuild.engine.trees import StepTree, open_tree
 from npubuild.errors import Problem
-from npubuild.files import digest_of, fingerprint
+from npubuild.files import fingerprint
+from npubuild.job import Pin
+from npubuild.kinds import kind_named
 from npubuild.plan import environment
-from npubuild.plan.resolve import path_of, resolve
+from npubuild.plan.resolve import resolve
 from npubuild.recipe.model import Step
 from npubuild.redact import redact
-from npubuild.sources.tree import SourceTree
 
-UNFINISHED = "it did not finish"
-MAX_HEALS = {"halve_jobs": 6, "retry": 2}
+# How often each way of recovering is tried.
+MAX_RECOVERIES = {"halve_jobs": 6, "retry": 2}
 RETRY_PAUSE_SECONDS = 2
-# Reads a log from an offset. Returns what to show, and under "heal" a key of MAX_HEALS if one may help.
-Explainer = Callable[[Path, int], dict[str, Any]]
+# Reads a log from an offset.
+Explainer = Callable[[Path, int], Explanation]
 
 
-@dataclass
 class Executor:
-    assessor: Assessor
-    workers: Workers
-    pool: JobPool
-    explain: Explainer
-    # Steps that resolve their pins anew.
-    refresh: Collection[str] = ()
-
-    def __post_init__(self) -> None:
-        self.context, self.records = self.assessor.context, self.assessor.records
-        self.workspace, self.log, self.stop = self.context.workspace, self.workers.log, self.workers.stop
-        self.artifacts = Artifacts(self.assessor, self.workers)
-        environment.prepare_home(self.workspace)
+    def __init__(
+        self, assessor: Assessor, supervisor: Supervisor, pool: JobPool, explain: Explainer, refresh: Collection[str]
+    ) -> None:
+        """The steps in `refresh` resolve their pins again."""
+        self._assessor, self._supervisor, self._pool = assessor, supervisor, pool
+        self._explain, self._refresh = explain, refresh
+        self._artifacts = Artifacts(assessor, supervisor)
+        self._records, self._workspace, self._log = assessor.records, assessor.workspace, supervisor.log
+        self.plan, self.stop = assessor.plan, supervisor.stop
+        environment.prepare_home(self._workspace)
 
     def is_up_to_date(self, name: str) -> bool:
         try:
-            return self.assessor.verdict(name).settled
+            return self._assessor.assess(name).settled
         except (Problem, OSError):
             return False  # `execute` meets it again, and reports it
 
     def execute(self, name: str) -> bool:
-        step, started = self.context.plan.steps[name], time.time()
+        """Returns whether the step is done now."""
+        step, started = self.plan.steps[name], time.time()
         try:
-            verdict = self.assessor.verdict(name)
-            if verdict.settled or self.artifacts.restore(step, verdict):
+            assessment = self._assessor.assess(name)
+            if assessment.settled:
                 return True
-            with self.pool.lease(step.heavy) as jobs:
-                return not self.stop.is_set() and self._run(step, verdict, jobs)
+            if self.stop.is_set():
+                return False
+            with ownership.noting_new_entries(self._assessor, step):
+                if self._artifacts.restore(step, assessment):
+                    return True
+                with self._pool.lease(step.heavy) as jobs:
+                    return not self.stop.is_set() and self._run(step, assessment, jobs)
         except (Problem, OSError) as problem:
-            self.log.emit("end", step=name, verdict="failed", seconds=time.time() - started, problem=str(problem))
+            seconds = time.time() - started
+            self._log.emit(Event(event="end", step=name, verdict="failed", seconds=seconds, problem=str(problem)))
             return False
 
-    def _run(self, step: Step, verdict: Verdict, jobs: int) -> bool:
+    def _run(self, step: Step, assessment: Assessment, jobs: int) -> bool:
         started = time.time()
-        self.log.emit("start", step=step.id, doc=step.doc, reasons=verdict.reasons, jobs=jobs if step.heavy else None)
-        if self.assessor.covered(step.id):
-            self.records.drop(artifact_name(step.recipe))
-        self.records.mark(step.id, UNFINISHED)
-        inputs, heals = dict(verdict.inputs), dict(MAX_HEALS)
-        while True:
-            outcome = self._attempt(step, verdict, inputs, jobs)
-            if not outcome.status:
-                break
-            if self.stop.is_set():
-                return self.workers.end(step, "interrupted", started, outcome)
-            failure = self.explain(log_path(self.log.folder, step.id), outcome.log_offset)
-            heal = failure.get("heal", "")
-            if not heals.get(heal) or (heal == "halve_jobs" and (jobs == 1 or not step.heavy)):
-                return self.workers.end(step, "failed", started, outcome, problem=outcome.last("problem"), **failure)
-            heals[heal] -= 1
-            if heal == "halve_jobs":
-                jobs //= 2
-            self.log.emit("heal", step=step.id, heal=heal, jobs=jobs)
-            self.stop.wait(RETRY_PAUSE_SECONDS * (heal == "retry"))
-        record = self._record(step, inputs, outcome)
-        self.records.put(step.id, record)
-        if self.assessor.covered(step.id)[-1:] == (step.id,):
-            self.artifacts.publish(step)
+        shown_jobs = jobs if step.heavy else None
+        self._log.emit(Event(event="start", step=step.id, doc=step.doc, reasons=[*assessment.reasons], jobs=shown_jobs))
+        pins = self._known_pins(step, assessment)
+        artifact_steps = self._assessor.artifact_steps(step.id)
+        if artifact_steps:
+            self._records.drop(artifact_name(step.recipe))
+        self._records.mark(step.id, UNFINISHED)
+        outcome, failure = self._attempt_until_done(step, assessment.inputs, pins, jobs)
+        if failure:
+            self._supervisor.report_end(step, started, outcome, failure)
+            return False
+        record = self._record(step, assessment.inputs, outcome)
+        self._records.put(step.id, record)
+        if artifact_steps[-1:] == (step.id,):
+            self._artifacts.publish(step)
         else:
-            self.assessor.settle(step.id, verdict_of(record))
-        return self.workers.end(step, "skipped" if record.skipped else "done", started, outcome, reason=record.skipped)
+            self._assessor.settle(step.id, record)
+        verdict = "skipped" if record["skipped"] else "done"
+        self._supervisor.report_end(step, started, outcome, Event(verdict=verdict, reason=record["skipped"]))
+        return True
 
-    def _attempt(self, step: Step, verdict: Verdict, inputs: dict[str, str], jobs: int) -> Outcome:
-        resolved = resolve(self.assessor.scope(jobs), self.context.plan.nodes[step.id])
+    def _known_pins(self, step: Step, assessment: Assessment) -> list[Pin]:
+        """The lock's pin, or else the last record's, and then the earlier ones."""
+        pin = self._assessor.lock.pins.get(step.id)
+        if pin is None and assessment.record:
+            pin = assessment.record["pins"].get(step.id)
+        if pin is None:
+            return []
+        if kind_named(step.kind).follows_upstream:
+            self._records.keep_pin(step.id, pin)
+        return self._workspace.local(self._records.earlier_pins(step.id) or [pin])
+
+    def _attempt_until_done(
+        self, step: Step, inputs: Inputs, pins: list[Pin], jobs: int
+    ) -> tuple[Outcome, Event | None]:
+        """The last attempt, and the details of the failure if it is one."""
+        tries_left = dict(MAX_RECOVERIES)
+        while True:
+            outcome = self._attempt(step, inputs, pins, jobs)
+            if not outcome.status:
+                return outcome, None
+            if self.stop.is_set():
+                return outcome, Event(verdict="interrupted")
+            explanation = self._explain(log_path(self._log.folder, step.id), outcome.log_offset)
+            recovery = explanation["diagnoses"][0]["heal"] if explanation["diagnoses"] else ""
+            cannot_halve = recovery == "halve_jobs" and (jobs == 1 or not step.heavy)
+            if not tries_left.get(recovery) or cannot_halve:
+                return outcome, Event(verdict="failed", problem=outcome.problem, heal=recovery) | cast(
+                    Event, explanation
+                )
+            tries_left[recovery] -= 1
+            if recovery == "halve_jobs":
+                jobs //= 2
+            self._log.emit(Event(event="heal", step=step.id, heal=recovery, jobs=jobs))
+            if recovery == "retry":
+                self.stop.wait(RETRY_PAUSE_SECONDS)
+
+    def _attempt(self, step: Step, inputs: Inputs, pins: list[Pin], jobs: int) -> Outcome:
+        kind = kind_named(step.kind)
+        resolved = resolve(self._assessor.scope(jobs), self.plan.nodes[step.id])
         if resolved.folder:
-            folders.prepare(self.workspace, resolved.folder, step.fresh_on, inputs, lambda: self._drop_dependants(step))
-        (self.workspace.work / step.recipe).mkdir(exist_ok=True)
-        scratch = resolved.folder or (None if step.dir else resolved.cwd)
-        tree = SourceTree(Path(resolved.tree["path"]), self.workspace.state, resolved.tree) if resolved.tree else None
+            folders.prepare(
+                self._workspace, resolved.folder, step.fresh_on, inputs, lambda: self._before_emptying(step)
+            )
+        (self._workspace.work / step.recipe).mkdir(exist_ok=True)
+        tree = open_tree(resolved.tree, self._workspace) if resolved.tree else None
+        own_folder = resolved.folder if step.dir or step.folder else resolved.cwd
+        if not kind.runs_commands:  # its folder may hold a person's checkout
+            own_folder = None
+        begun = self._remove_half_written(step, own_folder, tree)
+        scratch = (tree and tree.scratch) or own_folder or ""
+        job = self._supervisor.job(step, kind, resolved)
+        job = job._replace(pins=pins, refresh=step.id in self._refresh, scratch=str(scratch))
         if tree:
-            tree.end_build()
-        begun = self._distrust_leftovers(step, scratch, tree)
-        old_pin = self.assessor.lock.pins.get(step.id) or (verdict.record and verdict.record.pins.get(step.id))
-        job = {
-            "scratch": str(scratch or ""),
-            "pin": self.workspace.local(old_pin or {}),
-            "refresh": step.id in self.refresh,
-        }
-        if tree is None:
-            outcome = self.workers.run(step, step.kind, resolved, **job)
+            tree.before_step()
+            outcome = self._supervisor.run(job, kind, tree.message_rewriter())
+            outcome.sources = self._sources_after(step, tree)
         else:
-            sources = tree.begin_build()
-            outcome = self.workers.run(step, step.kind, resolved, **job, pulse=str(tree.pulse))
-            inputs["sources"] = digest_of(sources)
-            if changed := tree.end_build():
-                inputs["sources"] = "edited while it ran"
-                self.log.emit("warning", step=step.id, text=f"{changed[0]} changed during the build: run again for it")
+            outcome = self._supervisor.run(job, kind)
         if not outcome.status:
             begun.unlink()
         return outcome
 
-    def _drop_dependants(self, step: Step) -> None:
-        for name in self.context.plan.with_dependants([step.id])[1:]:
-            self.records.drop(name)
+    def _sources_after(self, step: Step, tree: StepTree) -> str:
+        if changed := tree.after_step():
+            text = f"{changed[0]} changed during the build: run again for it"
+            self._log.emit(Event(event="warning", step=step.id, text=text))
+            return "edited while it ran"
+        return tree.read().digest
 
-    def _distrust_leftovers(self, step: Step, scratch: Path | None, tree: SourceTree | None) -> Path:
+    def _before_emptying(self, step: Step) -> None:
+        folder = self._assessor.view(step).build_folder
+        assert folder
+        for text in ownership.set_belongings_aside(self._assessor, folder):
+            self._log.emit(Event(event="warning", step=step.id, text=text))
+        for name in self.plan.with_dependants([step.id])[1:]:
+            self._records.drop(name)
+
+    def _remove_half_written(self, step: Step, folder: Path | None, tree: StepTree | None) -> Path:
         """Cleans up after an attempt that did not succeed. Returns the file whose time says when this one began."""
-        begun = self.workspace.state / "tmp" / f"{file_stem(step.id)}.begun"
+        begun = self._workspace.state / "tmp" / f"{file_stem(step.id)}.begun"
         if begun.exists():
-            suspects = [*(folders.files_under(scratch) if scratch else ())]
-            suspects += [tree.root / name for name in tree.generated] if tree else []
-            if torn := folders.remove_torn_binaries(suspects, begun.stat().st_mtime_ns):
-                self.log.emit("note", step=step.id, text=f"removed {len(torn)} half-written file(s): {torn[0].name}")
+            suspects = set(folders.files_under(folder)) if folder else set()
+            if tree:
+                suspects.update(tree.output_files())
+            if removed := half_written.remove_binaries(sorted(suspects), begun.stat().st_mtime_ns):
+                text = f"removed {len(removed)} half-written file(s): {removed[0].name}"
+                self._log.emit(Event(event="note", step=step.id, text=text))
         begun.touch()
         return begun
 
-    def _record(self, step: Step, inputs: dict[str, str], outcome: Outcome) -> Record:
-        portable, published = self.workspace.portable, outcome.merged("publish")
-        if undeclared := published.keys() - set(step.publishes):
+    def _record(self, step: Step, inputs: Inputs, outcome: Outcome) -> Record:
+        if undeclared := outcome.published.keys() - set(step.publishes):
             raise Problem(f"it published {sorted(undeclared)}", where=step.where, fix="List that in 'publishes'.")
-        scope = self.assessor.scope()
-        outputs = [path_of(scope, step, raw) for raw in step.outputs]
+        outputs = [self._assessor.view(step).path(template) for template in step.outputs]
         for path in outputs:
-            if not outcome.last("skipped") and not is_there(path):
+            if not outcome.skipped and not is_there(path):
                 raise Problem(f"it did not make {path}", where=step.where, fix="Correct the command, or 'outputs'.")
-        pin = portable(outcome.last("pin", None))
-        if pin is not None:
-            for change in self.assessor.lock.pin(step.id, pin):
-                self.log.emit("note", step=step.id, text=f"lock: {change}")
-        made = [str(path) for paths in (outputs, *outcome.all("made")) for path in paths if is_there(path)]
-        return Record(
-            key=digest_of(inputs),
-            inputs=inputs,
-            location=str(self.workspace.root),
-            published=portable(published),
-            made=portable(made),
-            watched={portable(path): fingerprint(path) for paths in outcome.all("watch") for path in paths},
-            skipped=redact(outcome.last("skipped")),
-            notes=[redact(text) for text in outcome.all("note")],
-            pins={} if pin is None else {step.id: pin},
-        )
+        portable = self._workspace.portable
+        # A file may have been saved since the step was assessed.
+        record = new_record(inputs | {"sources": outcome.sources} if outcome.sources else inputs)
+        record["location"] = str(self._workspace.root)
+        record["published"] = portable(outcome.published)
+        record["made"] = portable([path for path in (*map(str, outputs), *outcome.made) if is_there(path)])
+        record["watched"] = {portable(path): fingerprint(path) for path in outcome.watched}
+        record["skipped"] = redact(outcome.skipped)
+        record["notes"] = [redact(text) for text in outcome.notes]
+        if outcome.pin is not None:
+            record["pins"][step.id] = portable(outcome.pin)
+            for change in self._assessor.lock.set_pin(step.id, record["pins"][step.id]):
+                self._log.emit(Event(event="note", step=step.id, text=f"lock: {change}"))
+        return record

@@ -1,26 +1,33 @@
-"""Build folders: who owns one, when it is emptied, and what in it cannot be trusted after a crash."""
+"""Build folders: who owns one, and when it is emptied."""
 
 import fnmatch
 import os
-import re
-import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypedDict
 
 from npubuild import store
 from npubuild.errors import Problem
-from npubuild.files import digest_of, remove
-from npubuild.plan.workspace import Workspace
+from npubuild.files import digest_of, remove, remove_whole
+from npubuild.workspace import Workspace
 
-_BINARY_NAME = re.compile(r"[^.]+|.*\.(o|a|so(\.\d+)*)")
+
+class _Note(TypedDict, total=False):
+    # The inputs that `fresh_on` names, and the workspace's path.
+    made_with: dict[str, str]
 
 
 def _note_of(workspace: Workspace, folder: Path) -> Path:
     return workspace.state / "folders" / f"{digest_of(workspace.portable(str(folder)))[:16]}.json"
 
 
+def is_build_folder(workspace: Workspace, folder: Path) -> bool:
+    """Whether a step has had it as its `folder`."""
+    return _note_of(workspace, folder).exists()
+
+
 def is_ours(workspace: Workspace, folder: Path) -> bool:
-    return workspace.work.resolve() in folder.resolve().parents or _note_of(workspace, folder).exists()
+    return workspace.work in folder.resolve().parents or is_build_folder(workspace, folder)
 
 
 def require_ours(workspace: Workspace, folder: Path) -> None:
@@ -36,56 +43,25 @@ def prepare(
     inputs: Mapping[str, str],
     before_emptying: Callable[[], None],
 ) -> None:
-    """Makes a step's folder. It starts afresh if an input named in `fresh_on` has changed."""
+    """Makes a step's folder. It starts empty if an input named in `fresh_on` has changed."""
     require_ours(workspace, folder)
     note = _note_of(workspace, folder)
     made_with = {name: inputs[name] for pattern in fresh_on for name in fnmatch.filter(inputs, pattern)}
     made_with["location"] = str(workspace.root)
-    if fresh_on and (store.load(note).get("made_with") != made_with or not folder.exists()):
+    if fresh_on and (store.load_as(note, _Note) != _Note(made_with=made_with) or not folder.exists()):
         before_emptying()
         store.save(note, {})
         remove(folder)
-        store.save(note, {"made_with": made_with})
+        store.save(note, _Note(made_with=made_with))
     elif not note.exists():
         store.save(note, {})
     folder.mkdir(parents=True, exist_ok=True)
 
 
 def discard(workspace: Workspace, folder: Path) -> None:
-    remove(folder)
+    remove_whole(folder)
     remove(_note_of(workspace, folder))
 
 
 def files_under(folder: Path) -> Iterable[Path]:
     return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-
-
-def remove_torn_binaries(files: Iterable[Path], since_ns: int) -> list[Path]:
-    """make takes a half-written object for a finished one, since it is newer than its source."""
-    candidates = (path for path in files if _BINARY_NAME.fullmatch(path.name) and not path.is_symlink())
-    torn = [path for path in candidates if path.is_file() and path.stat().st_mtime_ns >= since_ns and _is_torn(path)]
-    for path in torn:
-        path.unlink()
-    return torn
-
-
-def _is_torn(path: Path) -> bool:
-    size = path.stat().st_size
-    with open(path, "rb") as file:
-        head = file.read(64)
-        if head.startswith(b"!<arch>\n"):
-            position = 8
-            while position < size:
-                file.seek(position + 48)
-                length = file.read(10).strip()
-                if not length.isdigit():
-                    return True
-                position += 60 + int(length) + int(length) % 2
-            return position > size + 1
-    if head.startswith(b"\x7fELF\x02\x01"):
-        if len(head) < 64:
-            return True
-        table, entry, count = struct.unpack_from("<Q10xHH", head, 40)
-        return bool(table + entry * count > size)
-    # The assembler and the linker write the header last. An empty file with no suffix is a stamp.
-    return head.startswith(b"\0" * 16) or (not head and bool(path.suffix))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from npubuild.engine.assess import FORGOTTEN
+from npubuild.engine.reasons import FORGOTTEN
 from npubuild.engine.records import Records, artifact_name
 from npubuild.plan.graph import Plan
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from npubuild.recipe.model import Appetite
+from npubuild.recipe.model import MemoryNeed
 
 
 class JobPool:
@@ -14,19 +14,19 @@ class JobPool:
         self._changed = threading.Condition()
 
     @contextmanager
-    def lease(self, appetite: Appetite | None) -> Iterator[int]:
+    def lease(self, need: MemoryNeed | None) -> Iterator[int]:
         """The number of jobs that a step may run. Light steps take nothing and never wait."""
-        if appetite is None:
+        if need is None:
             yield min(self._total[0], 4)
             return
-        wanted = max(1, jobs_that_fit(*self._total, appetite))
+        wanted = max(1, jobs_that_fit(*self._total, need))
         with self._changed:
             # A step keeps its job count to the end, so a small share now would cost more than waiting.
             self._changed.wait_for(
-                lambda: self._cpus == self._total[0] or 2 * jobs_that_fit(self._cpus, self._gib, appetite) >= wanted
+                lambda: self._cpus == self._total[0] or 2 * jobs_that_fit(self._cpus, self._gib, need) >= wanted
             )
-            jobs = max(1, jobs_that_fit(self._cpus, self._gib, appetite))
-            gib = jobs * appetite.per_job + appetite.reserve
+            jobs = max(1, jobs_that_fit(self._cpus, self._gib, need))
+            gib = jobs * need.per_job + need.reserve
             self._cpus, self._gib = self._cpus - jobs, self._gib - gib
         try:
             yield jobs
@@ -36,5 +36,5 @@ class JobPool:
                 self._changed.notify_all()
 
 
-def jobs_that_fit(cpus: int, gib: float, appetite: Appetite) -> int:
-    return max(0, int(min(cpus, (gib - appetite.reserve) / appetite.per_job)))
+def jobs_that_fit(cpus: int, gib: float, need: MemoryNeed) -> int:
+    return max(0, int(min(cpus, (gib - need.reserve) / need.per_job)))

@@ -1,26 +1,59 @@
 """What each finished step left behind. Records are the only state that decides what runs."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TypedDict
 
 from npubuild import store
-from npubuild.plan.workspace import Workspace
+from npubuild.document import Data
+from npubuild.files import digest_of
+from npubuild.job import Pin
+from npubuild.workspace import Workspace
+
+# The inputs of a key, by name.
+Inputs = dict[str, str]
+MAX_EARLIER_PINS = 50
 
 
-class Record(NamedTuple):
+class Record(TypedDict):
     """Paths in a record are portable (see `Workspace.portable`), but for `location`."""
 
     key: str
-    inputs: dict[str, str]
-    location: str = ""
-    published: Mapping[str, Any] = {}
-    made: Sequence[str] = ()
-    watched: Mapping[str, str] = {}
-    skipped: str = ""
-    notes: Sequence[str] = ()
+    inputs: Inputs
+    # The workspace's path when the step ran.
+    location: str
+    published: dict[str, Data]
+    # The step runs again if one of `made` is gone, or if one of `watched` has another fingerprint.
+    made: list[str]
+    watched: dict[str, str]
+    # Why it was skipped, if it was.
+    skipped: str
+    notes: list[str]
     # By step, since an artifact's record stands for several.
-    pins: Mapping[str, Any] = {}
+    pins: dict[str, Pin]
+
+
+class _Mark(TypedDict, total=False):
+    why: str
+    # What the step published when it last succeeded.
+    published: dict[str, Data]
+
+
+class _EarlierPins(TypedDict):
+    pins: list[Pin]
+
+
+def new_record(inputs: Inputs) -> Record:
+    return Record(
+        key=digest_of(inputs),
+        inputs=inputs,
+        location="",
+        published={},
+        made=[],
+        watched={},
+        skipped="",
+        notes=[],
+        pins={},
+    )
 
 
 def artifact_name(recipe: str) -> str:
@@ -36,11 +69,10 @@ class Records:
         self._folder = workspace.state / "records"
 
     def get(self, name: str) -> Record | None:
-        data = store.load(self._path(name, "json"))
-        return Record(**{key: data[key] for key in Record._fields if key in data}) if "key" in data else None
+        return store.load_as(self._path(name, "json"), Record)
 
     def put(self, name: str, record: Record) -> None:
-        store.save(self._path(name, "json"), record._asdict())
+        store.save(self._path(name, "json"), record)
         self.unmark(name)
 
     def drop(self, name: str) -> None:
@@ -48,15 +80,34 @@ class Records:
 
     def mark(self, name: str, why: str) -> None:
         """Drops the record, and keeps the reason until the step has succeeded."""
-        if why != self.mark_of(name):
-            store.save(self._path(name, "open"), {"why": why})
+        mark = _Mark(why=why)
+        if published := self.last_published(name):
+            mark["published"] = published
+        store.save(self._path(name, "open"), mark)
         self.drop(name)
 
     def unmark(self, name: str) -> None:
         self._path(name, "open").unlink(missing_ok=True)
 
     def mark_of(self, name: str) -> str:
-        return str(store.load(self._path(name, "open")).get("why", ""))
+        mark = store.load_as(self._path(name, "open"), _Mark)
+        return mark.get("why", "") if mark else ""
+
+    def last_published(self, name: str) -> dict[str, Data]:
+        """Also if the step has failed or been forgotten since."""
+        stored = self.get(name) or store.load_as(self._path(name, "open"), _Mark)
+        return stored.get("published", {}) if stored else {}
+
+    def earlier_pins(self, name: str) -> list[Pin]:
+        """What the step has resolved to here before, newest first. Going back to a branch finds its pin among these."""
+        stored = store.load_as(self._path(name, "pins"), _EarlierPins)
+        return stored["pins"] if stored else []
+
+    def keep_pin(self, name: str, pin: Pin) -> None:
+        earlier = self.earlier_pins(name)
+        if earlier[:1] != [pin]:
+            pins = [pin, *(other for other in earlier if other != pin)]
+            store.save(self._path(name, "pins"), _EarlierPins(pins=pins[:MAX_EARLIER_PINS]))
 
     def _path(self, name: str, suffix: str) -> Path:
         return self._folder / f"{file_stem(name)}.{suffix}"

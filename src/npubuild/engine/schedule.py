@@ -2,47 +2,44 @@
 
 import io
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 from doit.control import TaskControl
 from doit.dependency import Dependency
+from doit.exceptions import BaseFail
 from doit.reporter import ZeroReporter
 from doit.runner import MThreadRunner
 from doit.task import Task
 
 from npubuild.engine.execute import Executor
 
-MAX_STEPS_AT_ONCE = 8
-
 
 class _NoState:
     """A doit back end that keeps nothing: doit's own would lose a killed run's work, and trust a half-done one."""
 
-    def __init__(self, *_: Any, **__: Any) -> None: ...
+    def __init__(self, *_: object, **__: object) -> None: ...
 
-    def __getattr__(self, _: str) -> Any:
+    def __getattr__(self, _: str) -> Callable[..., None]:
         return lambda *_: None
 
 
 class _Crashes(ZeroReporter):  # type: ignore[misc]
     """Failures reach the user as events. What gets here with a traceback is a bug, and must not vanish."""
 
-    def add_failure(self, task: Task, failure: Any) -> None:
+    def add_failure(self, task: Task, failure: BaseFail) -> None:
         if failure.traceback:
             self.runtime_error(failure.get_msg())
 
 
-def run_steps(executor: Executor, names: Sequence[str]) -> bool:
-    """Returns whether all succeeded. After a failure, running steps finish and no new one starts."""
-    nodes = executor.context.plan.nodes
+def run_steps(executor: Executor, names: Sequence[str], at_once: int, keep_going: bool) -> bool:
+    """Returns whether all succeeded. After a failure, running steps finish; new ones start only with `keep_going`."""
     tasks = [
         Task(
             name,
             [(executor.execute, [name])],
-            task_dep=list(nodes[name].waits_for),
+            task_dep=list(executor.plan.nodes[name].waits_for),
             uptodate=[partial(executor.is_up_to_date, name)],
             io={"capture": False},
         )
@@ -50,15 +47,17 @@ def run_steps(executor: Executor, names: Sequence[str]) -> bool:
     ]
     control = TaskControl(tasks)
     control.process(None)
-    runner = MThreadRunner(Dependency(_NoState, ""), _Crashes(io.StringIO(), {}), num_process=MAX_STEPS_AT_ONCE)
+    reporter = _Crashes(io.StringIO(), {})
+    runner = MThreadRunner(Dependency(_NoState, ""), reporter, continue_=keep_going, num_process=at_once)
     with _stopping_on_signals(executor):
         return bool(runner.run_all(control.task_dispatcher()) == 0)
 
 
 @contextmanager
 def _stopping_on_signals(executor: Executor) -> Iterator[None]:
-    # nohup has set SIGHUP to be ignored, and that must stay.
-    numbers = [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)]
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # under nohup it must stay ignored
+        numbers.append(signal.SIGHUP)
     previous = {number: signal.signal(number, lambda *_: executor.stop.set()) for number in numbers}
     try:
         yield

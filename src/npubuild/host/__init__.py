@@ -1,1 +1,1 @@
-"""Read-only probes of the box."""
+"""Read-only probes of any Linux machine, and its package managers."""

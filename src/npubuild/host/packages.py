@@ -3,8 +3,8 @@
 import shutil
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from npubuild.host.system import os_release
 
@@ -14,8 +14,7 @@ _DATABASES = {
 }
 
 
-@dataclass(frozen=True)
-class Manager:
+class Manager(NamedTuple):
     program: str
     family: str
 
@@ -46,9 +45,10 @@ def find_manager(root: Path) -> Manager | None:
     """By the distribution first: Debian can have dnf installed, and it manages nothing there."""
     release = os_release(root)
     debian = {"debian", "ubuntu"} & set(f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split())
-    for program, family in [("apt-get", "deb")] if debian else [("dnf", "rpm"), ("yum", "rpm")]:
-        if shutil.which(program):
-            return Manager(program, family)
+    candidates = [Manager("apt-get", "deb")] if debian else [Manager("dnf", "rpm"), Manager("yum", "rpm")]
+    for manager in candidates:
+        if shutil.which(manager.program):
+            return manager
     return None
 
 

@@ -1,4 +1,4 @@
-"""The Python interpreters on the box."""
+"""The Python interpreters on this machine."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import re
 import shutil
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,8 +39,14 @@ def probe(path: str) -> Python | None:
 
 def find_pythons(root: Path) -> list[Python]:
     """The one that runs npubuild first, then those on PATH and in the usual places."""
-    folders = [*os.get_exec_path(), *(str(path) for pattern in _USUAL_FOLDERS for path in sorted(root.glob(pattern)))]
-    named = [path for folder in folders for path in sorted(Path(folder).glob("python3.*"))]
+    from concurrent.futures import ThreadPoolExecutor
+
+    folders = [Path(folder) for folder in os.get_exec_path()]
+    for pattern in _USUAL_FOLDERS:
+        folders += sorted(root.glob(pattern))
+    named = []
+    for folder in folders:
+        named += sorted(folder.glob("python3.*"))
     # A version manager's shims are scripts: slow to start, and most of them stand for nothing.
     paths = [sys.executable, *(str(p) for p in named if re.fullmatch(r"python3\.\d+", p.name) and _is_binary(p))]
     with ThreadPoolExecutor(8) as pool:
@@ -58,14 +63,17 @@ def _is_binary(path: Path) -> bool:
 
 def choose(asked: str, supported: Sequence[str], pythons: Sequence[Python]) -> Python:
     """`asked` is a version, a command, a path, or nothing for any supported Python."""
-    fitting = [python for python in pythons if python.version == asked or (not asked and python.version in supported)]
+    wanted = [asked] if asked else supported
+    fitting = [python for python in pythons if python.version in wanted]
     if asked and not fitting:
         path = shutil.which(f"python{asked}" if re.fullmatch(r"[\d.]+", asked) else asked)
-        fitting = [python for python in [path and probe(path)] if python]
+        if path and (found := probe(path)):
+            fitting = [found]
     usable = sorted({python.version for python in pythons if python.version in supported})
     fix = f"Pass python={usable[-1]}, or python=PATH." if usable else f"Install one of {', '.join(supported)}."
     if not fitting:
-        raise Problem(f"this box has no {f'Python {asked}' if asked else 'supported Python'}", fix=fix)
+        missing = f"Python {asked}" if asked else "supported Python"
+        raise Problem(f"this machine has no {missing}", fix=fix)
     chosen = max(fitting, key=lambda python: python.headers)
     if chosen.version not in supported:
         raise Problem(f"this release builds for Python {', '.join(supported)}, not {chosen.version}", fix=fix)

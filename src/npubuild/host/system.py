@@ -81,9 +81,14 @@ def _cgroups(root: Path, controller: str) -> Iterator[Path]:
     base = root / "sys/fs/cgroup"
     for line in [*read(root / "proc/self/cgroup").splitlines(), "0::/", f"0:{controller}:/"]:
         _, controllers, path = line.split(":", 2)
-        if not controllers or controller in controllers.split(","):
-            for mount in {base / controllers, base / controller} if controllers else {base}:
-                yield from (mount / str(group).lstrip("/") for group in (Path(path), *Path(path).parents))
+        if not controllers:
+            mounts = {base}
+        elif controller in controllers.split(","):
+            mounts = {base / controllers, base / controller}
+        else:
+            continue
+        for mount in mounts:
+            yield from (mount / str(group).lstrip("/") for group in (Path(path), *Path(path).parents))
 
 
 def usable_cpus(root: Path) -> int:

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from npubuild.document import Data
 from npubuild.files import digest_of, link
 from npubuild.plan.graph import Node
 from npubuild.plan.scope import Scope
-from npubuild.plan.workspace import Workspace
 from npubuild.recipe.template import as_text
+from npubuild.workspace import Workspace
 
 BASE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 UMASK = 0o022
@@ -29,21 +29,25 @@ def declared(scope: Scope, node: Node, keyed: bool) -> dict[str, str]:
     for name in node.exporters:
         exports = context.plan.recipes[name].exports
         if keyed:
-            scope.note(f"exports.{name}", digest_of(exports))
+            scope.add_to_key(f"exports.{name}", digest_of(exports))
         _apply(env, scope.render(name, exports, keyed))
     for layer in (context.plan.recipes[step.recipe].env, step.env):
         _apply(env, scope.render(step.recipe, layer, keyed))
     # Shorter first, so that RECIPE:NAME wins over NAME.
     for key, value in sorted(context.settings["env"].items(), key=lambda pair: len(pair[0])):
         recipe, _, name = key.rpartition(":")
-        if recipe in ("", step.recipe):
-            env[name] = f"{value}:{env[name]}" if name.endswith("PATH") and env.get(name) and value else value
-            if keyed and not _PASSES_THROUGH.fullmatch(name):
-                scope.note(f"env.{name}", value)
+        if recipe not in ("", step.recipe):
+            continue
+        if name.endswith("PATH") and env.get(name) and value:
+            env[name] = f"{value}:{env[name]}"
+        else:
+            env[name] = value
+        if keyed and not _PASSES_THROUGH.fullmatch(name):
+            scope.add_to_key(f"env.{name}", value)
     return env
 
 
-def _apply(env: dict[str, str], layer: Mapping[str, Any]) -> None:
+def _apply(env: dict[str, str], layer: Mapping[str, Data]) -> None:
     """A list goes in front of a search path; an empty value leaves the variable alone."""
     for name, value in layer.items():
         parts = [*value, env.get(name, "")] if isinstance(value, list) else [value]

@@ -1,10 +1,11 @@
 """The plan: every step, what it waits for, and the order that follows. A pure value."""
 
 import graphlib
+import itertools
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from npubuild.document import where
+from npubuild.document import Data, where
 from npubuild.errors import Problem, unknown
 from npubuild.recipe.model import Recipe, Step
 from npubuild.recipe.template import names_in, names_in_conditions
@@ -26,13 +27,16 @@ class Plan:
     def __init__(self, recipes: Mapping[str, Recipe], given_names: Collection[str]) -> None:
         """`given_names` are the names that templates may use besides recipes' own values."""
         self.recipes = recipes
-        self.steps = {step.id: step for recipe in recipes.values() for step in recipe.steps}
-        self.publishers = {f"{s.recipe}.{name}": s.id for s in self.steps.values() for name in s.publishes}
-        self.vars = {f"{r.name}.{name}": value for r in recipes.values() for name, value in r.vars.items()}
+        self.steps: dict[str, Step] = {}
+        # By RECIPE.NAME: the step that publishes a value, and the template of a var.
+        self.publishers: dict[str, str] = {}
+        self.vars: dict[str, Data] = {}
+        self._previous: dict[str, str] = {}
+        for recipe in recipes.values():
+            self._add(recipe)
         self._given = given_names
         self._var_sources: dict[str, list[str]] = {}
         self._exported = {name: self._sources(recipe.exports) for name, recipe in recipes.items()}
-        self._previous = {b.id: a.id for r in recipes.values() for a, b in zip(r.steps, r.steps[1:], strict=False)}
         needs = {name: self._needs(step) for name, step in self.steps.items()}
         self.nodes: dict[str, Node] = {}
         for name in self._sorted(needs):
@@ -41,6 +45,23 @@ class Plan:
         for recipe in recipes.values():
             self.expand(recipe.name)
             self._sources([recipe.summary, recipe.product, recipe.checks, recipe.vars])
+
+    def _add(self, recipe: Recipe) -> None:
+        for step in recipe.steps:
+            self.steps[step.id] = step
+            self.publishers |= {f"{recipe.name}.{name}": step.id for name in step.publishes}
+        self.vars |= {f"{recipe.name}.{name}": value for name, value in recipe.vars.items()}
+        self._previous |= {later.id: earlier.id for earlier, later in itertools.pairwise(recipe.steps)}
+
+    def steps_for(self, targets: Iterable[str]) -> list[Step]:
+        """Like `order`, as steps."""
+        return [self.steps[name] for name in self.order(targets)]
+
+    def recipes_of(self, steps: Iterable[Step]) -> list[Recipe]:
+        return [self.recipes[name] for name in dict.fromkeys(step.recipe for step in steps)]
+
+    def expand_all(self, targets: Iterable[str]) -> list[str]:
+        return [name for target in targets for name in self.expand(target)]
 
     def expand(self, target: str, _trail: tuple[str, ...] = ()) -> list[str]:
         """The steps that a name stands for."""
@@ -57,7 +78,7 @@ class Plan:
     def order(self, targets: Iterable[str]) -> list[str]:
         """The targets' steps and all that they wait for, each after its prerequisites."""
         done: dict[str, None] = {}
-        stack = [name for target in targets for name in self.expand(target)][::-1]
+        stack = self.expand_all(targets)[::-1]
         while stack:
             waiting = [name for name in self.nodes[stack[-1]].waits_for if name not in done]
             if waiting:
@@ -75,8 +96,12 @@ class Plan:
 
     def _resolve(self, step: Step, names: Iterable[str]) -> list[str]:
         """A step's own `needs` and `after` may name its siblings without the recipe."""
-        sibling = {name: f"{step.recipe}:{name}" for name in names}
-        return [own if own in self.steps and own != step.id else name for name, own in sibling.items()]
+        resolved = []
+        for name in names:
+            sibling = f"{step.recipe}:{name}"
+            is_sibling = sibling in self.steps and sibling != step.id
+            resolved.append(sibling if is_sibling else name)
+        return resolved
 
     def _needed_names(self, step: Step) -> list[str]:
         previous = [self._previous[step.id]] if step.id in self._previous else []
@@ -84,7 +109,7 @@ class Plan:
         return [*self.recipes[step.recipe].needs, *own]
 
     def _needs(self, step: Step) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for need in self._needed_names(step) for name in self.expand(need)))
+        return tuple(dict.fromkeys(self.expand_all(self._needed_names(step))))
 
     def _node(self, step: Step, needs: tuple[str, ...]) -> Node:
         recipe = self.recipes[step.recipe]
@@ -95,10 +120,10 @@ class Plan:
         uses = self._sources(templates, names_in_conditions(step.when))
         uses += [source for name in exporters for source in self._exported[name]]
         uses += [name for name in self._sources(step.outputs) if name != step.id]
-        after = [name for each in (*recipe.after, *self._resolve(step, step.after)) for name in self.expand(each)]
+        after = self.expand_all([*recipe.after, *self._resolve(step, step.after)])
         return Node(step, needs, tuple(dict.fromkeys(uses)), tuple(dict.fromkeys([*after, *needs, *uses])), exporters)
 
-    def _sources(self, template: Any, more: Iterable[str] = (), trail: tuple[str, ...] = ()) -> list[str]:
+    def _sources(self, template: Data, more: Iterable[str] = (), trail: tuple[str, ...] = ()) -> list[str]:
         """The steps that publish what a template reads. Refuses names that nothing gives."""
         found: list[str] = []
         for name in (*more, *names_in(template)):

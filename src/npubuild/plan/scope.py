@@ -1,16 +1,18 @@
 """Gives templates their values, and notes which of those decide the result."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
+from npubuild.document import Data
 from npubuild.files import digest_of
 from npubuild.plan.graph import Plan
-from npubuild.plan.workspace import Workspace
 from npubuild.recipe import template
 from npubuild.recipe.settings import Settings
 from npubuild.redact import is_secret_name, redact
+from npubuild.workspace import Workspace
 
-Facts = Mapping[str, Callable[[], Any]]
+Facts = Mapping[str, Callable[[], Data]]
 # Paths and the job count, which no key holds.
 _PLACES = ("workspace", "cache", "dist", "work", "here", "jobs")
 
@@ -23,7 +25,10 @@ class Pending(Exception):
 
 
 def given_names(settings: Iterable[str], facts: Facts) -> set[str]:
-    return {*_PLACES, *facts, *(f"{prefix}.{name}" for name in settings for prefix in ("settings", "given"))}
+    names = {*_PLACES, *facts}
+    for name in settings:
+        names |= {f"settings.{name}", f"given.{name}"}
+    return names
 
 
 class Context(NamedTuple):
@@ -33,15 +38,17 @@ class Context(NamedTuple):
     settings: Settings
     facts: Facts
     workspace: Workspace
+    # The bundled folder comes first.
+    recipe_folders: Sequence[Path] = ()
 
 
 class Scope:
-    def __init__(self, context: Context, published: Callable[[str, str], Any], jobs: int = 1) -> None:
+    def __init__(self, context: Context, published: Callable[[str, str], Data], jobs: int = 1) -> None:
         self.context, self._published, self._jobs = context, published, jobs
         self.inputs: dict[str, str] = {}
 
-    def note(self, name: str, value: Any) -> None:
-        """Adds an input to the key. A credential counts by its hash alone."""
+    def add_to_key(self, name: str, value: Data) -> None:
+        """A credential counts by its hash alone."""
         text = template.as_text(self.context.workspace.portable(value))
         hidden = redact(text) != text or (name.startswith("env.") and is_secret_name(name))
         self.inputs[name] = digest_of(text) if hidden or len(text) > 200 else text
@@ -49,17 +56,17 @@ class Scope:
     def lookup(self, recipe: str, keyed: bool = True) -> template.Lookup:
         return lambda name: self._value(recipe, name, keyed)
 
-    def render(self, recipe: str, what: Any, keyed: bool = True) -> Any:
+    def render(self, recipe: str, what: Data, keyed: bool = True) -> Data:
         return template.render(what, self.lookup(recipe, keyed))
 
-    def _value(self, recipe: str, name: str, keyed: bool) -> Any:
+    def _value(self, recipe: str, name: str, keyed: bool) -> Data:
         plan, settings = self.context.plan, self.context.settings
         owner, _, member = name.partition(".")
         if name in _PLACES:
             return self._place(recipe, name)
         if name in plan.vars:
             if keyed:
-                self.note(name, digest_of(plan.vars[name]))
+                self.add_to_key(name, digest_of(plan.vars[name]))
             return self.render(owner, plan.vars[name], keyed)
         if name in plan.publishers:
             value = self._published(plan.publishers[name], member)
@@ -71,15 +78,21 @@ class Scope:
             value = settings[member]
             keyed = keyed and settings.declared[member].decides != "nothing"
         if keyed:
-            self.note(name, value)
+            self.add_to_key(name, value)
         return value
 
     def _place(self, recipe: str, name: str) -> str:
         workspace = self.context.workspace
-        if name == "work":
-            return str(workspace.work / recipe)
-        if name == "here":
-            return str(self.context.plan.recipes[recipe].path.parent)
-        return str(
-            self._jobs if name == "jobs" else workspace.root if name == "workspace" else getattr(workspace, name)
-        )
+        match name:
+            case "work":
+                return str(workspace.work / recipe)
+            case "here":
+                return str(self.context.plan.recipes[recipe].path.parent)
+            case "jobs":
+                return str(self._jobs)
+            case "cache":
+                return str(workspace.cache)
+            case "dist":
+                return str(workspace.dist)
+            case _:
+                return str(workspace.root)

@@ -1,15 +1,14 @@
 """Turns recipe files into recipes, refusing what is malformed with its file and line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from npubuild import document
-from npubuild.document import boolean, fields, number, text, texts, where
+from npubuild.document import Data, boolean, fields, number, text, texts, where
 from npubuild.errors import Problem, unknown
-from npubuild.recipe import kinds
-from npubuild.recipe.model import Appetite, Artifact, Recipe, Setting, Step
+from npubuild.recipe.model import Artifact, MemoryNeed, Recipe, Setting, Step, TreeRules
 
 NAME = re.compile(r"[^\W\d][\w-]{0,63}")
 VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -20,18 +19,31 @@ _RECIPE_KEYS = (
 )
 _STEP_KEYS = (
     *("name", "doc", "needs", "after", "when", "env", "dir", "folder", "fresh_on"),
-    *("outputs", "inputs", "publishes", "tree", "heavy", "check", *kinds.KINDS),
+    *("outputs", "inputs", "publishes", "tree", "heavy", "check", "inspects"),
 )
 _SETTING_KEYS = ("help", "type", "default", "choices", "pattern", "may_be_path", "decides", "remember")
+# The last two are accepted for the recipes that have them, and have no effect.
 _TREE_KEYS = ("path", "ignore", "unused", "restore", "generated_until", "generated_later")
 
 
-def load_recipes(folders: Iterable[Path]) -> dict[str, Recipe]:
+class Schema(Protocol):
+    """What the loader needs of a step kind."""
+
+    publishes: tuple[str, ...]
+    fits_in_artifact: bool
+
+    def validate(self, name: str, value: Data) -> None: ...
+
+
+Kinds = Mapping[str, Schema]
+
+
+def load_recipes(folders: Iterable[Path], kinds: Kinds) -> dict[str, Recipe]:
     """All recipes by name. A later folder overrides an earlier one."""
     recipes: dict[str, Recipe] = {}
     for folder in folders:
         for path in yaml_files(folder):
-            recipe = load_recipe(path)
+            recipe = load_recipe(path, kinds)
             twin = recipes.get(recipe.name)
             if twin and twin.path.parent == folder:
                 raise Problem(f"{twin.path} is also named '{recipe.name}'", where=where(recipe.name), fix="Rename one.")
@@ -44,12 +56,12 @@ def yaml_files(folder: Path) -> list[Path]:
     return sorted(path for path in found if path.name != "npubuild.yaml")
 
 
-def load_recipe(path: Path) -> Recipe:
+def load_recipe(path: Path, kinds: Kinds) -> Recipe:
     data = fields(document.load(path), "a recipe", _RECIPE_KEYS, ("name",))
     name = _name(data["name"])
     steps: dict[str, Step] = {}
     for entry in document.items(data.get("steps"), "'steps'"):
-        step = _step(name, texts(data.get("when"), "'when'"), entry)
+        step = _step(name, texts(data.get("when"), "'when'"), entry, kinds)
         if steps.setdefault(step.name, step) is not step:
             raise Problem(f"a second step named '{step.name}'", where=step.where, fix="Rename one.")
     if not steps and not data.get("needs"):
@@ -66,20 +78,20 @@ def load_recipe(path: Path) -> Recipe:
         env=_environment(data.get("env")),
         exports=_environment(data.get("exports")),
         checks=fields(data.get("checks"), "'checks'"),
-        artifact=_artifact(data["artifact"], steps) if "artifact" in data else None,
+        artifact=_artifact(data["artifact"], steps, kinds) if "artifact" in data else None,
         product=text(data.get("product", ""), "'product'"),
         summary=document.items(data.get("summary"), "'summary'"),
     )
 
 
-def _name(value: Any) -> str:
+def _name(value: Data) -> str:
     name = text(value, "a name")
     if not NAME.fullmatch(name):
         raise Problem(f"'{name}' is not a usable name", where=where(name), fix="Use up to 64 letters, digits, _ or -.")
     return name
 
 
-def _environment(value: Any) -> dict[str, Any]:
+def _environment(value: Data) -> dict[str, Data]:
     variables = fields(value, "an environment")
     for name, content in variables.items():
         if not VARIABLE.fullmatch(name):
@@ -88,14 +100,14 @@ def _environment(value: Any) -> dict[str, Any]:
     return variables
 
 
-def _step(recipe: str, when: tuple[str, ...], entry: Any) -> Step:
-    data = fields(entry, "a step", _STEP_KEYS, ("name",))
-    actions = [key for key in data if key in kinds.KINDS]
+def _step(recipe: str, when: tuple[str, ...], entry: Data, kinds: Kinds) -> Step:
+    data = fields(entry, "a step", (*_STEP_KEYS, *kinds), ("name",))
+    actions = [key for key in data if key in kinds]
     if len(actions) != 1:
-        fix = f"Give it exactly one of: {', '.join(kinds.KINDS)}."
+        fix = f"Give it exactly one of: {', '.join(kinds)}."
         raise Problem(f"step '{data['name']}' has {len(actions)} actions", where=where(data), fix=fix)
     kind = actions[0]
-    kinds.validate(kind, data[kind])
+    kinds[kind].validate(kind, data[kind])
     if data.get("fresh_on") and not data.get("folder"):
         raise Problem("'fresh_on' has no folder to empty", where=where(data["fresh_on"]), fix="Add 'folder:'.")
     return Step(
@@ -114,46 +126,51 @@ def _step(recipe: str, when: tuple[str, ...], entry: Any) -> Step:
         fresh_on=texts(data.get("fresh_on"), "'fresh_on'"),
         outputs=texts(data.get("outputs"), "'outputs'"),
         inputs=texts(data.get("inputs"), "'inputs'"),
-        publishes=texts(data.get("publishes"), "'publishes'") + kinds.KINDS[kind].publishes,
+        publishes=texts(data.get("publishes"), "'publishes'") + kinds[kind].publishes,
         tree=_tree(data["tree"]) if "tree" in data else {},
-        heavy=_appetite(data["heavy"]) if "heavy" in data else None,
+        heavy=_memory_need(data["heavy"]) if "heavy" in data else None,
         check=boolean(data.get("check", "false"), "'check'"),
+        inspects=boolean(data.get("inspects", "false"), "'inspects'"),
     )
 
 
-def _tree(value: Any) -> dict[str, Any]:
+def _tree(value: Data) -> TreeRules:
     data = fields(value, "'tree'", _TREE_KEYS, ("path",))
-    single = ("path", "generated_until")
-    return {key: text(item, key) if key in single else list(texts(item, key)) for key, item in data.items()}
+    return TreeRules(
+        path=text(data["path"], "'path'"),
+        unused=list(texts(data.get("unused"), "'unused'")),
+        ignore=list(texts(data.get("ignore"), "'ignore'")),
+        restore=list(texts(data.get("restore"), "'restore'")),
+    )
 
 
-def _appetite(value: Any) -> Appetite:
+def _memory_need(value: Data) -> MemoryNeed:
     data = fields(value, "'heavy'", ("gib_per_job", "gib_reserved"), ("gib_per_job",))
     per_job = number(data["gib_per_job"], "'gib_per_job'")
-    return Appetite(max(per_job, 0.001), number(data.get("gib_reserved", "0"), "'gib_reserved'"))
+    return MemoryNeed(max(per_job, 0.001), number(data.get("gib_reserved", "0"), "'gib_reserved'"))
 
 
-def _artifact(value: Any, steps: dict[str, Step]) -> Artifact:
+def _artifact(value: Data, steps: dict[str, Step], kinds: Kinds) -> Artifact:
     data = fields(value, "'artifact'", ("path", "through"), ("path", "through"))
     last = text(data["through"], "'through'")
     if last not in steps:
         raise unknown("step", last, steps, where(last))
     covered = list(steps.values())[: list(steps).index(last) + 1]
     for step in covered:
-        if step.publishes and step.kind != "download":
+        if step.publishes and not kinds[step.kind].fits_in_artifact:
             fix = "Move it after the artifact's last step: a cache hit would not run it."
             raise Problem(f"step '{step.name}' publishes values", where=step.where, fix=fix)
     return Artifact(text(data["path"], "'path'"), tuple(step.id for step in covered))
 
 
-def _one_of(data: dict[str, Any], key: str, options: tuple[str, ...]) -> str:
+def _one_of(data: dict[str, Data], key: str, options: tuple[str, ...]) -> str:
     value = text(data.get(key, options[0]), f"'{key}'")
     if value not in options:
         raise unknown(f"value of '{key}':", value, options, where(value))
     return str(value)
 
 
-def _setting(name: str, value: Any) -> Setting:
+def _setting(name: str, value: Data) -> Setting:
     data = fields(value, f"setting '{name}'", _SETTING_KEYS, ("help",))
     pattern = text(data.get("pattern", ""), "'pattern'")
     try:

@@ -1,15 +1,17 @@
-"""Recipes as frozen values. Fields that hold `Any` are templates, rendered when a step's turn comes."""
+"""Recipes as frozen values. Fields that hold `Data` are templates, rendered when a step's turn comes."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
+
+from npubuild.document import Data
 
 
 class Setting(NamedTuple):
     name: str
     help: str
     type: str = "text"
-    default: Any = ""
+    default: Data = ""
     choices: tuple[str, ...] = ()
     pattern: str = ""
     may_be_path: bool = False
@@ -18,11 +20,22 @@ class Setting(NamedTuple):
     remember: bool = True
 
 
-class Appetite(NamedTuple):
+class MemoryNeed(NamedTuple):
     """The memory that a heavy step needs, in GiB."""
 
     per_job: float
     reserve: float
+
+
+class TreeRules(TypedDict, total=False):
+    """A step's `tree`: the sources that it builds in."""
+
+    path: str
+    # Folders that the build does not read.
+    unused: list[str]
+    # For sources that are no build tree: the build's own folders, and the files that it damages.
+    ignore: list[str]
+    restore: list[str]
 
 
 class Step(NamedTuple):
@@ -31,20 +44,22 @@ class Step(NamedTuple):
     where: str
     doc: str
     kind: str
-    spec: Any
+    spec: Data
     needs: tuple[str, ...] | None
     after: tuple[str, ...]
     when: tuple[str, ...]
-    env: Mapping[str, Any]
+    env: Mapping[str, Data]
     dir: str
     folder: str
     fresh_on: tuple[str, ...]
     outputs: tuple[str, ...]
     inputs: tuple[str, ...]
     publishes: tuple[str, ...]
-    tree: Mapping[str, Any]
-    heavy: Appetite | None
+    tree: TreeRules
+    heavy: MemoryNeed | None
     check: bool
+    # It only checks or chooses, so later steps depend on the values that it reads and publishes, not on its text.
+    inspects: bool
 
     @property
     def id(self) -> str:
@@ -66,10 +81,10 @@ class Recipe(NamedTuple):
     after: tuple[str, ...]
     steps: tuple[Step, ...]
     settings: tuple[Setting, ...] = ()
-    vars: Mapping[str, Any] = {}
-    env: Mapping[str, Any] = {}
-    exports: Mapping[str, Any] = {}
-    checks: Mapping[str, Any] = {}
+    vars: Mapping[str, Data] = {}
+    env: Mapping[str, Data] = {}
+    exports: Mapping[str, Data] = {}
+    checks: Mapping[str, Data] = {}
     artifact: Artifact | None = None
     product: str = ""
-    summary: Any = ()
+    summary: Data = ()

@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from npubuild import document
+from npubuild.document import Data
 from npubuild.errors import Problem, unknown
 from npubuild.recipe.load import VARIABLE
 from npubuild.recipe.model import Recipe, Setting
@@ -14,33 +15,62 @@ from npubuild.recipe.template import as_text
 from npubuild.redact import is_secret_name, redact
 
 MAX_COUNT = 4096
+# A setting as it is written to a file.
+Stored = str | list[str] | dict[str, str]
 # A comma starts the next pair only before NAME=, so that CFLAGS=-Wl,-z,now stays whole.
 _NEXT_PAIR = re.compile(r",(?=(?:[\w-]+:)?[A-Za-z_]\w*=)")
-
-
-def _own(name: str, help: str, **options: Any) -> Setting:
-    return Setting(name, help, **{"decides": "nothing", **options})
-
-
 CORE = (
-    _own("workspace", "Holds work/, logs/ and dist/. Default: the current folder.", type="path", remember=False),
-    _own("cache", "Downloads, toolchains and objects. Default: cache/ in the workspace.", type="path"),
-    _own("recipes", "A folder of recipes that add to or override the bundled ones.", type="path"),
-    _own("host_root", "The root that the probes read, such as a mounted image.", type="path", default="/"),
-    _own("jobs", "Parallel compiles. Default: what the CPUs and memory allow.", type="count"),
-    _own("mirrors", "Tried before a download's own URLs: BASE or FROM=TO.", type="list", may_be_path=True),
-    _own("git_mirrors", "The same for git repositories and their submodules.", type="list", may_be_path=True),
-    _own("pip_index", "pip's index, as a URL or a folder of wheels. Default: pip's own.", may_be_path=True),
-    _own("env", "Variables for steps: NAME=value, or RECIPE:NAME=value for one.", type="map", decides="result"),
-    _own("ignore_checks", "Checks that must not stop this run.", type="list", remember=False),
-    _own("locked", "Refuse to change npubuild.lock.", type="bool", default="false", remember=False),
-    _own("bundle", "Build from this bundle, with no network.", type="path"),
+    Setting(
+        "workspace",
+        "Holds work/, logs/ and dist/. Default: the current folder.",
+        type="path",
+        remember=False,
+        decides="nothing",
+    ),
+    Setting(
+        "cache", "Downloads, toolchains and objects. Default: cache/ in the workspace.", type="path", decides="nothing"
+    ),
+    Setting("recipes", "A folder of recipes that add to or override the bundled ones.", type="path", decides="nothing"),
+    Setting(
+        "host_root",
+        "The root that the probes read, such as a mounted image.",
+        type="path",
+        default="/",
+        decides="nothing",
+    ),
+    Setting("jobs", "Parallel compiles. Default: what the CPUs and memory allow.", type="count", decides="nothing"),
+    Setting(
+        "mirrors",
+        "Tried before a download's own URLs: BASE or FROM=TO.",
+        type="list",
+        may_be_path=True,
+        decides="nothing",
+    ),
+    Setting(
+        "git_mirrors",
+        "The same for git repositories and their submodules.",
+        type="list",
+        may_be_path=True,
+        decides="nothing",
+    ),
+    Setting(
+        "pip_index",
+        "pip's index, as a URL or a folder of wheels. Default: pip's own.",
+        may_be_path=True,
+        decides="nothing",
+    ),
+    Setting("env", "Variables for steps: NAME=value, or RECIPE:NAME=value for one.", type="map", decides="result"),
+    Setting("ignore_checks", "Checks that must not stop this run.", type="list", remember=False, decides="nothing"),
+    Setting(
+        "locked", "Refuse to change npubuild.lock.", type="bool", default="false", remember=False, decides="nothing"
+    ),
+    Setting("bundle", "Build from this bundle, with no network.", type="path", decides="nothing"),
 )
 
 
 class Layer(NamedTuple):
     origin: str
-    raw: Mapping[str, Any]
+    raw: Mapping[str, Data]
     # Relative paths start here.
     folder: Path
 
@@ -50,7 +80,7 @@ class Settings:
 
     def __init__(self, declared: Iterable[Setting], layers: Iterable[Layer]) -> None:
         self.declared = {setting.name: setting for setting in declared}
-        self.values: dict[str, Any] = {}
+        self.values: dict[str, Data] = {}
         self.origins: dict[str, str] = {}
         for layer in layers:
             for name, raw in layer.raw.items():
@@ -60,10 +90,10 @@ class Settings:
         for name in self.declared.keys() - self.values.keys():
             self.values[name] = self.default(name)
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> Data:
         return self.values[name]
 
-    def default(self, name: str) -> Any:
+    def default(self, name: str) -> Data:
         return parse(self.declared[name], self.declared[name].default, Path.cwd())
 
     def shown(self, name: str) -> str:
@@ -72,7 +102,11 @@ class Settings:
             value = [f"{key}={'***' if is_secret_name(key) else item}" for key, item in value.items()]
         return "none" if value == [] else redact(as_text(value))
 
-    def storable(self, name: str) -> Any:
+    def deciding(self) -> dict[str, Stored]:
+        """Those that decide the result, as the lock has them."""
+        return {name: self.storable(name) for name, setting in self.declared.items() if setting.decides == "result"}
+
+    def storable(self, name: str) -> Stored:
         """The value as text that `parse` reads back, less any part that holds a credential."""
         value = self.values[name]
         if isinstance(value, dict):
@@ -98,14 +132,16 @@ def reject_unknown(layer: Layer, declared: Iterable[str]) -> None:
             raise unknown("setting", name, declared, document.where(name) or document.where(raw))
 
 
-def parse(setting: Setting, raw: Any, folder: Path) -> Any:
+def parse(setting: Setting, raw: Data, folder: Path) -> Data:
     what, place = f"'{setting.name}'", document.where(raw)
     if setting.type == "map":
         return _parse_map(raw, what, place)
     if setting.type == "list":
         parts = raw.split(",") if isinstance(raw, str) else document.texts(raw, what)
         words = [word for part in parts if (word := part.strip())]
-        return [] if words == ["none"] else [_parse_word(setting, word, folder, place) for word in words]
+        if words == ["none"]:
+            return []
+        return [_parse_word(setting, word, folder, place) for word in words]
     value = document.text(raw, what)
     if setting.type == "bool":
         return document.boolean(value or "false", what)
@@ -121,15 +157,14 @@ def _parse_word(setting: Setting, word: str, folder: Path, place: str) -> str:
     if setting.type == "path" or (setting.may_be_path and looks_like_path):
         return os.path.abspath(folder / os.path.expanduser(word))
     if setting.choices and word not in setting.choices:
-        raise unknown(
-            f"value of '{setting.name}':", word, [*setting.choices, *["./a/path"] * setting.may_be_path], place
-        )
+        choices = [*setting.choices, "./a/path"] if setting.may_be_path else setting.choices
+        raise unknown(f"value of '{setting.name}':", word, choices, place)
     if setting.pattern and not re.fullmatch(setting.pattern, word):
         raise Problem(f"'{setting.name}' cannot be '{word}'", where=place, fix=setting.help)
     return str(word)
 
 
-def _parse_map(raw: Any, what: str, place: str) -> dict[str, str]:
+def _parse_map(raw: Data, what: str, place: str) -> dict[str, str]:
     if isinstance(raw, dict):
         pairs = [(str(key), "=", str(document.text(value, f"'{key}'"))) for key, value in raw.items()]
     else:

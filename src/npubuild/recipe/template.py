@@ -4,12 +4,13 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from npubuild import document
+from npubuild.document import Data
 from npubuild.errors import Problem
 
-Lookup = Callable[[str], Any]
+Lookup = Callable[[str], Data]
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{\s*([A-Za-z_][^{}]*?)\s*\}\}")
 _TERM = re.compile(r"(not\s+)?([A-Za-z_][\w.-]*)(?:\s*(==|!=)\s*(\S+))?")
 _PLAIN_WORD = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
@@ -24,17 +25,25 @@ class Term(NamedTuple):
 
 @cache
 def _terms(expression: str) -> tuple[Term, ...]:
-    matches = [_TERM.fullmatch(part) for part in re.split(r"\s+or\s+", expression.strip())]
-    return tuple(Term(bool(m[1]), m[2], m[3], m[4]) for m in matches if m) if all(matches) else ()
+    """Empty if it cannot be read."""
+    terms = []
+    for part in re.split(r"\s+or\s+", expression.strip()):
+        match = _TERM.fullmatch(part)
+        if not match:
+            return ()
+        terms.append(Term(bool(match[1]), match[2], match[3], match[4]))
+    return tuple(terms)
 
 
-def evaluate(expression: str, lookup: Lookup) -> Any:
+def evaluate(expression: str, lookup: Lookup) -> Data:
     """The first of `a or b` that is not empty. A term is NAME, not NAME, NAME == WORD or NAME != WORD."""
-    value: Any = ""
+    value: Data = ""
     for term in _terms(expression):
         value = lookup(term.name)
-        if term.operator:
-            value = (as_text(value) == term.word) == (term.operator == "==")
+        if term.operator == "==":
+            value = as_text(value) == term.word
+        elif term.operator == "!=":
+            value = as_text(value) != term.word
         if term.negated:
             value = not value
         if value:
@@ -42,17 +51,26 @@ def evaluate(expression: str, lookup: Lookup) -> Any:
     return value
 
 
-def holds(conditions: Any, lookup: Lookup) -> bool:
-    return all(evaluate(each, lookup) for each in ([conditions] if isinstance(conditions, str) else conditions))
+def holds(conditions: Data, lookup: Lookup) -> bool:
+    if isinstance(conditions, str):
+        conditions = [conditions]
+    return all(evaluate(each, lookup) for each in conditions)
 
 
-def as_text(value: Any) -> str:
+def as_list(value: Data) -> list[Data]:
+    """One value stands for a list of one."""
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
+
+
+def as_text(value: Data) -> str:
     if isinstance(value, list):
         return ",".join(map(as_text, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def render(template: Any, lookup: Lookup) -> Any:
+def render(template: Data, lookup: Lookup) -> Data:
     """Fills in placeholders. A lone one keeps its type, lists are flattened, and items with a false `when` go."""
     if isinstance(template, str):
         if whole := _PLACEHOLDER.fullmatch(template):
@@ -60,7 +78,7 @@ def render(template: Any, lookup: Lookup) -> Any:
         return _PLACEHOLDER.sub(lambda match: as_text(evaluate(match[1], lookup)), template)
     if isinstance(template, dict):
         return {str(key): render(value, lookup) for key, value in template.items() if key != "when"}
-    result: list[Any] = []
+    result: list[Data] = []
     for item in template:
         if isinstance(item, dict) and not holds(item.get("when", ()), lookup):
             continue
@@ -88,7 +106,7 @@ def render_shell(script: str, lookup: Lookup) -> str:
     return "".join(assignments) + body
 
 
-def names_in_conditions(conditions: Any, place: str = "") -> Iterator[document.Text]:
+def names_in_conditions(conditions: Data, place: str = "") -> Iterator[document.Text]:
     for expression in document.texts(list(conditions) if isinstance(conditions, tuple) else conditions, "'when'"):
         at = document.where(expression) or place
         if not _terms(expression):
@@ -97,7 +115,7 @@ def names_in_conditions(conditions: Any, place: str = "") -> Iterator[document.T
         yield from (document.located(term.name, at) for term in _terms(expression))
 
 
-def names_in(template: Any) -> Iterator[document.Text]:
+def names_in(template: Data) -> Iterator[document.Text]:
     """Every name that a template may look up, with its place."""
     if isinstance(template, str):
         if "{{" in template:

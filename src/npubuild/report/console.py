@@ -1,17 +1,20 @@
 """Shows a run as it happens: bars on a terminal, plain lines and a heartbeat on a pipe."""
 
-import os
 import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, NoReturn
 
 from npubuild.engine.events import Event
+from npubuild.engine.reasons import NOT_RUN_YET
 from npubuild.report import text
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 HEARTBEAT_SECONDS = 30.0
-_HEALS = {
+_RECOVERIES = {
     "halve_jobs": "a compiler was killed for memory; going on with jobs={jobs}",
     "retry": "network fault; trying again",
 }
@@ -22,17 +25,13 @@ _BAR_FORMATS = {
 }
 
 
-def near(path: object) -> str:
-    """A path as short as it can be typed from here."""
-    return str(path).removeprefix(os.getcwd().rstrip("/") + "/")
-
-
 class Console:
     def __init__(self, language: str, heartbeat: float = HEARTBEAT_SECONDS) -> None:
         self._language = language
         self._on_terminal = sys.stdout.isatty()
         self._running: dict[str, Event] = {}
-        self._bars: dict[str, Any] = {}
+        self._bars: dict[str, tqdm[NoReturn]] = {}
+        self._percents: dict[str, int] = {}
         self._mutex, self._closed = threading.RLock(), threading.Event()
         threading.Thread(target=self._tick, args=(0.5 if self._on_terminal else heartbeat,), daemon=True).start()
 
@@ -50,9 +49,11 @@ class Console:
             elif kind == "end":
                 self._end(step, event)
             elif kind == "heal":
-                self._say("heal", step, _HEALS[event["heal"]].format(**event))
+                self._say("retry", step, _RECOVERIES[event["heal"]].format(**event))
             elif kind in ("note", "warning"):
                 self._say(kind, step, event["text"])
+            elif kind == "output":
+                self._print(event["text"].removesuffix("\n"))
 
     def _print(self, line: str) -> None:
         if self._on_terminal:
@@ -66,11 +67,14 @@ class Console:
         self._print(text.table([(word.ljust(7), step.ljust(18), rest)]))
 
     def _start(self, step: str, event: Event) -> None:
-        self._running[step] = dict(event)
-        why = [reason for reason in event["reasons"] if reason != "it has not run yet"][:2]
-        details = [*why, *([f"jobs={event['jobs']}"] if event.get("jobs") else [])]
-        if details or not self._on_terminal:
-            self._say("start", step, f"{event['doc']} ({'; '.join(details)})" if details else event["doc"])
+        self._running[step] = event
+        details = [reason for reason in event["reasons"] if reason != NOT_RUN_YET][:2]
+        if event.get("jobs"):
+            details.append(f"jobs={event['jobs']}")
+        if details:
+            self._say("start", step, f"{event['doc']} ({'; '.join(details)})")
+        elif not self._on_terminal:
+            self._say("start", step, event["doc"])
         if self._on_terminal and step not in self._bars:
             from tqdm import tqdm
 
@@ -82,7 +86,7 @@ class Console:
 
     def _progress(self, step: str, event: Event) -> None:
         if event["total"]:
-            self._running[step]["percent"] = f" {100 * event['done'] // event['total']}%"
+            self._percents[step] = 100 * event["done"] // event["total"]
             if (bar := self._bars.get(step)) is not None:
                 bar.total, bar.n, bar.bar_format = event["total"], event["done"], _BAR_FORMATS[event["unit"]]
 
@@ -95,8 +99,11 @@ class Console:
             detail = event.get("reason") or f"{took:>6}  {doc if self._on_terminal else ''}"
             self._say("stopped" if verdict == "interrupted" else verdict, step, detail)
             return
-        self._say("FAILED", step, f"after {took}" + f", exit status {event.get('status')}" * bool(event.get("status")))
-        lines = text.explanation(event, self._language) + ([f"Log: {near(event['log'])}"] if "log" in event else [])
+        status = f", exit status {event['status']}" if event.get("status") else ""
+        self._say("FAILED", step, f"after {took}{status}")
+        lines = text.explanation(event, self._language, event.get("problem", ""))
+        if "log" in event:
+            lines.append(f"Log: {text.near(event['log'])}")
         self._print("\n".join(["", *lines, ""]))
         if self._running:
             self._print(f"Letting {', '.join(self._running)} finish; Ctrl-C stops that and keeps the work so far.")
@@ -107,7 +114,6 @@ class Console:
                 for step, event in self._running.items():
                     if step in self._bars:
                         self._bars[step].refresh()
-                    else:
-                        self._say(
-                            "running", step, text.duration(time.time() - event["time"]) + event.get("percent", "")
-                        )
+                        continue
+                    percent = f" {self._percents[step]}%" if step in self._percents else ""
+                    self._say("running", step, text.duration(time.time() - event["time"]) + percent)

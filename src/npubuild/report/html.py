@@ -1,12 +1,14 @@
 """A run's report: one HTML file that needs no network."""
 
 import time
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 from npubuild import store
 from npubuild.engine.events import Event, log_path, read_events
+from npubuild.errors import Problem
 from npubuild.files import write_atomically
 from npubuild.redact import redact
 from npubuild.report import text
@@ -15,6 +17,16 @@ if TYPE_CHECKING:
     import jinja2
 
 _TAIL_BYTES = 6000
+
+
+class Row(Event, total=False):
+    """One step: its start and end events together, and what the page adds."""
+
+    # Seconds after the start of the run.
+    start: float
+    remarks: list[str]
+    tail: str
+    critical: bool
 
 
 @cache
@@ -29,7 +41,10 @@ def template() -> "jinja2.Template":
 
 def write_report(run: Path) -> Path:
     events = read_events(run)
-    opening, closing = events[0], next((event for event in events if event["event"] == "finish"), {})
+    if not events or "waits_for" not in events[0]:
+        raise Problem("the events of this run are damaged", where=run, fix="Its logs may still be whole.")
+    opening = events[0]
+    closing = events[-1] if events[-1]["event"] == "finish" else Event()
     seconds = max(events[-1]["time"] - opening["time"], 0.001)
     steps = _steps(run, events)
     for name in critical_path(steps, opening["waits_for"]):
@@ -42,25 +57,26 @@ def write_report(run: Path) -> Path:
         seconds=seconds,
         steps=list(steps.values()),
         peak=max((step.get("peak_bytes", 0) for step in steps.values()), default=0),
-        figures={
-            name: sum(s.get("figures", {}).get(name, 0) for s in steps.values()) for name in ("compiles", "cache_hits")
-        },
+        figures={name: _total(steps.values(), name) for name in ("compiles", "cache_hits")},
         box=store.load(run / "box.json"),
     )
     write_atomically(run / "report.html", page.encode(errors="replace"))
     return run / "report.html"
 
 
-def _steps(run: Path, events: list[Event]) -> dict[str, dict[str, Any]]:
-    steps: dict[str, dict[str, Any]] = {}
+def _total(steps: Iterable[Row], figure: str) -> float:
+    return sum(step.get("figures", {}).get(figure, 0) for step in steps)
+
+
+def _steps(run: Path, events: list[Event]) -> dict[str, Row]:
+    steps: dict[str, Row] = {}
     for event in (event for event in events if event.get("step")):
-        since = event["time"] - events[0]["time"]
-        unfinished = {"verdict": "unfinished", "seconds": events[-1]["time"] - event["time"]}
-        step = steps.setdefault(event["step"], {"start": since, "remarks": [], **unfinished})
+        since, until_end = event["time"] - events[0]["time"], events[-1]["time"] - event["time"]
+        step = steps.setdefault(event["step"], Row(start=since, remarks=[], verdict="unfinished", seconds=until_end))
         if event["event"] in ("start", "end"):
-            step.update(event)
+            step.update(cast(Row, event))
         else:
-            step["remarks"].append(event.get("text") or f"healed: {event['heal']}, jobs={event['jobs']}")
+            step["remarks"].append(event.get("text") or f"tried again: {event['heal']}, jobs={event['jobs']}")
     for name, step in steps.items():
         if step["verdict"] in ("failed", "unfinished") and log_path(run, name).exists():
             step["tail"] = _tail(log_path(run, name))
@@ -70,11 +86,13 @@ def _steps(run: Path, events: list[Event]) -> dict[str, dict[str, Any]]:
 def _tail(log: Path) -> str:
     with open(log, "rb") as file:
         cut = file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
-        lines = file.read().decode(errors="replace").splitlines()[bool(cut) :]
+        lines = file.read().decode(errors="replace").splitlines()
+    if cut:
+        del lines[:1]  # it is only the end of a line
     return redact("\n".join(line for line in lines if not line.startswith("# env:")))
 
 
-def critical_path(steps: dict[str, dict[str, Any]], waits_for: dict[str, list[str]]) -> list[str]:
+def critical_path(steps: dict[str, Row], waits_for: dict[str, list[str]]) -> list[str]:
     """Back from the step that ended last, always through the prerequisite that ended last."""
     latest: dict[str, tuple[float, str]] = {}
     before: dict[str, str] = {}

@@ -1,65 +1,84 @@
 """The record of how a product was made, written beside it."""
 
-import importlib.metadata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from npubuild import store
 from npubuild.engine.assess import Assessor
+from npubuild.engine.records import Record
+from npubuild.engine.trees import open_tree
+from npubuild.errors import Problem
 from npubuild.files import sha256_of
-from npubuild.plan.resolve import path_of
-from npubuild.sources import edits
+from npubuild.kinds import kind_named
+from npubuild.products import CheckResult, Manifest, manifest_path, read_manifest
+from npubuild.recipe.model import Step
+from npubuild.version import VERSION
 
 
-def manifest_path(product: Path) -> Path:
-    return product.with_name(f"{product.name}.manifest.json")
+def is_final(product: Path) -> bool:
+    """Whether its manifest is that of a run that got through every check."""
+    manifest = read_manifest(product)
+    results = {check["result"] for check in manifest.get("checks", ())}
+    return "npubuild" in manifest and results <= {"passed", "skipped"}
 
 
-def write_manifest(product: Path, assessor: Assessor, names: Sequence[str], box: Mapping[str, Any]) -> None:
-    context, lock = assessor.context, assessor.lock
-    steps = [context.plan.steps[name] for name in names]
-    records = {name: record for name in names if (record := assessor.verdict(name).record)}
-    trees = [path_of(assessor.scope(), step, step.tree["path"]) for step in steps if step.tree and step.id in records]
-    checks = [
-        {
-            "check": step.id,
-            "result": "skipped" if record.skipped else "passed",
-            "detail": record.skipped or "; ".join(record.notes),
-        }
-        for step in steps
-        if step.check and (record := records.get(step.id))
-    ]
-    content = {
-        "file": product.name,
-        "sha256": sha256_of(product),
-        "npubuild": version(),
-        "settings": lock.settings,
-        "inputs": {step.id: lock.pins[step.id] for step in steps if step.id in lock.pins and step.kind != "patch"},
-        "patches": {
-            name: sha for step in steps if step.kind == "patch" for name, sha in lock.pins.get(step.id, {}).items()
-        },
-        "local_edits": {
-            name: sha256_of(tree / name) if (tree / name).is_file() else "deleted"
-            for tree in trees
-            if (tree / ".git").exists()
-            for name in edits.in_checkout(tree, context.workspace.state)
-        },
-        # The toolchain is among these: what each step found or made.
-        "values": {
-            f"{step.recipe}.{name}": value
-            for step in steps
-            if step.id in records and step.kind != "pip"
-            for name, value in records[step.id].published.items()
-        },
-        "checks": checks,
-        "box": {**{key: value for key, value in box.items() if key != "findings"}, "recorded": lock.box},
-    }
-    store.save(manifest_path(product), content, indent=2)
+def write_manifest(
+    product: Path,
+    recipe: str,
+    assessor: Assessor,
+    steps: Sequence[Step],
+    failed: Collection[str],
+    machine: Mapping[str, object],
+) -> None:
+    """`recipe` made the product, and `steps` are those of the whole run."""
+    lock = assessor.lock
+    manifest = Manifest(
+        file=product.name,
+        sha256=sha256_of(product),
+        npubuild=VERSION,
+        settings=lock.settings,
+        inputs={},
+        patches={},
+        commits={},
+        local_edits={},
+        values={},
+        checks=[],
+        box={**{key: value for key, value in machine.items() if key != "findings"}, "recorded": lock.machine},
+    )
+    leading_to_it = assessor.plan.order([recipe])
+    for step in steps:
+        record = None
+        with suppress(Problem):  # the run has reported it
+            record = assessor.finished_record(step.id)
+        if step.check and assessor.is_on(step):
+            manifest["checks"].append(_check_result(step, record, step.id in failed))
+        if record:
+            _add_inputs(manifest, step, record, assessor)
+        if record and step.id in leading_to_it and (rules := assessor.view(step).tree):
+            commits, edits = open_tree(rules, assessor.workspace).commits_and_edits()
+            manifest["commits"] |= commits
+            manifest["local_edits"] |= edits
+    store.save(manifest_path(product), manifest, indent=2)
 
 
-def version() -> str:
-    try:
-        return importlib.metadata.version("npubuild")
-    except importlib.metadata.PackageNotFoundError:
-        return "from a checkout"
+def _check_result(step: Step, record: Record | None, has_failed: bool) -> CheckResult:
+    if record is None:
+        return CheckResult(check=step.id, result="failed" if has_failed else "not run", detail="")
+    if record["skipped"]:
+        return CheckResult(check=step.id, result="skipped", detail=record["skipped"])
+    return CheckResult(check=step.id, result="passed", detail="; ".join(record["notes"]))
+
+
+def _add_inputs(manifest: Manifest, step: Step, record: Record, assessor: Assessor) -> None:
+    kind = kind_named(step.kind)
+    if kind.lists_values:
+        manifest["values"] |= {f"{step.recipe}.{name}": value for name, value in record["published"].items()}
+    pin = assessor.lock.pins.get(step.id)
+    if pin is None:
+        return
+    patches = kind.patches_in(pin)
+    if patches is None:
+        manifest["inputs"][step.id] = pin
+    else:
+        manifest["patches"].update(patches)

@@ -1,14 +1,21 @@
 """Figures, tables and failures as text."""
 
+import os
 import shutil
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+
+from npubuild.engine.events import Explanation
 
 _LABELS = {
     "en": ("Cause", "Seen", "Fix", "Also", "First error", "Last lines"),
     "zh": ("原因", "依据", "解决", "另见", "第一个错误", "最后几行"),
 }
+
+
+def near(path: object) -> str:
+    """A path as short as it can be typed from here."""
+    return str(path).removeprefix(os.getcwd().rstrip("/") + "/")
 
 
 def duration(seconds: float) -> str:
@@ -37,21 +44,25 @@ def table(rows: Iterable[Sequence[str]]) -> str:
 
 
 def labelled(label: str, lines: Iterable[str]) -> list[str]:
-    return [f"{label}:", *(f"  {part}" for line in lines for part in line.splitlines())]
+    return [f"{label}:", *(f"  {line}" for line in "\n".join(lines).splitlines())]
 
 
-def explanation(found: Mapping[str, Any], language: str = "en") -> list[str]:
-    """`found` has the fields of an Explanation, and may have the problem that the step itself reported."""
+def explanation(found: Explanation, language: str = "en", problem: str = "") -> list[str]:
+    """`problem` is what the step itself reported."""
     cause, seen, fix, also, first, last = _LABELS[language]
-    problem, lines = found.get("problem", ""), []
-    if (error := found.get("first_error")) and not (problem and error[0].startswith("npubuild: ")):
+    error, diagnoses = found.get("first_error", []), found.get("diagnoses", [])
+    lines = []
+    repeats_the_problem = bool(problem and error and error[0].startswith("npubuild: "))
+    if error and not repeats_the_problem:
         lines += labelled(first, error)
     elif not problem and found.get("last_lines"):
         lines += labelled(last, found["last_lines"])
     lines += problem.splitlines()
-    for diagnosis in found.get("diagnoses", ())[:1]:
-        lines += labelled(f"{cause} [{diagnosis['id']}]", [diagnosis["cause"]])
-        if unseen := [line for line in diagnosis["evidence"] if not any(line in shown for shown in lines)]:
+    if diagnoses:
+        likeliest = diagnoses[0]
+        lines += labelled(f"{cause} [{likeliest['id']}]", [likeliest["cause"]])
+        shown = "\n".join(lines)
+        if unseen := [line for line in likeliest["evidence"] if line not in shown]:
             lines += labelled(seen, unseen)
-        lines += labelled(fix, [diagnosis["fix"]])
-    return lines + [f"{also} [{other['id']}]: {other['cause']}" for other in found.get("diagnoses", ())[1:3]]
+        lines += labelled(fix, [likeliest["fix"]])
+    return lines + [f"{also} [{other['id']}]: {other['cause']}" for other in diagnoses[1:3]]

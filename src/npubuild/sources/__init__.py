@@ -1,1 +1,1 @@
-"""Source trees that patches, builds and people all write to."""
+"""Repositories, snapshots of them, patches, build trees and archives."""

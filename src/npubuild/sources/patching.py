@@ -1,169 +1,136 @@
-"""Moves a tree from one set of patches to another: whole or not at all, and around a person's edits.
+"""Applies patches in memory, and only forwards.
 
-For each patched file the state keeps its content before and after the set. A change of set is worked out on copies,
-merged with whatever the person has changed since, written to a journal, and only then put into the tree.
+A diff is applied to the file as it was committed, and the person's edits are merged with the result. So an edit that
+was saved as a patch is there once, and a hunk never slides to a similar place because its own has been edited.
 """
 
-import base64
-import os
-import subprocess
-import tempfile
-from collections.abc import Sequence
+import difflib
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from npubuild import store
 from npubuild.errors import Problem
-from npubuild.files import write_atomically
-from npubuild.sources.patch_files import inside_tree, is_anchored, read_diff, read_edits
-from npubuild.sources.state import state_folder
-
-
-class File(NamedTuple):
-    content: bytes
-    executable: bool
-
+from npubuild.sources import diffs
+from npubuild.sources.contents import LINK, File
+from npubuild.sources.patch_files import Edit, is_anchored, read_edits
 
 Files = dict[str, File | None]
 
 
-def read_file(path: Path) -> File | None:
-    return File(path.read_bytes(), bool(path.stat().st_mode & 0o100)) if path.is_file() else None
+class PatchedFiles:
+    def __init__(
+        self, root: Path, read: Callable[[str], File | None], earlier_versions: Callable[[str], list[File | None]]
+    ) -> None:
+        """`root` is for messages. `earlier_versions` gives a file as it was before the edits, oldest first."""
+        self._root, self._read, self._earlier_versions = root, read, earlier_versions
+        self._bases: dict[str, list[File | None]] = {}
+        self.before: Files = {}
+        self.after: Files = {}
 
-
-def write_file(path: Path, file: File | None) -> None:
-    if file is None:
-        path.unlink(missing_ok=True)
-    elif file != read_file(path):
-        write_atomically(path, file.content, 0o755 if file.executable else 0o644)
-
-
-class PatchedTree:
-    def __init__(self, tree: Path, state: Path) -> None:
-        self.tree = tree
-        self._file = state_folder(state, tree) / "patches.json"
-        stored = store.load(self._file)
-        self.before, self.after, self._journal = (
-            _decode(stored.get(key, {})) for key in ("before", "after", "journal")
-        )
-
-    def apply(self, patches: Sequence[Path]) -> None:
-        self._commit(self._journal)
-        before: Files = dict(self.before)
-        after: Files = dict(self.before)
-        touched: set[str] = set()
+    def apply(self, patches: Sequence[Path], edits_win: bool = False) -> Files:
         for patch in patches:
-            for name in _files_of(patch):
-                if not (self.tree / name).resolve().is_relative_to(self.tree.resolve()):
-                    raise Problem(f"{name} is a link out of the sources", where=patch, fix="Patch the real file.")
-                if name not in after:
-                    before[name] = after[name] = _without(patch, name, read_file(self.tree / name))
-                after[name] = _with(patch, name, after[name])
-                touched.add(name)
-        changes = {name: self._merged(name, after[name]) for name in after}
-        self.before, self.after = ({name: files[name] for name in touched} for files in (before, after))
-        self._commit(changes)
+            if is_anchored(patch):
+                for edit in read_edits(patch):
+                    self._apply_edit(patch, edit)
+            else:
+                for diff in diffs.split_by_file(patch, self._exists):
+                    self._apply_diff(patch, diff, edits_win)
+        return self.after
 
-    def _merged(self, name: str, wanted: File | None) -> File | None:
-        current = read_file(self.tree / name)
-        if name not in self.after or current in (self.after[name], self.before[name], wanted):
-            return wanted
-        base = self.after[name]
-        if wanted == base:
-            if not _has_lost(current, self.before[name], base):
-                return current
-            base = self.before[name]  # as after `git stash; git pull`
-        if (
-            current
-            and base
-            and wanted
-            and (content := _merge(current.content, base.content, wanted.content)) is not None
-        ):
-            return File(content, wanted.executable)
-        fix = "Nothing was changed. Keep your edit with `npubuild save_patch NAME` or undo it, then run again."
-        raise Problem("your edit overlaps a patch that has to change", where=self.tree / name, fix=fix)
+    def _exists(self, name: str) -> bool:
+        return bool(self.after.get(name) or self._read(name))
 
-    def _commit(self, changes: Files) -> None:
-        if not changes:
+    def _current(self, patch: Path, name: str) -> File | None:
+        if name not in self.after:
+            file = self._read(name)
+            if file and file.mode == LINK:
+                raise Problem(f"{name} is a symbolic link", where=patch, fix="Patch the file that it leads to.")
+            self.before[name] = self.after[name] = file
+            self._bases[name] = self._earlier_versions(name)
+        return self.after[name]
+
+    def _apply_edit(self, patch: Path, edit: Edit) -> None:
+        current = self._current(patch, edit.file)
+        if current is None:
+            fix = "Correct 'file', or use patches=none."
+            raise Problem(f"the sources have no {edit.file}", where=edit.where, fix=fix)
+        bases = [base for base in self._bases[edit.file] if base and len(edit.after.findall(base.data)) == 1]
+        if bases and len(edit.after.findall(current.data)) != 1:
+            anchor = edit.after.search(bases[-1].data)
+            assert anchor
+            line = bases[-1].data.count(b"\n", 0, anchor.start()) + 1
+            raise self._conflict(patch, edit.file, bases[-1], line)
+        self.after[edit.file] = current._replace(data=edit.apply(current.data))
+        self._bases[edit.file] = [base._replace(data=edit.apply(base.data)) for base in bases]
+
+    def _apply_diff(self, patch: Path, diff: diffs.FileDiff, edits_win: bool) -> None:
+        current = self._current(patch, diff.name)
+        attempts = [(base, _forwards(diff, base)) for base in self._bases[diff.name]]
+        fitting = [(base, attempt.file) for base, attempt in attempts if not attempt.failed_at]
+        self._bases[diff.name] = [patched for _, patched in fitting]
+        if fitting:
+            base, patched = fitting[0]
+            merged, overlap = merge_edits(current, base, patched)
+            if overlap and not edits_win:
+                raise self._conflict(patch, diff.name, merged, overlap)
+            self.after[diff.name] = merged
             return
-        state = {"before": _encode(self.before), "after": _encode(self.after)}
-        store.save(self._file, {**state, "journal": _encode(changes)})
-        for name, file in changes.items():
-            write_file(self.tree / name, file)
-        store.save(self._file, state)
-        self._journal = {}
+        attempt = _forwards(diff, current)
+        if attempt.failed_at:
+            fix = "Make the patch again for these sources, or leave it out of patches=."
+            raise Problem(f"it does not apply to {self._root / diff.name}:{attempt.failed_at}", where=patch, fix=fix)
+        self.after[diff.name] = attempt.file
+
+    def _conflict(self, patch: Path, name: str, version: File | None, line: int) -> Problem:
+        """`line` is a line of `version`. The message has the line of the person's own file."""
+        mine = self.before[name]
+        if mine and version:
+            origins = line_origins(mine.data, version.data) or [1]
+            line = origins[min(line, len(origins)) - 1]
+        fix = "Undo the edit, or leave the patch out of patches=."
+        if patch.suffix == ".patch":
+            fix += f" To put the edit into the patch: npubuild save_patch {patch.stem}"
+        return Problem(f"your edit conflicts with the patch {patch.name}", where=f"{self._root / name}:{line}", fix=fix)
 
 
-def _has_lost(current: File | None, before: File | None, after: File | None) -> bool:
-    """Whether nothing is left of the patches. A person may well have changed a part of them."""
-    now, old, new = (set(file.content.splitlines()) if file else set() for file in (current, before, after))
-    return old != new and not (new - old) & now and bool(new - old or old - new <= now)
+def _forwards(diff: diffs.FileDiff, file: File | None) -> diffs.Attempt:
+    """A file that has the diff's result at exactly the lines that the diff names stays as it is."""
+    attempt = diffs.try_diff(diff, file)
+    if attempt.failed_at or attempt.moved:
+        check = diffs.try_diff(diff, file, "--reverse", "--check")
+        if not check.failed_at and not check.moved:
+            return diffs.Attempt(file, 0, False)
+    return attempt
 
 
-def _encode(files: Files) -> dict[str, object]:
-    return {name: file and [base64.b64encode(file.content).decode(), file.executable] for name, file in files.items()}
+def merge_edits(mine: File | None, base: File | None, theirs: File | None) -> tuple[File | None, int]:
+    """Both changes to `base`, and the first line where they overlap, or 0. Where they do, `mine` is kept."""
+    if mine in (base, theirs):
+        return theirs, 0
+    if theirs == base:
+        return mine, 0
+    if mine is None or theirs is None:
+        return mine, 1
+    base = base or File(b"", theirs.mode)
+    mine_wins = diffs.merge(mine.data, base.data, theirs.data, "ours")
+    theirs_wins = diffs.merge(mine.data, base.data, theirs.data, "theirs")
+    if mine_wins is None or theirs_wins is None:
+        return mine, 1
+    merged = File(mine_wins, theirs.mode if mine.mode == base.mode else mine.mode)
+    if mine_wins == theirs_wins:
+        return merged, 0
+    line = 1
+    for one, other in zip(mine_wins.split(b"\n"), theirs_wins.split(b"\n"), strict=False):
+        if one != other:
+            break
+        line += 1
+    return merged, line
 
 
-def _decode(stored: dict[str, tuple[str, bool] | None]) -> Files:
-    return {name: File(base64.b64decode(file[0]), file[1]) if file else None for name, file in stored.items()}
-
-
-def git_outside_a_repository(folder: str, *words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    """On plain files, git treats a submodule's like any other, and the user's settings play no part."""
-    env = {"PATH": os.environ["PATH"], "GIT_CEILING_DIRECTORIES": os.path.dirname(folder), "GIT_CONFIG_NOSYSTEM": "1"}
-    return subprocess.run(["git", *words], cwd=folder, env=env, input=stdin, capture_output=True)
-
-
-def _files_of(patch: Path) -> list[str]:
-    if is_anchored(patch):
-        return list(dict.fromkeys(edit.file for edit in read_edits(patch)))
-    with tempfile.TemporaryDirectory() as folder:
-        done = git_outside_a_repository(folder, "apply", "--numstat", "--summary", "-z", stdin=read_diff(patch))
-    rows, _, summary = done.stdout.rpartition(b"\0")
-    if done.returncode or not rows:
-        raise Problem(done.stderr.decode(errors="replace").strip(), where=patch, fix="Make it again with `git diff`.")
-    if b" rename " in summary or b" copy " in summary or b" 120000 " in summary:
-        fix = "Make it with `git diff --no-renames`, and without symbolic links."
-        raise Problem("the patch renames, copies or links a file", where=patch, fix=fix)
-    return list(dict.fromkeys(inside_tree(os.fsdecode(row.split(b"\t", 2)[2]), patch) for row in rows.split(b"\0")))
-
-
-def _git_apply(patch: Path, name: str, file: File | None, *options: str) -> tuple[File | None, str]:
-    only = "--include=" + "".join(f"\\{letter}" if letter in "*?[\\" else letter for letter in name)
-    with tempfile.TemporaryDirectory() as folder:
-        write_file(Path(folder, name), file)
-        done = git_outside_a_repository(folder, "apply", "--whitespace=nowarn", only, *options, stdin=read_diff(patch))
-        return read_file(Path(folder, name)), done.stderr.decode(errors="replace").strip() if done.returncode else ""
-
-
-def _with(patch: Path, name: str, file: File | None) -> File | None:
-    if not is_anchored(patch):
-        result, complaint = _git_apply(patch, name, file)
-        if complaint:
-            fix = "Nothing was changed. Make the patch again for this commit, or leave it out of patches=."
-            raise Problem(f"it does not apply to {name}:\n{complaint}", where=patch, fix=fix)
-        return result
-    for edit in (edit for edit in read_edits(patch) if edit.file == name):
-        if file is None:
-            raise Problem(f"the sources have no {name}", where=edit.where, fix="Correct 'file', or use patches=none.")
-        file = file._replace(content=edit.apply(file.content))
-    return file
-
-
-def _without(patch: Path, name: str, file: File | None) -> File | None:
-    """The file as it was before the patch, for a tree that has it already, as after save_patch."""
-    if not is_anchored(patch):
-        result, complaint = _git_apply(patch, name, file, "--reverse")
-        return file if complaint else result
-    for edit in reversed(read_edits(patch)):
-        if file and edit.file == name:
-            file = file._replace(content=edit.undo(file.content))
-    return file
-
-
-def _merge(current: bytes, base: bytes, wanted: bytes) -> bytes | None:
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in (("current", current), ("base", base), ("wanted", wanted)):
-            Path(folder, name).write_bytes(content)
-        done = git_outside_a_repository(folder, "merge-file", "-p", "current", "base", "wanted")
-    return None if done.returncode else done.stdout
+def line_origins(original: bytes, changed: bytes) -> list[int]:
+    """For each line of `changed`, its number in `original`. An added line gets the number of the nearest one."""
+    old, new = original.splitlines(), changed.splitlines()
+    origins: list[int] = []
+    for _, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        for offset in range(new_end - new_start):
+            origins.append(max(min(old_start + offset + 1, old_end), 1))
+    return origins

@@ -1,16 +1,28 @@
-"""Git repositories on disk, through GitPython. Nothing here reaches a network."""
+"""Git repositories on disk. Nothing here reaches a network."""
 
 import os
 import posixpath
-from collections.abc import Iterator
+import subprocess
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.errors import Problem
-from npubuild.sources.patch_files import inside_tree
+from npubuild.sources.contents import LINK, SUBMODULE, ContentIds, File, Listing, differing
 
-# The commit that npubuild last checked out. Commits after it are a person's.
+# The commit that npubuild last checked out.
 PIN = "refs/npubuild/pin"
+_OPTIONS = (
+    "-c",
+    "gc.auto=0",
+    "-c",
+    "maintenance.auto=false",
+    "-c",
+    "core.fsmonitor=",
+    "-c",
+    "core.hooksPath=/dev/null",
+)
+_NO_GIT = Problem("git is not installed", fix="Install it, or let `npubuild system` do so.")
 
 
 class Submodule(NamedTuple):
@@ -22,23 +34,45 @@ class Submodule(NamedTuple):
 
 class Repository:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder.absolute()
 
-    def git(self, *words: str | Path, check: bool = True) -> str:
+    def _environment(self) -> dict[str, str]:
+        """Every place is named, so that git takes neither the repository around this one, nor a git hook's."""
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name}
+        if os.path.lexists(self.folder / ".git"):
+            env |= {"GIT_DIR": f"{self.folder}/.git", "GIT_WORK_TREE": str(self.folder)}
+        else:
+            env["GIT_DIR"] = str(self.folder)
+        # The cache holds no LFS objects.
+        return env | {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+
+    @classmethod
+    def create(cls, folder: Path, bare: bool = False) -> "Repository":
         try:
-            import git  # fails on a box that has no git yet
+            import git  # slow to load, and it fails on a machine that has no git yet
         except ImportError:
-            raise Problem("git is not installed", fix="Install it, or let `npubuild system` do so.") from None
-        # The ceiling keeps a damaged repository from being taken for the one around it.
-        env = {"GIT_CEILING_DIRECTORIES": str(self.folder.parent), "GIT_LITERAL_PATHSPECS": "1"}
-        env["GIT_LFS_SKIP_SMUDGE"] = "1"  # the cache holds no LFS objects
-        command = ["git", "-c", "core.autocrlf=false", "-c", "gc.auto=0", "-c", "safe.bareRepository=all"]
-        status, out, complaint = git.Git(self.folder).execute(
-            [*command, *map(str, words)], with_extended_output=True, with_exceptions=False, env=env
-        )
-        if status and check:
-            raise Problem(f"git {words[0]} failed: {complaint}", where=self.folder)
-        return "" if status else str(out)
+            raise _NO_GIT from None
+        folder.mkdir(parents=True, exist_ok=True)
+        command = ["git", "init", "--quiet", "--template="]
+        if bare:
+            command.append("--bare")
+        git.Git(folder).execute(command, env={"GIT_DIR": "." if bare else ".git"})
+        return cls(folder)
+
+    def output(self, *words: str | Path, stdin: bytes = b"", check: bool = True) -> bytes:
+        command = ["git", *_OPTIONS, *map(str, words)]
+        try:
+            done = subprocess.run(command, cwd=self.folder, env=self._environment(), input=stdin, capture_output=True)
+        except FileNotFoundError:
+            if self.folder.is_dir():
+                raise _NO_GIT from None
+            raise
+        if done.returncode and check:
+            raise Problem(f"git {words[0]} failed: {os.fsdecode(done.stderr).strip()}", where=self.folder)
+        return b"" if done.returncode else done.stdout
+
+    def git(self, *words: str | Path, stdin: str = "", check: bool = True) -> str:
+        return os.fsdecode(self.output(*words, stdin=os.fsencode(stdin), check=check)).removesuffix("\n")
 
     def names(self, command: str, *words: str) -> list[str]:
         return self.git(command, "-z", *words).split("\0")[:-1]
@@ -47,24 +81,70 @@ class Repository:
         """The commit that a name stands for, or nothing."""
         return self.git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False)
 
-    def changes(self) -> tuple[list[str], list[str]]:
-        """Tracked files that differ from HEAD, and new files that are not ignored; submodules aside."""
-        options = ("--porcelain", "--no-renames", "--ignore-submodules=all", "--untracked-files=all")
-        rows = [row for row in self.names("status", *options) if not row.endswith("/")]
-        return [row[3:] for row in rows if row[0] != "?"], [row[3:] for row in rows if row[0] == "?"]
+    def git_path(self, name: str) -> Path:
+        """Where something of .git really is. A worktree and a submodule keep it elsewhere."""
+        return self.folder / self.git("rev-parse", "--git-path", name)
+
+    def settings(self, *source: str) -> dict[str, str]:
+        listing = self.git("config", "-z", *(source or ["--local"]), "--list", check=False)
+        rows = (row.partition("\n") for row in listing.split("\0") if row)
+        return {key: value for key, _, value in rows}
+
+    def listing(self, commit: str, *options: str) -> Listing:
+        """All that a commit holds, with its submodules as one entry each."""
+        found = {}
+        for row in self.names("ls-tree", "-r", *options, commit):
+            about, _, name = row.partition("\t")
+            mode, _, digest = about.split(" ")
+            found[name] = f"{mode} {digest}"
+        return found
+
+    def file_at(self, commit: str, name: str) -> File | None:
+        """As git would check it out."""
+        about = self.git("ls-tree", commit, "--", name).split()
+        if not about or about[1] != "blob":
+            return None
+        if about[0] == LINK:
+            return File(self.output("cat-file", "blob", about[2]), LINK)
+        return File(self.output("cat-file", "--filters", f"--path={name}", about[2]), about[0])
+
+    def changed_on_disk(self, committed: Listing, on_disk: Listing) -> list[str]:
+        """By content, since the index can be told to overlook a file."""
+        files = {name: content_id for name, content_id in committed.items() if not content_id.startswith(SUBMODULE)}
+        names = differing(files, on_disk)
+        # git may have converted the line ends of these, or filled them from LFS.
+        doubtful = [
+            name
+            for name in names
+            if name in files and name in on_disk and name.isprintable() and not on_disk[name].startswith(LINK)
+        ]
+        if not doubtful:
+            return names
+        modes_count = self.settings().get("core.filemode") != "false"
+        unchanged = set()
+        for name, digest in zip(doubtful, self._hashes_after_filters(doubtful), strict=True):
+            mode = (on_disk if modes_count else files)[name].split()[0]
+            if files[name] == f"{mode} {digest}":
+                unchanged.add(name)
+        return [name for name in names if name not in unchanged]
+
+    def _hashes_after_filters(self, names: Sequence[str]) -> list[str]:
+        return self.git("hash-object", "--stdin-paths", stdin="".join(f"./{name}\n" for name in names)).split()
+
+    def has_changed(self, name: str, commit: str = "HEAD") -> bool:
+        committed = {key: value for key, value in self.listing(commit).items() if key == name}
+        return bool(self.changed_on_disk(committed, ContentIds(self.folder).listing([name])))
 
     def committed_files(self) -> list[str]:
-        return self.names("ls-tree", "-r", "--name-only", "HEAD")
+        return list(self.listing("HEAD"))
 
     def links(self, commit: str) -> dict[str, str]:
         """The commit of each submodule, by path."""
-        rows = (row.split("\t", 1) for row in self.names("ls-tree", "-r", "-d", commit))
-        return {path: about.split()[2] for about, path in rows if about.startswith("160000")}
+        return links_in(self.listing(commit, "-d"))
 
     def submodules(self, commit: str, url: str) -> list[Submodule]:
         """Those that upstream's own `git submodule update` would fetch."""
-        listing = self.git("config", "-z", "--blob", f"{commit}:.gitmodules", "--list", check=False)
-        config = dict(row.partition("\n")[::2] for row in listing.split("\0") if row)
+        config = self.settings("--blob", f"{commit}:.gitmodules")
         links = self.links(commit) if config else {}
         found = []
         for key, path in config.items():
@@ -79,9 +159,24 @@ class Repository:
     def with_nested(self, prefix: str = "") -> Iterator[tuple[str, "Repository"]]:
         """This repository and every checked-out submodule, each with its path from the top."""
         yield prefix, self
-        for path in self.links("HEAD") if (self.folder / ".gitmodules").exists() else ():
-            if (self.folder / path / ".git").exists():
-                yield from Repository(self.folder / path).with_nested(f"{prefix}{path}/")
+        for path in self.links("HEAD"):
+            nested = Repository(self.folder / path)
+            if nested.is_checked_out():
+                yield from nested.with_nested(f"{prefix}{path}/")
+
+    def is_checked_out(self) -> bool:
+        return (self.folder / ".git").exists() and bool(self.commit("HEAD"))
+
+
+def links_in(listing: Listing) -> dict[str, str]:
+    return {path: content_id.split()[1] for path, content_id in listing.items() if content_id.startswith(SUBMODULE)}
+
+
+def inside_tree(name: str, place: object) -> str:
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if not parts or name.startswith("/") or {"..", ".git", ".npubuild"} & set(parts):
+        raise Problem(f"'{name}' is outside the sources", where=place, fix="Give a path from the top of the tree.")
+    return "/".join(parts)
 
 
 def absolute_url(parent: str, url: str) -> str:

@@ -1,0 +1,85 @@
+"""Reads what later steps need from a torch_npu checkout, and refuses one that would build wrongly in silence."""
+
+import argparse
+import re
+from pathlib import Path
+
+from packaging.version import Version
+
+from npubuild.api import BuildTree, Matrix, Problem, Repository, step
+
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+# From this release on, PyPI's torch for aarch64 may be a CUDA build too.
+FIRST_CUDA_ON_ARM = Version("2.11")
+
+
+def torch_requirement(requirements: str, arch: str) -> tuple[str, str]:
+    """The requirement of a CPU build, and the index that it needs besides pip's own, if any."""
+    pin = re.search(r"^torch\s*==\s*([^\s;#]+)", requirements, re.MULTILINE)
+    if not pin:
+        raise Problem("requirements.txt does not pin torch", fix="Add a line such as torch==2.7.1.")
+    version = Version(pin[1])
+    if arch == "aarch64" and not version.local and version < FIRST_CUDA_ON_ARM:
+        return f"torch=={version}", ""
+    index = re.search(r"index-url[ =](\S+/cpu)\b", requirements)
+    return f"torch=={version.public}+cpu", index[1] if index else CPU_INDEX
+
+
+def require_whole(tree: Path, prefix: str = "") -> None:
+    """setup.py fetches submodules only if all are empty, and leaves an empty torchair out without a word."""
+    for submodule in Repository(tree / prefix).submodules("HEAD", "."):
+        path = f"{prefix}{submodule.path}/"
+        if path.startswith("third_party/acl_src/") and (tree / "third_party/acl/inc/acl/acl.h").exists():
+            continue  # a build has deleted it, after copying the headers that are needed
+        if not any((tree / path).glob("[!.]*")):
+            fix = "Run `git submodule update --init --recursive` in your checkout."
+            raise Problem(f"the submodule {path.rstrip('/')} is empty", fix=fix)
+        if (tree / path / ".git").exists():
+            require_whole(tree, path)
+
+
+def warn_of_another_release(requirement: str, expected_torch: str, gcc: str) -> None:
+    """GCC and Python are chosen from the settings, before the sources are there."""
+    torch = Version(requirement.removeprefix("torch==")).base_version
+    needed = Matrix(step.data_file("matrix.yaml")).find(f"v{torch}", "master")
+    if expected_torch not in ("", torch) or needed.gcc != gcc:
+        step.warn(
+            f"the sources pin torch {torch}, but GCC {gcc} and Python were chosen for another; pass based_on=v{torch}"
+        )
+
+
+def require_no_pointers(tree: Path, checkout: Path) -> None:
+    for path in filter(Path.is_file, tree.glob("third_party/dvm/dvm/prebuild/*")):
+        if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):
+            fix = f"Install git-lfs, run `git -C {checkout}/third_party/dvm/dvm lfs pull`, and run again."
+            raise Problem(
+                "this is a Git LFS pointer, not DVM's kernel", where=checkout / path.relative_to(tree), fix=fix
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("tree", type=Path)
+    parser.add_argument("--arch")
+    parser.add_argument("--expected-torch")
+    parser.add_argument("--gcc")
+    parser.add_argument("--commits", help="those of all repositories, so that they are in the step's key")
+    args = parser.parse_args()
+    tree, repository = args.tree, Repository(args.tree)
+    checkout = Path(BuildTree(tree).origin["checkout"] or tree)
+    if not (tree / "ci/build.sh").exists() or not repository.is_checked_out():
+        what = "this is not a git checkout of torch_npu: it needs a commit, and ci/build.sh"
+        raise Problem(what, where=checkout, fix="Check source= or repo=.")
+    commit, epoch = repository.git("log", "-1", "--no-show-signature", "--format=%H %ct").split()
+    require_whole(tree)
+    require_no_pointers(tree, checkout)
+    requirement, index = torch_requirement((tree / "requirements.txt").read_text(encoding="utf-8-sig"), args.arch)
+    if args.gcc:
+        warn_of_another_release(requirement, args.expected_torch, args.gcc)
+    if not args.commits:  # a copy of the first release's recipe
+        step.watch(tree / "requirements.txt", repository.git_path("HEAD"), repository.git_path("logs/HEAD"))
+    step.publish(commit=commit, epoch=epoch, torch=requirement, index=index)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""Chooses a CMake."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from npubuild.api import Problem, empty_folder, link, step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("choice")
+    parser.add_argument("--built")
+    args = parser.parse_args()
+    choice = args.built if args.choice == "build" else args.choice
+    program = shutil.which("cmake", path=None if choice == "system" else f"{choice}/bin")
+    if not program:
+        raise Problem(f"there is no cmake for cmake={choice}", fix="Correct the prefix, or pass cmake=build.")
+    tools = empty_folder(Path("bin").absolute())
+    link(tools / "cmake", program)
+    step.watch(Path(program))
+    step.made(tools / "cmake")
+    step.publish(bin=tools, program=program, version=step.output([program, "--version"]).split()[2])
+
+
+if __name__ == "__main__":
+    main()

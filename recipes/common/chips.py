@@ -1,0 +1,26 @@
+"""What each family of chips is called by CANN's tools."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild.api import Problem, family_of, load_yaml
+
+
+class Chip(NamedTuple):
+    npu_arch: str
+    ops_soc: str
+    package: str
+
+
+def chip_named(name: str, table: Path) -> Chip:
+    """`name` may also be a family, or an operator repository's --soc. `table` is chips.yaml."""
+    chips = {family: Chip(*(row[key] for key in Chip._fields)) for family, row in load_yaml(table).items()}
+    # npu-smi calls an A3 "Ascend910", while "ascend910" as a --soc is the first generation.
+    if name == "Ascend910":
+        return chips["A3"]
+    for family, chip in chips.items():
+        if name.lower() in (family.lower(), chip.ops_soc.lower()):
+            return chip
+    if family_of(name) not in chips:
+        raise Problem(f"'{name}' is not a chip that npubuild knows", fix="Pass one such as soc=Ascend910B4.")
+    return chips[family_of(name)]

@@ -1,0 +1,37 @@
+"""Copies the torch_npu wheel to dist/ and installs exactly that file: a patched one has an unpatched one's version."""
+
+import argparse
+import shutil
+import time
+from pathlib import Path
+
+from npubuild.api import deliver, install_offline, sha256_of, step
+
+
+def install_exactly(python: str, wheel: Path) -> None:
+    install_offline(python, "--no-deps", "--force-reinstall", wheel)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--python", type=Path)
+    parser.add_argument("--dist", type=Path)
+    parser.add_argument("wheels", type=Path, nargs="+", help="the one that was built, or all that were fetched")
+    args = parser.parse_args()
+    wheel = next((path for path in args.wheels if path.name.startswith("torch_npu-")), args.wheels[0])
+    copy = deliver(wheel, args.dist)
+    site = next(args.python.parents[1].glob("lib/python*/site-packages"))
+    # pip cannot replace an install of its own that was cut short, and this venv is npubuild's.
+    for old in [*site.glob("[t~]orch_npu*"), *site.glob("[t~]orchnpugen")]:
+        shutil.rmtree(old)
+    started = time.monotonic()
+    install_exactly(str(args.python), copy)
+    step.measured(pip_seconds=time.monotonic() - started)
+    print(f"sha256 {sha256_of(copy)}")
+    step.watch(copy, *site.glob("torch_npu*.dist-info/RECORD"))
+    step.made(site / "torch_npu/__init__.py")
+    step.publish(wheel=copy)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Writes env.sh, which gives a shell the venv, CANN, the right libstdc++, and the operator packages."""
+
+import argparse
+from pathlib import Path
+from shlex import quote
+
+from common.activated import prepend
+
+from npubuild.api import Problem, step, write_atomically
+
+HEADER = "# Written by npubuild. In bash: source env.sh\n"
+
+
+def script(venv: str, cann: str, libraries: list[str], headers: list[str], work: str) -> str:
+    lines = [
+        HEADER,
+        "# CANN's scripts read variables that are not set.\n",
+        "_npubuild_options=$-\nset +eu\n",
+        f"source {quote(cann)}\n" if cann else "# No CANN was found. Once there is one, run the build again.\n",
+        f"for _npubuild_part in {quote(work)}/*/activate.sh; do\n",
+        '    [ -f "$_npubuild_part" ] && source "$_npubuild_part"\ndone\n',
+        "case $_npubuild_options in *e*) set -e;; *) set +e;; esac\n",
+        "case $_npubuild_options in *u*) set -u;; esac\n",
+        "unset _npubuild_options _npubuild_part\n",
+        "# They also leave a colon at the end, which would put the current folder on sys.path.\n",
+        'if [ -n "${PYTHONPATH-}" ]; then export PYTHONPATH="${PYTHONPATH%:}"; fi\n',
+        f"export VIRTUAL_ENV={quote(venv)}\n",
+        prepend("PATH", [f"{venv}/bin"]),
+        prepend("LD_LIBRARY_PATH", libraries),
+    ]
+    if headers:
+        lines.append("# bisheng does not find the C++ headers on this system by itself.\n")
+        lines.append(prepend("CPLUS_INCLUDE_PATH", headers))
+    return "".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("target", type=Path)
+    for name in ("venv", "cann", "libraries", "work"):
+        parser.add_argument(f"--{name}")
+    parser.add_argument("headers", nargs="*")
+    args = parser.parse_intermixed_args()
+    if args.target.exists() and not args.target.read_bytes().startswith(HEADER.encode()):
+        raise Problem("this file was not written by npubuild", where=args.target, fix="Rename it, and run again.")
+    libraries = [folder for folder in args.libraries.split(":") if folder]
+    write_atomically(args.target, script(args.venv, args.cann, libraries, args.headers, args.work))
+    step.made(args.target)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Installs CANN's toolkit and operator package from .run files, after checking that they fit this machine."""
+
+import argparse
+import os
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from common.chips import chip_named
+
+from npubuild.api import SUPPORTED, Matrix, Problem, find_canns, step
+
+_NAME = re.compile(r"Ascend-cann-(?:toolkit|kernels-(\w+?)|(\w+?)-ops)_(\d[\w.-]*)_linux(?:-(aarch64|x86_64))?\.run")
+
+
+class Installer(NamedTuple):
+    path: Path
+    # Empty for the toolkit.
+    chip: str
+    version: str
+    arch: str
+
+
+def read_name(path: Path) -> Installer:
+    named = _NAME.fullmatch(path.name)
+    if not named:
+        fix = "Pass the toolkit and an operator package under their own names. The driver is not npubuild's to touch."
+        raise Problem("this is neither CANN's toolkit nor an operator package", where=path, fix=fix)
+    if not path.is_file():
+        raise Problem("there is no such file", where=path, fix="Correct cann_files=.")
+    return Installer(path, (named[1] or named[2] or "").lower(), named[3], named[4] or "")
+
+
+def check_fit(installers: list[Installer], arch: str, chip: str, driver: str) -> None:
+    toolkit, *others = installers
+    if toolkit.chip or not all(each.chip for each in others):
+        raise Problem(
+            "cann_files= must name exactly one toolkit", fix="Add Ascend-cann-toolkit_*.run, or drop the others."
+        )
+    for each in installers:
+        if each.arch not in ("", arch):
+            raise Problem(
+                f"it is for {each.arch}, and this machine is {arch}", where=each.path, fix=f"Get the linux-{arch} file."
+            )
+        if each.chip and chip and each.chip != (wanted := chip_named(chip, step.data_file("chips.yaml")).package):
+            raise Problem(
+                f"it is for {each.chip}, and the chip is {chip}", where=each.path, fix=f"Get the {wanted} package."
+            )
+        if each.version != toolkit.version:
+            step.warn(f"{each.path.name} is not of the toolkit's version, {toolkit.version}")
+    if not others:
+        step.warn("without an operator package, CANN can compile but not run operators")
+    if not driver:
+        step.warn("no driver was found: CANN will compile, but no device can be used")
+        return
+    support = Matrix(step.data_file("matrix.yaml")).driver_support(toolkit.version, driver)
+    if support.word != SUPPORTED:
+        step.warn(support.why)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("files", type=Path, nargs="+")
+    parser.add_argument("--prefix", type=Path)
+    for name in ("arch", "chip", "driver"):
+        parser.add_argument(f"--{name}")
+    args = parser.parse_args()
+    installers = sorted((read_name(path.absolute()) for path in args.files), key=lambda each: each.chip)
+    check_fit(installers, args.arch, args.chip, args.driver)
+    # An install that was cut short may go on. Anything else there is another CANN.
+    claim, version = args.prefix / ".npubuild-cann", installers[0].version
+    is_ours = claim.is_file() and claim.read_text() == version
+    if not is_ours and [*args.prefix.glob("cann*"), *args.prefix.glob("ascend-toolkit")]:
+        raise Problem(
+            "another CANN is installed here", where=args.prefix, fix="Pass an empty folder as cann_prefix=DIR."
+        )
+    args.prefix.mkdir(parents=True, exist_ok=True)
+    claim.write_text(version)
+    # The installers need a python3 that has pip.
+    env = {**os.environ, "PATH": f"{Path(sys.executable).resolve().parent}:{os.environ['PATH']}"}
+    for each in installers:  # --quiet accepts the licence, as the user has
+        step.run(["bash", each.path, "--install", "--quiet", f"--install-path={args.prefix}"], Path(env["TMPDIR"]), env)
+    installed = find_canns(Path("/"), str(args.prefix))
+    if not installed or not installed[0].set_env:
+        raise Problem("the installer left no CANN", where=args.prefix, fix="Its output above should say why.")
+    step.made(Path(installed[0].set_env))
+
+
+if __name__ == "__main__":
+    main()

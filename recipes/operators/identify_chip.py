@@ -1,0 +1,34 @@
+"""Turns a chip's name, from npu-smi or soc=, into the names that CANN's tools take."""
+
+import argparse
+import re
+
+from common.activated import activated
+from common.chips import chip_named
+
+from npubuild.api import step
+
+_ASK_ACL = "import acl; print('soc', acl.get_soc_name())"
+
+
+def exact_name(name: str) -> str:
+    """As in Ascend910B4 or Ascend910_9392, or nothing for a name that stands for a whole family."""
+    short = re.sub("(?i)^ascend", "", name)
+    return f"Ascend{short.upper()}" if re.fullmatch(r"(?i)(910B|310[PB])\d.*|910_93\d\d", short) else ""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("name")
+    parser.add_argument("--cann")
+    args = parser.parse_args()
+    chip, soc = chip_named(args.name, step.data_file("chips.yaml")), exact_name(args.name)
+    if args.name == "Ascend910":
+        soc = "".join(
+            re.findall(r"^soc (Ascend\w+)", step.attempt(activated(args.cann, "python3", "-c", _ASK_ACL))[1], re.M)
+        )
+    step.publish(soc=soc, npu_arch=chip.npu_arch, ops_soc=chip.ops_soc)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""Makes a venv in the current folder. Its torch is a copy of its own, since upstream's generator edits it."""
+
+import re
+import sys
+from pathlib import Path
+
+from npubuild.api import Problem, digest_of, install_offline, step, store
+
+
+def main() -> None:
+    base, *wheels = sys.argv[1:]
+    venv = Path.cwd()
+    # A cached wheel's folder is named by its hash.
+    contents = {path.name.split("-")[0]: path.resolve().parent.name for path in map(Path, wheels)}
+    whole = venv / "npubuild.json"
+    # Other packages change in place, since a new copy of torch's headers would have make compile everything.
+    keep = store.load(whole).get("torch") == contents.get("torch", "") and (venv / "bin/python").exists()
+    whole.unlink(missing_ok=True)
+    if not keep:
+        step.run([base, "-m", "venv", "--clear", "--without-pip", venv])
+    install_offline(str(venv / "bin/python"), "--no-deps", *wheels)
+    for about in venv.glob("lib/python*/site-packages/torch/version.py"):
+        step.watch(about)  # `pip install torchvision` replaces torch, and upstream never checks
+        if re.search(r"^(cuda|hip)\b.*= *['\"]", about.read_text(), re.MULTILINE):
+            raise Problem("this torch is not a CPU build", fix="Name an index that has one with torch_index=URL.")
+    store.save(whole, {"torch": contents.get("torch", "")})
+    step.publish(torch=contents.get("torch", ""), contents=digest_of(contents))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Picks an interpreter that the release supports."""
+
+import argparse
+import re
+from pathlib import Path
+
+from npubuild.api import Problem, choose_python, find_pythons, step, users_environment
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--asked")
+    parser.add_argument("--supported")
+    parser.add_argument("--root", type=Path)
+    parser.add_argument("--for-another-box", action="store_true")
+    args = parser.parse_args()
+    supported = args.supported.split(",")
+    if args.for_another_box and re.fullmatch(r"3\.\d+", args.asked):
+        if args.asked not in supported:
+            raise Problem(f"this release builds for Python {args.supported}", fix="Pass one of them as python=.")
+        step.publish(base="", version=args.asked, library_path="")
+        return
+    with users_environment():
+        python = choose_python(args.asked, supported, find_pythons(args.root))
+    if not python.headers and not args.for_another_box:
+        raise Problem(f"{python.path} has no Python.h", fix="Install python3-devel (python3-dev with apt).")
+    print(f"using Python {python.version}, {python.path}")
+    step.watch(Path(python.path))
+    step.publish(base=python.path, version=python.version, library_path=python.library_path)
+
+
+if __name__ == "__main__":
+    main()

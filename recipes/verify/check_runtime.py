@@ -1,0 +1,49 @@
+"""Imports the installed torch_npu, and runs it on a device. What cannot run is reported as skipped."""
+
+import argparse
+from pathlib import Path
+
+from check_wheel import LOG_LINE, LOG_PATCH
+from common.activated import activated, add_device_options, has_device
+from packaging.version import Version
+
+from npubuild.api import Problem, step
+
+IMPORT = "import torch, torch_npu; print('version', torch_npu.__version__)"
+DEVICE = """
+import sys, torch, torch_npu
+torch.npu.set_compile_mode(jit_compile=False)  # the op_api kernels, which older chips do not use by default
+left, right = torch.tensor([1.0, -2.5, 3.0, 1024.0]), torch.tensor([0.5, 4.0, -3.0, 0.25])
+total = (left.npu() + right.npu()).cpu()
+if not torch.equal(total, left + right):
+    sys.exit(f"error: add gave {total} on the NPU, and {left + right} on the CPU")
+on_device = left.npu()
+print("cloning", flush=True)
+copy = on_device.clone().cpu()
+if not torch.equal(copy, left):
+    sys.exit(f"error: clone gave {copy} on the NPU, not {left}")
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("check", choices=["import", "device"])
+    add_device_options(parser)
+    for name in ("wheel", "patches"):
+        parser.add_argument(f"--{name}", default="")
+    args = parser.parse_args()
+    if not has_device(args):
+        return
+    if args.check == "import":
+        # CANN's warnings go to standard output too.
+        found = step.output(activated(args.env, "python", "-c", IMPORT)).rpartition("version ")[2].split()[0]
+        if Version(found) != Version(Path(args.wheel).name.split("-")[1]):
+            raise Problem(f"Python imported torch_npu {found}, not {args.wheel}", fix="Take the other off PYTHONPATH.")
+    else:
+        said = step.output(activated(args.env, "python", "-c", DEVICE))
+        if LOG_PATCH in args.patches.split(",") and LOG_LINE not in said.partition("cloning")[2]:
+            raise Problem(f"clone did not print '{LOG_LINE}'", fix="Another torch_npu may be in use: check PYTHONPATH.")
+
+
+if __name__ == "__main__":
+    main()

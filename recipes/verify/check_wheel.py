@@ -1,0 +1,81 @@
+"""Checks a torch_npu wheel without running it."""
+
+import argparse
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+
+from npubuild.api import Problem, step
+
+LOG_PATCH, LOG_LINE = "op_api_log", "antares-test"
+_MAIN = "torch_npu/lib/libtorch_npu.so"
+_MACHINES = {"x86_64": 62, "aarch64": 183}
+_STUBS = ("libhccl.so", "libascendcl.so", "libacl_op_compiler.so", "libge_runner.so", "libgraph.so")
+
+
+def tag_faults(name: str, python: str, arch: str) -> Iterator[str]:
+    _, version, _, tags = parse_wheel_filename(name)
+    interpreter = "cp" + python.replace(".", "")
+    if not any(tag.interpreter == interpreter and tag.platform.endswith(f"_{arch}") for tag in tags):
+        yield f"it is not tagged for {interpreter} on {arch}"
+    if "unknown" in (version.local or ""):
+        yield "its version has no commit, so git failed during the build"
+
+
+def content_faults(wheel: zipfile.ZipFile, arch: str, torchair: bool, rpc: bool) -> Iterator[str]:
+    names = wheel.namelist()
+    wanted = [_MAIN, "torch_npu/_C."]
+    if torchair:
+        wanted.append("torch_npu/dynamo/torchair/")
+    if rpc:
+        wanted.append("torch_npu/lib/libtensorpipe")
+    yield from (f"it has no {start}" for start in wanted if not any(name.startswith(start) for name in names))
+    for name in (name for name in names if name.endswith(".so")):
+        with wheel.open(name) as file:
+            head = file.read(20)
+        if not head.startswith(b"\x7fELF") or int.from_bytes(head[18:], "little") != _MACHINES.get(arch):
+            yield f"{name} is not a library for {arch}"
+        if Path(name).name in _STUBS:
+            yield f"it holds the build's stub {name}, which would hide CANN's"
+
+
+def link_faults(library: bytes) -> Iterator[str]:
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(library)
+        file.flush()
+        needed = re.findall(r"\(NEEDED\).*\[(?:.*/)?(.+)\]", step.output(["readelf", "-d", file.name]))
+    if "libhccl.so" not in needed:
+        yield "libtorch_npu.so is not linked to libhccl.so"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("wheel", type=Path)
+    for name in ("python", "arch", "patches"):
+        parser.add_argument(f"--{name}", default="")
+    for name in ("torchair", "rpc"):
+        parser.add_argument(f"--{name}", action="store_true")
+    args = parser.parse_args()
+    with zipfile.ZipFile(args.wheel) as wheel:
+        faults = [
+            *tag_faults(args.wheel.name, args.python, args.arch),
+            *content_faults(wheel, args.arch, args.torchair, args.rpc),
+        ]
+        library = wheel.read(_MAIN) if _MAIN in wheel.namelist() else b""
+    if library.startswith(b"\x7fELF"):
+        faults += link_faults(library)
+    patched = LOG_LINE.encode() in library
+    if LOG_PATCH in args.patches.split(",") and not patched:
+        faults.append(f"libtorch_npu.so lacks the patch's '{LOG_LINE}'")
+    if faults:
+        raise Problem("\n  ".join([f"{args.wheel.name} is not right:", *faults]), fix="Try `npubuild clean torch_npu`.")
+    print(f"the wheel is {'patched' if patched else 'unpatched'}")
+    step.publish(patched=patched)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,0 @@
-"""One module per step kind. Each runs in a worker process, whose output is the step's log."""

@@ -1,0 +1,96 @@
+"""CANN installs, the driver and the firmware."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild.host.system import read, read_pairs, under
+
+_DEFAULT_LINKS = ("cann", "ascend-toolkit/latest")
+_BISHENG = ("bin", "tools/bisheng_compiler/bin", "tools/ccec_compiler/bin", "compiler/ccec_compiler/bin")
+
+
+class Cann(NamedTuple):
+    version: str
+    home: str
+    set_env: str
+    arch: str
+    # The operator package's name or version, if one is installed.
+    operators: str
+    bisheng: str
+    atb: str
+
+
+def find_canns(root: Path, preferred: str = "") -> list[Cann]:
+    """Those in the preferred folder; or else the shell's first, then the installer's default links, then the rest."""
+    if preferred:
+        root = Path("/")
+        homes = [under(root, Path(preferred, name)) for name in (".", *_DEFAULT_LINKS)]
+    else:
+        homes = _usual_homes(root)
+    found: dict[tuple[str, str], Cann] = {}
+    for home in homes:
+        if cann := _read_cann(root, home):
+            found.setdefault((cann.version, cann.set_env), cann)
+    return list(found.values())
+
+
+def _usual_homes(root: Path) -> list[Path]:
+    bases = [Path("/usr/local/Ascend"), Path.home() / "Ascend"]
+    homes = []
+    if root == Path("/") and (in_shell := os.environ.get("ASCEND_HOME_PATH")):
+        homes.append(under(root, in_shell))
+    for base in bases:
+        homes += [under(root, base / name) for name in _DEFAULT_LINKS]
+    for pattern in ("cann-*", "ascend-toolkit/[0-9]*"):
+        for base in bases:
+            homes += sorted(under(root, base).glob(pattern), reverse=True)
+    return homes
+
+
+def _read_cann(root: Path, home: Path) -> Cann | None:
+    if not home.is_dir():
+        return None
+    inside = home.relative_to(root)
+
+    def at(name: str) -> Path:
+        return under(root, f"{inside}/{name}")
+
+    def first(name: str) -> dict[str, str]:
+        return next(filter(None, (read_pairs(at(f"{arch}-linux/{name}")) for arch in ("aarch64", "x86_64"))), {})
+
+    toolkit = first("ascend_toolkit_install.info")
+    # Up to 8.3 a component's Version= is an internal number, and version_dir= is the release.
+    parts = read_pairs(at("toolkit/version.info")) or read_pairs(at("runtime/version.info"))
+    running = re.search(r"^toolkit_running_version=\[.*:(.+)\]", read(at("version.cfg")), re.MULTILINE)
+    version = toolkit.get("version") or parts.get("version_dir") or (running and running[1]) or parts.get("Version")
+    if not version:
+        return None
+    kernels = read_pairs(at("opp_kernel/version.info"))
+    atb = read_pairs(at("../nnal/atb/latest/version.info")) or read_pairs(at("../../nnal/atb/latest/version.info"))
+    return Cann(
+        version=version,
+        home=str(home),
+        set_env=next((str(at(name)) for name in ("set_env.sh", "../set_env.sh") if at(name).is_file()), ""),
+        arch=toolkit.get("arch", ""),
+        operators=first("ascend_ops_install.info").get("package_name")
+        or kernels.get("version_dir", kernels.get("Version", "")),
+        bisheng=next((str(at(f"{name}/bisheng")) for name in _BISHENG if at(f"{name}/bisheng").is_file()), ""),
+        atb=atb.get("Ascend-cann-atb", ""),
+    )
+
+
+def read_component(root: Path, component: str) -> dict[str, str]:
+    """version.info of the driver or the firmware, wherever the installer put it."""
+    installed = read_pairs(under(root, "etc/ascend_install.info"))
+    for base in (installed.get(f"{component.title()}_Install_Path_Param"), "/usr/local/Ascend"):
+        if base and (found := read_pairs(under(root, f"{base}/{component}/version.info"))):
+            return found
+    return {}
+
+
+def headers_for_bisheng(root: Path) -> list[str]:
+    """bisheng looks for libstdc++ under the usual GCC triples, and openEuler's GCC has one of its own."""
+    triples = sorted(root.glob("usr/include/c++/[0-9]*/*-openEuler-linux"), key=lambda path: path.parent.name.zfill(9))
+    return [str(triples[-1].parent), str(triples[-1])] if triples else []

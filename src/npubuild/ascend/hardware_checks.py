@@ -1,0 +1,113 @@
+"""Checks of CANN, the driver, the firmware and the NPUs."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from npubuild.ascend import cann, npus
+from npubuild.ascend.hardware import Hardware
+from npubuild.ascend.matrix import Matrix, Release, is_at_least
+from npubuild.diagnose.findings import Arguments, Finding
+
+
+class HardwareChecks(NamedTuple):
+    hardware: Hardware
+    arch: str
+    matrix: Matrix
+    release: Callable[[], Release]
+
+    def cann_at_least(self, arguments: Arguments) -> Iterator[Finding]:
+        found, versions = self.hardware.cann, arguments.texts()
+        fix = "Pass cann=DIR, or install one: `npubuild install_cann cann_files=TOOLKIT.run,OPS.run`."
+        if not found or not found.set_env:
+            yield Finding("CANN", "problem", "this task needs CANN, and none was found", fix)
+        elif newer := [version for version in versions if not is_at_least(found.version, version)]:
+            yield Finding("CANN", "problem", f"CANN {found.version} is too old: this task needs {newer[0]}", fix)
+
+    def cann_fits(self, _: Arguments) -> Iterator[Finding]:
+        found = self.hardware.cann
+        if not found:
+            fix = "The wheel compiles without it, but cannot be imported. Pass cann=DIR, or see `install_cann`."
+            yield Finding("CANN", "warning", "not found", fix)
+            return
+        support = self.matrix.cann_support(self.release(), found.version)
+        fix = "`npubuild versions` lists the branches that fit."
+        yield support.as_finding("CANN", f"{found.version} in {found.home}", fix)
+        if others := ", ".join(f"{each.version} in {each.home}" for each in self.hardware.canns[1:]):
+            text = f"using {found.version}; also installed: {others}"
+            yield Finding("CANN", "warning", text, "cann=DIR picks another. Never source two in one shell.")
+        if found.arch and found.arch != self.arch:
+            text = f"it is for {found.arch}, not {self.arch}"
+            yield Finding("CANN", "warning", text, "Install the package for this machine.")
+        if not found.set_env:
+            yield Finding("CANN", "warning", "it has no set_env.sh", "Install the toolkit again.")
+        yield _operators(found)
+        yield self._bisheng(found)
+
+    def npu(self, _: Arguments) -> Iterator[Finding]:
+        hardware = self.hardware
+        chips, fault = hardware.smi
+        if not hardware.driver.get("Version") and hardware.device_fault == npus.NO_NODES and fault == npus.NO_SMI:
+            fix = "The wheel compiles without one; the device checks are skipped."
+            yield Finding("NPU", "warning", "no driver, npu-smi or /dev/davinci<N>", fix)
+            return
+        yield self._driver()
+        yield self._firmware()
+        if fault:
+            yield Finding("npu-smi", "warning", fault, _fix_for_smi(fault))
+        yield from map(_chip, chips)
+        if hardware.device_fault:
+            fix = "Pass them to the container with --device, and join the group that owns them (usually HwHiAiUser)."
+            yield Finding("Devices", "warning", hardware.device_fault, fix)
+        else:
+            yield Finding("Devices", "ok", "accessible")
+
+    def _bisheng(self, found: cann.Cann) -> Finding:
+        if not found.bisheng:
+            fix = "Only custom operators need it. It comes with the toolkit."
+            return Finding("bisheng", "warning", "not found", fix)
+        if cann.headers_for_bisheng(self.hardware.root):
+            return Finding("bisheng", "ok", f"{found.bisheng}; npubuild points it at the C++ headers")
+        return Finding("bisheng", "ok", found.bisheng)
+
+    def _driver(self) -> Finding:
+        version = self.hardware.driver.get("Version", "")
+        if not version:
+            fix = "In a container, mount /usr/local/Ascend/driver/version.info and lib64."
+            return Finding("Driver", "warning", "not found", fix)
+        if not self.hardware.cann:
+            return Finding("Driver", "ok", version)
+        support = self.matrix.driver_support(self.hardware.cann_version, version)
+        return support.as_finding("Driver", version, "It may work. If the device fails, ask for a listed driver.")
+
+    def _firmware(self) -> Finding:
+        firmware, driver = self.hardware.firmware, self.hardware.driver
+        # Firmware has numbers of its own; only the package's can be compared.
+        packages = {each["package_version"].lower() for each in (firmware, driver) if "package_version" in each}
+        if len(packages) > 1:
+            text = f"{firmware.get('Version')} is from package {firmware['package_version']}, unlike the driver"
+            return Finding("Firmware", "warning", text, "On the host, install driver and firmware of one release.")
+        return Finding("Firmware", "ok", firmware.get("Version", "not visible, as is usual in a container"))
+
+
+def _operators(found: cann.Cann) -> Finding:
+    if found.operators:
+        return Finding("Operators", "ok", found.operators)
+    fix = "Install the chip's package: Ascend-cann-<chip>-ops, or Ascend-cann-kernels-<chip> before 8.5."
+    return Finding("Operators", "warning", "not found", fix)
+
+
+def _fix_for_smi(fault: str) -> str:
+    if "did not answer" in fault:
+        return "With many chips it may only be slow: try `npu-smi info`."
+    if re.search("-8005|-8020", fault):
+        return "Another container may hold the device: take a free one."
+    return "Mount npu-smi and the driver."
+
+
+def _chip(chip: npus.Npu) -> Finding:
+    subject, use = f"NPU {chip.card}.{chip.chip}", "busy" if chip.busy else "idle"
+    text = f"{chip.name} ({chip.family}), {chip.health}, {chip.memory_used_mb}/{chip.memory_total_mb} MB, {use}"
+    if chip.health == "OK":
+        return Finding(subject, "ok", text)
+    return Finding(subject, "warning", text, f"See `npu-smi info -t health -i {chip.card}`.")

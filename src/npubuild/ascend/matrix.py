@@ -1,0 +1,169 @@
+"""The version matrix: which torch, Python, GCC, CANN and driver go together."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from npubuild import document
+from npubuild.diagnose.findings import Finding
+from npubuild.document import Data
+from npubuild.errors import Problem
+
+if TYPE_CHECKING:
+    from packaging.version import Version
+
+SUPPORTED, BROKEN, UNKNOWN = "supported", "known not to work", "unknown"
+_TORCH_IN_REF = re.compile(r"(?<![A-Za-z0-9])v(\d+\.\d+\.\d+)")
+
+
+class Support(NamedTuple):
+    """Whether two versions go together: `word` is one of the three above."""
+
+    word: str
+    why: str = ""
+
+    def as_finding(self, subject: str, text: str, fix: str) -> Finding:
+        if self.word == SUPPORTED:
+            return Finding(subject, "ok", f"{text}, supported")
+        return Finding(subject, "problem" if self.word == BROKEN else "warning", f"{self.word}: {self.why}", fix)
+
+
+class Release(NamedTuple):
+    branch: str
+    torch: str
+    series: str = ""
+    cann: str = ""
+    published: str = ""
+    pythons: tuple[str, ...] = ()
+    # The GCC that npubuild builds, and what upstream's documents name.
+    gcc: str = ""
+    documented_gcc: str = ""
+    documented_cmake: str = ""
+    known: bool = True
+
+
+def version_of(text: str) -> "Version | None":
+    """Reads Ascend's forms too. 8.0.RC3 is a release before 8.0.0, and 8.0.T63 a test build before either."""
+    from packaging.version import InvalidVersion, Version
+
+    text = re.sub(r"\.t(\d+).*", r".dev\1", text.strip().lower())
+    text = re.sub(r"(rc\d+)\.(?:alpha|beta|b)(\d+)$", r"\1.dev\2", text)
+    try:
+        return Version(re.sub(r"(rc\d+)\.(\d+)$", r"\1.post\2", text))
+    except InvalidVersion:
+        return None
+
+
+def fits(text: str, pattern: str) -> bool:
+    """`pattern` is a version, or a line such as 8.5.x. A beta or test build is in no line."""
+    version = version_of(text)
+    if version is None:
+        return False
+    if not pattern.endswith(".x"):
+        return version == version_of(pattern)
+    return not version.is_prerelease and f"{version.major}.{version.minor}.x" == pattern
+
+
+def is_at_least(text: str, least: str) -> bool:
+    """A beta of a release counts as that release. A version that cannot be read is given the benefit of the doubt."""
+    version, floor = version_of(text), version_of(least)
+    return not version or not floor or (*version.release, 0)[:3] >= (*floor.release, 0)[:3]
+
+
+class Matrix:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @cached_property
+    def data(self) -> dict[str, Data]:
+        return document.fields(document.load(self._path), "the matrix")
+
+    @cached_property
+    def releases(self) -> list[Release]:
+        return [self._release(branch, *row) for branch, row in self.data["releases"].items()]
+
+    def _release(self, branch: str, cann: str, published: str, accepted: str) -> Release:
+        torch, _, series = branch.removeprefix("v").partition("-")
+        if branch == "master":
+            torch, series = self.data["master_torch"], ""
+        row = self.data["torch"][torch]
+        pythons = tuple(python for python in _span(accepted) if python in _span(row["python"]))
+        return Release(
+            str(branch),
+            torch,
+            series,
+            cann,
+            published,
+            pythons,
+            row["gcc"],
+            row["its_gcc"],
+            row["its_cmake"],
+        )
+
+    def find(self, ref: str, default: str) -> Release:
+        """The release that a branch or tag names. For any other ref it is the nearest one, marked as not known."""
+        name = ref
+        if tag := re.fullmatch(r"[vV](\d+\.\d+)[\w.-]*-pytorch([\d.]+)", ref):
+            name = f"v{tag[2]}-{tag[1]}.0"
+        for release in self.releases:
+            # A feature branch often has its release's name in its own.
+            if name == release.branch or (release.series and release.branch in name):
+                return release
+        named = _TORCH_IN_REF.search(name)
+        torch = named[1] if named else ""
+        same_torch = [release for release in self.releases if release.torch == torch]
+        if same_torch:
+            nearest = same_torch[-1]
+        else:
+            nearest = self.find("master" if torch else default, default)
+        return Release(ref, torch, pythons=nearest.pythons, gcc=nearest.gcc, known=False)
+
+    def recognises(self, ref: str) -> bool:
+        """Whether the ref's name tells which torch it is for."""
+        return bool(self.find(ref, "master").torch)
+
+    def published_for(self, cann: str, torch: str) -> Release:
+        """The published wheel for this CANN: with this torch if there is one, and made for it rather than tolerated."""
+        fitting = [r for r in self.releases if r.series and self.cann_support(r, cann).word == SUPPORTED]
+        if not fitting:
+            what = f"no published torch_npu is known to fit CANN {cann}" if cann else "CANN was not found"
+            raise Problem(what, fix="Name an install with cann=DIR, or build the wheel: wheel=build.")
+        return max(reversed(fitting), key=lambda release: (release.torch == torch, fits(cann, release.cann)))
+
+    def cann_support(self, release: Release, cann: str) -> Support:
+        declared = [release.cann, *self.data["also_fits_cann"].get(release.series.rpartition(".")[0], ())]
+        if release.known and any(fits(cann, pattern) for pattern in declared):
+            return Support(SUPPORTED)
+        return Support(UNKNOWN, f"{release.branch} is not declared to fit CANN {cann}")
+
+    def driver_support(self, cann: str, driver: str) -> Support:
+        drivers = []
+        for pattern, row in self.data["drivers"].items():
+            if fits(cann, pattern):
+                drivers += row
+        if any(fits(driver, pattern) for pattern in drivers):
+            return Support(SUPPORTED)
+        listed = f"; it lists {', '.join(dict.fromkeys(drivers))}" if drivers else ""
+        return Support(UNKNOWN, f"CANN {cann} is not declared to fit driver {driver}{listed}")
+
+    def tool_support(self, release: Release, tool: str, version: str) -> Support:
+        from packaging.specifiers import SpecifierSet
+
+        found = version_of(version)
+        if found:
+            for row in self.data["broken"]:
+                is_about_it = row["tool"] == tool and release.branch.startswith(row["branches"])
+                if is_about_it and version in SpecifierSet(row["versions"]):
+                    return Support(BROKEN, row["why"])
+        documented = {"gcc": f"{release.gcc} {release.documented_gcc}", "cmake": f"3.18.4 {release.documented_cmake}"}
+        if found and release.known and str(found.major) in re.findall(r"(?<![\d.])(\d+)\.", documented[tool]):
+            return Support(SUPPORTED)
+        return Support(UNKNOWN, f"{tool} {version} is not documented for {release.branch}")
+
+    driver_verdict = driver_support  # its name in the first release
+
+
+def _span(pythons: str) -> list[str]:
+    first, last = (int(each.removeprefix("3.")) for each in pythons.split("-"))
+    return [f"3.{minor}" for minor in range(first, last + 1)]

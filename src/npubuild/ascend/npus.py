@@ -1,0 +1,97 @@
+"""The NPUs, from `npu-smi info` and the device nodes."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild.host.system import ask
+
+SMI_SECONDS = 1.5
+MANAGEMENT_NODES = ("davinci_manager", "devmm_svm", "hisi_hdc")
+NO_SMI = "npu-smi is not installed"
+NO_NODES = "no /dev/davinci<N>"
+_FAMILIES = (
+    (r"910B\d.*", "A2"),
+    (r"Ascend910|910_93\d*|910C", "A3"),
+    (r"910(Premium|Pro)?[AB]?", "910"),
+    (r"310P.*", "310P"),
+    (r"310B.*", "310B"),
+    (r"950.*", "950"),
+)
+
+
+class Npu(NamedTuple):
+    card: int
+    chip: int
+    name: str
+    family: str
+    health: str
+    memory_used_mb: int
+    memory_total_mb: int
+    busy: bool
+
+
+class SmiAnswer(NamedTuple):
+    chips: list[Npu]
+    # Why none could be listed.
+    fault: str = ""
+
+
+def family_of(name: str) -> str:
+    short = re.sub("(?i)^ascend", "", name)
+    for pattern, family in _FAMILIES:
+        if re.fullmatch(pattern, name, re.IGNORECASE) or re.fullmatch(pattern, short, re.IGNORECASE):
+            return family
+    return "unknown"
+
+
+def _cells_of(line: str) -> list[str]:
+    return [cell.strip() for cell in line.split("|")[1:-1]]
+
+
+def parse_smi(output: str) -> list[Npu]:
+    chips, _, processes = output.partition("Process id")
+    rows = [_cells_of(line) for line in re.findall(r"^\| *\d.*", chips, re.MULTILINE)]
+    rows = [row for row in rows if len(row) >= 3]
+    in_use = {(int(card), int(chip)) for card, chip in re.findall(r"^\| *(\d+) +(\d+) *\|", processes, re.MULTILINE)}
+    npus = []
+    for first, second in zip(rows[::2], rows[1::2], strict=False):
+        card, name = [*first[0].split(), ""][:2]
+        chip = second[0].split()[0]
+        if card.isdecimal() and chip.isdecimal():
+            # The last pair is the HBM where the chip has one.
+            used, total = [("0", "0"), *re.findall(r"(\d+) */ *(\d+)", second[-1])][-1]
+            busy = (int(card), int(chip)) in in_use
+            npus.append(Npu(int(card), int(chip), name, family_of(name), first[1], int(used), int(total), busy))
+    return npus
+
+
+def query_smi(root: Path, seconds: float = SMI_SECONDS) -> SmiAnswer:
+    folders = [str(root / name) for name in ("usr/local/bin", "usr/local/sbin", "usr/bin", "usr/sbin")]
+    if root == Path("/"):
+        folders = os.get_exec_path() + folders
+    program = shutil.which("npu-smi", path=os.pathsep.join(folders))
+    if not program:
+        return SmiAnswer([], NO_SMI)
+    status, output = ask([program, "info"], seconds)
+    if status is None:
+        return SmiAnswer([], f"npu-smi did not answer within {seconds:g} s")
+    if chips := parse_smi(output):
+        return SmiAnswer(chips)
+    last_line = output.strip().rpartition("\n")[2] or f"exit status {status}"
+    return SmiAnswer([], f"npu-smi failed: {last_line[:200]}")
+
+
+def device_nodes(root: Path) -> list[Path]:
+    return sorted(root.glob("dev/davinci[0-9]*"), key=lambda path: (len(path.name), path.name))
+
+
+def node_faults(root: Path) -> list[str]:
+    chips = device_nodes(root)
+    nodes = [*(chips or [root / "dev/davinci<N>"]), *(root / "dev" / name for name in MANAGEMENT_NODES)]
+    if not any(node.exists() for node in nodes):
+        return [NO_NODES]
+    closed = (node for node in nodes if not os.access(node, os.R_OK | os.W_OK))
+    return [f"/dev/{node.name} {'cannot be opened' if node.exists() else 'is missing'}" for node in closed]

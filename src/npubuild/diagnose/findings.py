@@ -1,0 +1,53 @@
+"""What a check is given, and what it finds."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from npubuild import document
+from npubuild.document import Data
+from npubuild.errors import Problem
+
+Level = Literal["ok", "warning", "problem"]
+
+
+class Finding(NamedTuple):
+    subject: str
+    level: Level
+    text: str
+    fix: str = ""
+    # The name for ignore_checks=.
+    check: str = ""
+
+
+class Arguments:
+    """What the recipes have written after a check's name. A wrong shape is refused with its file and line."""
+
+    def __init__(self, name: str) -> None:
+        self._what = f"the check '{name}'"
+        self._items: list[tuple[Data, str]] = []
+
+    def add(self, value: Data, place: str) -> None:
+        items = value if isinstance(value, list) else [value]
+        self._items += [(item, place) for item in items if item]
+
+    def texts(self) -> list[str]:
+        return [self._text(item, place) for item, place in self._items]
+
+    def numbers(self) -> list[float]:
+        return [document.number(text, self._what) for text in self.texts()]
+
+    def mappings(self, *keys: str) -> list[dict[str, str]]:
+        """Each has text under every one of these keys."""
+        for item, place in self._items:
+            if not isinstance(item, dict) or not all(isinstance(item.get(key), str) for key in keys):
+                fix = f"Write it as a list of items with {' and '.join(keys)}."
+                raise Problem(f"{self._what} has an item of the wrong shape", where=place, fix=fix)
+        return [item for item, _ in self._items]
+
+    def _text(self, item: Data, place: str) -> str:
+        if isinstance(item, dict):
+            raise Problem(f"{self._what} takes plain values", where=place, fix="Write one value, or a list of them.")
+        return document.located(str(item), place)
+
+
+Check = Callable[[Arguments], Iterable[Finding]]

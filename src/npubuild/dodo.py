@@ -1,0 +1,98 @@
+"""Makes `doit X` in the checkout the same as `npubuild X`, and lets a user's own tasks in dodo.py work beside it.
+
+doit.cfg hands doit's commands to `Command`. One that names a task of the user's goes back to doit itself.
+"""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
+from doit.cmd_base import DodoTaskLoader
+from doit.loader import get_module
+from doit.task import Task
+
+from npubuild.cli.arguments import COMMANDS, parse, split_settings
+from npubuild.cli.main import as_typed, dispatch, main, reporting_errors
+from npubuild.errors import Problem
+from npubuild.session.doit_tasks import Dodo, ask_doit, own_tasks, tasks_to_run, tasks_to_show
+from npubuild.session.project import Project
+
+# npubuild does these for its own tasks, also in a call that names the user's too.
+_SHARED_COMMANDS = ("clean", "forget", "ignore")
+_SHOWING_COMMANDS = ("list", "info", "help")
+
+
+class Loader(DodoTaskLoader):  # type: ignore[misc]
+    """doit answers --version and --help before it looks at any command, but after it has made its loader."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        if sys.argv[1:2] in (["--version"], ["--help"]):
+            sys.exit(main(sys.argv[1:], "doit"))
+
+
+class Command:
+    doc_purpose = "npubuild's; see `doit help`"
+
+    def __init__(self, **_: object) -> None: ...
+
+    def parse_execute(self, _: list[str]) -> int:
+        # doit has taken every name=value out of the list that it passes.
+        return reporting_errors(lambda: _carry_out(sys.argv[1:]))
+
+
+def task_npubuild() -> Iterator[Task]:
+    """npubuild's tasks, for a doit that has not read doit.cfg, as with `doit -f`."""
+    project, arguments = _open_project(sys.argv[1:])
+    yield from tasks_to_run(project.plan, project.workspace, arguments)
+
+
+def _carry_out(words: list[str]) -> int:
+    dodo = _read_dodo()
+    before_rest = words[: words.index("--")] if "--" in words else words
+    plain = split_settings(before_rest)[1]
+    theirs = {task.name for task in own_tasks(dodo)}
+    config = dodo.get("DOIT_CONFIG")
+    if not plain and isinstance(config, Mapping):
+        plain = list(config.get("default_tasks", ()))
+        words = [*plain, *words]
+    command = plain[0] if plain and plain[0] in COMMANDS and plain[0] not in theirs else "run"
+    named = [word for word in plain if word in theirs]
+    if named and command in ("run", *_SHARED_COMMANDS, *_SHOWING_COMMANDS):
+        return _share_with_doit(words, command, named, dodo)
+    return dispatch(parse(words, as_typed("doit"))._replace(dodo=dodo))
+
+
+def _share_with_doit(words: list[str], command: str, named: list[str], dodo: Dodo) -> int:
+    project, arguments = _open_project(words)
+    if command in _SHOWING_COMMANDS:
+        return ask_doit(words, list(tasks_to_show(project.assessor(), project.domain.default_task)), dodo)
+    ours = [word for word in words if word in project.plan.steps or word in project.plan.recipes]
+    if command in _SHARED_COMMANDS and ours:
+        if status := dispatch(parse([word for word in words if word not in named], as_typed("doit"))):
+            return status
+        words = [word for word in words if word not in ours]
+    if {"-a", "--always-execute"}.intersection(words):
+        arguments.append("--always-execute")
+    return ask_doit(words, list(tasks_to_run(project.plan, project.workspace, arguments)), dodo)
+
+
+def _read_dodo() -> Dodo:
+    try:
+        module = get_module("dodo.py")
+    except Exception as error:  # it is the user's code, and may fail in any way
+        import traceback
+
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith("/dodo.py")]
+        where = f"dodo.py:{frames[-1].lineno}" if len(frames) > 1 else "dodo.py"
+        raise Problem(f"{type(error).__name__}: {error}", where=where, fix="Correct that file.") from None
+    return {name: member for name, member in vars(module).items() if member is not task_npubuild}
+
+
+def _open_project(words: Sequence[str]) -> tuple[Project, list[str]]:
+    """Also returns the arguments that are npubuild's settings. Any other name=value is for doit's `get_var`."""
+    given = split_settings(words)[0]
+    call = parse([], "doit")
+    places = {name: value for name, value in given.items() if name in ("workspace", "recipes")}
+    declared = call._replace(settings=places).open_project().settings.declared
+    settings = {name: value for name, value in given.items() if name in declared}
+    return call._replace(settings=settings).open_project(), [f"{name}={value}" for name, value in settings.items()]

@@ -1,0 +1,104 @@
+"""The inputs of a step's key and of an artifact's, and the result that a step hands on to the keys after it."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from npubuild.document import Data
+from npubuild.engine.records import Inputs, Record
+from npubuild.files import digest_of
+from npubuild.plan.graph import Node
+from npubuild.plan.resolve import StepInScope, resolve
+from npubuild.plan.scope import Context, Scope
+from npubuild.recipe.model import Step
+from npubuild.recipe.template import holds
+
+_PLATFORM = ("host.arch", "host.libc", "host.distribution")
+
+
+class Assessment(NamedTuple):
+    state: Literal["done", "off", "run", "waits"]
+    reasons: tuple[str, ...] = ()
+    inputs: Inputs = {}
+    record: Record | None = None
+    # Whether the record is that of the step's artifact.
+    by_artifact: bool = False
+
+    @property
+    def settled(self) -> bool:
+        return self.state in ("done", "off")
+
+
+class Keys:
+    def __init__(self, context: Context, settled: Callable[[str], Assessment]) -> None:
+        """`settled` raises `Pending` for a step that has yet to run."""
+        self._context, self._settled = context, settled
+
+    def published(self, step: str, name: str) -> Data:
+        record = self._settled(step).record
+        return self._context.workspace.local(record["published"].get(name, "")) if record else ""
+
+    def step_inputs(self, node: Node) -> Inputs:
+        """All but the person's files, which `engine.trees` adds."""
+        needs = {f"needs.{need}": self.result(need) for need in node.needs}
+        return self._own_inputs(Scope(self._context, self.published), node) | needs
+
+    def artifact_inputs(self, recipe: str) -> Inputs:
+        """Only what decides the artifact's bytes."""
+        artifact = self._context.plan.recipes[recipe].artifact
+        assert artifact
+
+        def published(step: str, name: str) -> Data:
+            return name if step in artifact.steps else self.published(step, name)
+
+        inputs = {name: str(self._context.facts[name]()) for name in _PLATFORM}
+        for node in (self._context.plan.nodes[name] for name in artifact.steps):
+            scope = Scope(self._context, published)
+            if self._only_inspects(node.step) or not holds(node.step.when, scope.lookup(recipe, keyed=False)):
+                continue
+            own = self._own_inputs(scope, node)
+            own |= {f"needs.{need}": self.result(need) for need in node.needs if need not in artifact.steps}
+            inputs |= {f"{node.step.name}/{name}": value for name, value in own.items()}
+        return inputs
+
+    def result(self, name: str) -> str:
+        assessment, node = self._settled(name), self._context.plan.nodes[name]
+        record = assessment.record
+        if record is None:  # the step is off, and hands on what came before it
+            return digest_of([self.result(need) for need in node.needs])
+        if self._only_inspects(node.step) and not assessment.by_artifact:
+            values = {key: value for key, value in record["inputs"].items() if key not in ("definition", "script")}
+            return digest_of([values, record["published"]])
+        return digest_of([self._key_of(node, record, assessment.by_artifact), record["published"]])
+
+    def _key_of(self, node: Node, record: Record, by_artifact: bool) -> str:
+        return record["key"]
+
+    def _only_inspects(self, step: Step) -> bool:
+        return step.inspects
+
+    def _own_inputs(self, scope: Scope, node: Node) -> Inputs:
+        resolve(scope, node)
+        return scope.inputs
+
+
+class FirstReleaseKeys(Keys):
+    """What the same keys were in the first release, so that its records and cached artifacts still count."""
+
+    def __init__(self, context: Context, settled: Callable[[str], Assessment]) -> None:
+        super().__init__(context, settled)
+        self._known: dict[str, str] = {}
+
+    def _key_of(self, node: Node, record: Record, by_artifact: bool) -> str:
+        name = node.step.recipe if by_artifact else node.step.id
+        if name not in self._known:
+            self._known[name] = digest_of(self.artifact_inputs(name) if by_artifact else self.step_inputs(node))
+        return self._known[name]
+
+    def _only_inspects(self, step: Step) -> bool:
+        return False
+
+    def _own_inputs(self, scope: Scope, node: Node) -> Inputs:
+        inputs = super()._own_inputs(scope, node)
+        view = StepInScope(scope, node.step)
+        spec, own = view.kind.as_first_released(view)
+        return inputs | own | {"definition": view.definition(spec)}

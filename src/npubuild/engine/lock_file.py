@@ -1,0 +1,112 @@
+"""npubuild.lock: what each fetch resolved to, the settings that decide the result, and the machine."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import yaml
+
+from npubuild import document, store
+from npubuild.document import Data
+from npubuild.errors import Problem, some_of
+from npubuild.files import write_atomically
+from npubuild.job import Pin
+from npubuild.recipe.settings import Stored
+
+_HEADER = "# Written by npubuild: commit it to build the same wheel again. `npubuild update` moves the pins.\n"
+# The machine's C library and the like as text, and its OS packages as a mapping.
+MachineFacts = dict[str, str | dict[str, str]]
+
+
+class LockFile:
+    """Everything in it is text, so that what is read equals what was written."""
+
+    def __init__(self, path: Path, frozen: bool = False) -> None:
+        self.path, self.frozen = path, frozen
+        data = document.fields(document.load(path), "the lock") if path.exists() else {"format": store.FORMAT}
+        store.check_format(data.get("format"), path)
+        document.fields(data, "the lock", ("format", "settings", "pins", "box"))
+        self.settings: dict[str, Stored] = dict(document.fields(data.get("settings"), "'settings'"))
+        self.pins: dict[str, Pin] = dict(document.fields(data.get("pins"), "'pins'"))
+        self.machine: MachineFacts = dict(document.fields(data.get("box"), "'box'"))
+        for step, pin in self.pins.items():
+            _check_pin(pin, f"the pin of {step}")
+        self._saved = self._content()
+        self._mutex = threading.Lock()
+        self.on_save: Callable[[], object] = lambda: None
+
+    def set_pin(self, step: str, new: Pin | None) -> list[str]:
+        """Sets or removes a pin, and returns what moved."""
+        with self._mutex:
+            old = self.pins.get(step)
+            moved = list(differences(old or {}, new or {}))
+            self._allow(f"the pin of {step}", moved)
+            if new is None:
+                self.pins.pop(step, None)
+            else:
+                self.pins[step] = new
+            self.save()
+            return [] if old is None else moved
+
+    def commits_of(self, step: str) -> dict[str, str]:
+        """For a step that reads a person's own checkout, which no clone's pin describes."""
+        return {path: str(commit) for path, commit in self.pins.get(f"{step}:@commits", {}).items()}
+
+    def set_commits(self, step: str, commits: Mapping[str, str] | None) -> None:
+        if (commits or {}) != self.commits_of(step):
+            self.set_pin(f"{step}:@commits", commits)
+
+    def adopt_settings(self, new: Mapping[str, Stored]) -> list[str]:
+        """Returns the settings that differ from the lock's."""
+        moved = list(differences({name: self.settings.get(name, new[name]) for name in new}, new))
+        self._allow("the settings", moved)
+        self.settings.update(new)
+        return moved
+
+    def save(self) -> None:
+        content = self._content()
+        if content != self._saved and (self.pins or self.path.exists()) and not self.frozen:
+            text = yaml.safe_dump({"format": store.FORMAT, **content}, sort_keys=False, allow_unicode=True, width=200)
+            write_atomically(self.path, _HEADER + text)
+            self._saved = content
+            self.on_save()
+
+    def _content(self) -> dict[str, object]:
+        return {"settings": _plain(self.settings), "pins": _plain(self.pins), "box": _plain(self.machine)}
+
+    def _allow(self, what: str, moved: list[str]) -> None:
+        if moved and self.frozen:
+            fix = "Undo the change, or run without locked=true to move the lock."
+            changes = some_of(moved, separator="; ")
+            raise Problem(f"locked=true, but {what} would change: {changes}", where=self.path, fix=fix)
+
+
+def _check_pin(pin: Data, what: str) -> None:
+    for key, value in document.fields(pin, what).items():
+        if isinstance(value, dict):
+            _check_pin(value, what)
+        else:
+            document.texts(value, f"'{key}' in {what}")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {str(key): _plain(value[key]) for key in sorted(value)}
+    return [_plain(item) for item in value] if isinstance(value, list) else str(value)
+
+
+def differences(old: Mapping[str, Data], new: Mapping[str, Data], prefix: str = "") -> Iterator[str]:
+    for key in sorted(old.keys() | new.keys()):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before or after, dict) and isinstance(after or before, dict):
+            yield from differences(before or {}, after or {}, f"{prefix}{key}.")
+        elif before != after:
+            yield f"{prefix}{key}: {_shown(before)} -> {_shown(after)}"
+
+
+def _shown(value: object) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    is_a_hash = len(text) >= 40 and text.isalnum()
+    if is_a_hash:
+        return text[:12]
+    return text or "none"

@@ -1,0 +1,112 @@
+"""Reads what a step's process puts out: its text for the log, and its messages to npubuild."""
+
+import json
+import os
+import re
+import select
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import IO
+
+from npubuild.document import Data
+from npubuild.job import Pin
+
+_CHUNK = 1 << 16
+_TICK_SECONDS = 0.25
+_PERCENT = re.compile(rb"^\[ *(\d{1,3})%\]|^\[(\d{1,6})/([1-9]\d{0,5})\]", re.MULTILINE)
+_TEXT_MESSAGES = ("note", "warning", "skipped")
+
+
+@dataclass
+class Outcome:
+    """How one attempt at a step ended, and what it reported."""
+
+    status: int = 0
+    cpu_seconds: float = 0
+    # Of the largest single process.
+    peak_bytes: int = 0
+    # Where this attempt begins in the log.
+    log_offset: int = 0
+    published: dict[str, Data] = field(default_factory=dict)
+    figures: dict[str, float] = field(default_factory=dict)
+    made: list[str] = field(default_factory=list)
+    watched: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    skipped: str = ""
+    problem: str = ""
+    pin: Pin | None = None
+    # The hash of the person's files as the step found them.
+    sources: str = ""
+
+    def take(self, message: str, value: Data) -> None:
+        match message:
+            case "publish":
+                self.published |= value
+            case "figures":
+                self.figures |= value
+            case "made":
+                self.made += value
+            case "watch":
+                self.watched += value
+            case "note":
+                self.notes.append(str(value))
+            case "skipped":
+                self.skipped = str(value)
+            case "problem":
+                self.problem = str(value)
+            case "pin":
+                self.pin = value
+            case "sources":
+                self.sources = str(value)
+
+
+def read_messages(inbox: IO[bytes]) -> list[tuple[str, Data]]:
+    """The new, whole lines. Scripts write JSON; a shell command may write NAME=value."""
+    messages = []
+    while (line := inbox.readline()).endswith(b"\n"):
+        try:
+            ((message, value),) = json.loads(line).items()
+        except (ValueError, AttributeError):
+            name, _, text = os.fsdecode(line).rstrip("\r\n").partition("=")
+            if name in _TEXT_MESSAGES:
+                message, value = name, text
+            else:
+                message, value = "publish", {name: text}
+        messages.append((message, value))
+    inbox.seek(-len(line), os.SEEK_CUR)
+    return messages
+
+
+def read_output(pid: int, pipe: IO[bytes], on_lines: Callable[[bytes], None], on_tick: Callable[[], None]) -> None:
+    """Returns when the process has ended. It hands on whole lines, so that no credential is cut in two."""
+    unfinished, next_tick = b"", 0.0
+    while True:
+        if time.monotonic() >= next_tick:
+            next_tick = time.monotonic() + _TICK_SECONDS
+            on_tick()
+        if not select.select([pipe], [], [], _TICK_SECONDS)[0]:
+            if os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                break  # a daemon has kept the pipe open
+            continue
+        chunk = os.read(pipe.fileno(), _CHUNK)
+        if not chunk:
+            break
+        text = unfinished + chunk
+        cut = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        if not cut and len(text) > _CHUNK:  # of a huge line, whole words
+            cut = text.rfind(b" ") + 1 or len(text)
+        on_lines(text[:cut])
+        unfinished = text[cut:]
+    if unfinished:
+        on_lines(unfinished + b"\n")
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+
+
+def percent_in(lines: bytes) -> int | None:
+    """The last progress that make or ninja has printed."""
+    found = _PERCENT.findall(lines[-2048:])
+    if not found:
+        return None
+    percent, done, total = found[-1]
+    return int(percent) if percent else 100 * int(done) // int(total)

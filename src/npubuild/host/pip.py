@@ -1,0 +1,45 @@
+"""Runs npubuild's own pip for other interpreters."""
+
+import os
+import platform
+import sys
+from pathlib import Path
+
+from npubuild import step
+from npubuild.job import as_user
+
+# pip's --platform and --python-version choose wheels, but it still reads environment markers from the running Python.
+_PIP_FOR_ANOTHER_BOX = """\
+import platform, runpy, sys
+arch, version = sys.argv.pop(1), sys.argv.pop(1) + ".0"
+platform.machine, platform.python_version = lambda: arch, lambda: version
+platform.python_version_tuple = lambda: tuple(version.split("."))
+runpy.run_module("pip", run_name="__main__")
+"""
+
+
+def pip_command(python: str) -> list[str]:
+    """npubuild's own pip, working on another interpreter, which then needs neither pip nor ensurepip."""
+    return [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check", "--no-input"]
+
+
+def pip_environment() -> dict[str, str]:
+    env = as_user("PYTHONUSERBASE", "LD_LIBRARY_PATH") | {"PIP_NO_CACHE_DIR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    return {name: value for name, value in env.items() if name != "PYTHONPATH"}
+
+
+def install_offline(python: str, *words: str | Path) -> None:
+    """pip.conf is for finding packages: its `user` or `target` must not redirect an install."""
+    env = {name: value for name, value in pip_environment().items() if not name.startswith("PIP_")}
+    options = ("--no-index", "--no-cache-dir", "--no-compile", "--no-warn-script-location", "--root-user-action=ignore")
+    step.run([*pip_command(python), "install", *options, *words], env=env | {"PIP_CONFIG_FILE": os.devnull})
+
+
+def download_command(python: str, arch: str, version: str) -> list[str]:
+    """`pip download` for an interpreter here, or else for that version of Python on that architecture."""
+    if python and arch == platform.machine():
+        return [*pip_command(python), "download"]
+    # glibc 2.34 is that of openEuler 22.03, the oldest system in use on these boxes.
+    tags = [f"linux_{arch}", f"manylinux2014_{arch}", *(f"manylinux_2_{minor}_{arch}" for minor in range(17, 35))]
+    options = [f"--python-version={version}", *(f"--platform={tag}" for tag in tags)]
+    return [sys.executable, "-c", _PIP_FOR_ANOTHER_BOX, arch, version, "--no-input", "download", *options]

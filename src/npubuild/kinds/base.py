@@ -1,0 +1,209 @@
+"""What npubuild asks of a step kind. A kind must have `perform`; all else has a default."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from npubuild import document
+from npubuild.document import Data
+from npubuild.errors import Problem
+from npubuild.job import Job, Pin
+from npubuild.recipe.model import Step
+from npubuild.recipe.settings import Settings
+from npubuild.recipe.template import as_list
+from npubuild.sources.snapshot import Snapshot
+from npubuild.workspace import Workspace
+
+
+class StepView(Protocol):
+    """One step of the plan, with the values of this run. Reading a value that is not known yet raises `Pending`."""
+
+    @property
+    def step(self) -> Step: ...
+    @property
+    def workspace(self) -> Workspace: ...
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def recipe_folder(self) -> Path: ...
+    @property
+    def cwd(self) -> Path: ...
+
+    def render(self, template: Data, keyed: bool = True) -> Data:
+        """Fills in a template. If `keyed`, the values that it reads become part of the step's key."""
+
+    def lookup(self, name: str) -> Data: ...
+
+    def add_to_key(self, name: str, value: Data) -> None: ...
+
+
+class Source(NamedTuple):
+    """A place that a step fetches from, and the setting that names a mirror for it."""
+
+    url: str
+    setting: str
+    is_git: bool = False
+
+
+class Belongings(NamedTuple):
+    """What a person keeps in a folder of sources."""
+
+    # `clean` refuses to delete these without --discard-edits.
+    edits: Sequence[str] = ()
+    # `clean` sets these files aside.
+    added: Sequence[str] = ()
+
+
+class Reading(NamedTuple):
+    """What a step would find if it read the person's files now."""
+
+    digest: str
+    # Lists the files that have changed since the step last ran.
+    changed: Callable[[], list[str]] = list
+    # From the lock's commit of each repository, to how the files differ from those.
+    differences_from: Callable[[Mapping[str, str]], list[str]] | None = None
+
+
+class Kind:
+    # The schema, for a kind whose value is a mapping: the keys that take text, a list, or a mapping.
+    texts: tuple[str, ...] = ()
+    lists: tuple[str, ...] = ()
+    mappings: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+    patterns: Mapping[str, str] = {}
+    # Keys that say where to get a thing, not what it is. They are not in the step's key.
+    unkeyed: tuple[str, ...] = ()
+    publishes: tuple[str, ...] = ()
+    # Whether its published values are used only inside an artifact, so that a cache hit may skip it.
+    fits_in_artifact = False
+    # Whether it runs the recipe's own commands. Then the environment is in its key, and it may write anywhere.
+    runs_commands = False
+    # Whether `clean` of a step that names no folder or output deletes all that the recipe's commands have made.
+    cleans_whole_recipe = False
+    # Whether it has a pin in the lock, and whether `update` moves that pin.
+    has_pin = False
+    follows_upstream = False
+    # Whether it runs again when the workspace has moved.
+    depends_on_location = False
+    # Whether the manifest lists its published values.
+    lists_values = True
+    # How long its processes get to end after a request to stop.
+    seconds_to_stop = 2
+
+    def validate(self, name: str, value: Data) -> None:
+        """Refuses a malformed value when the recipe is loaded."""
+        fields = document.fields(value, f"'{name}'", self.texts + self.lists + self.mappings, self.required)
+        for key, item in fields.items():
+            if key in self.texts:
+                self._validate_text(key, document.text(item, f"'{key}'"))
+            elif key in self.lists:
+                document.items(item, f"'{key}'")
+            else:
+                document.fields(item, f"'{key}'")
+
+    def _validate_text(self, key: str, text: str) -> None:
+        pattern = self.patterns.get(key)
+        if pattern and "{{" not in text and not re.fullmatch(pattern, text):
+            raise Problem(f"'{text}' is not a {key}", where=document.where(text), fix=f"It must match {pattern}.")
+
+    def definition(self, value: Data) -> Data:
+        """The part of the step's own text that is in its key."""
+        if not isinstance(value, dict):
+            return value
+        return {key: item for key, item in value.items() if key not in self.unkeyed}
+
+    def resolve(self, view: StepView) -> Data:
+        """What `perform` gets as `job.spec`."""
+        spec = {key: view.render(raw, key not in self.unkeyed) for key, raw in view.step.spec.items()}
+        for key in self.lists:
+            spec[key] = [item for item in as_list(spec.get(key)) if item]
+        return spec
+
+    def as_first_released(self, view: StepView) -> tuple[Data, dict[str, str]]:
+        """The step's value and the kind's own key inputs, as the first release had them."""
+        return view.step.spec, {}
+
+    def perform(self, job: Job) -> int | None:
+        """Does the work, in a process of its own whose output is the log. A number is the exit status."""
+        raise NotImplementedError
+
+    def describe(self, spec: Data) -> str:
+        """The line for the head of the log. By default, it is the spec as JSON."""
+        return ""
+
+    def check_early(self, view: StepView) -> None:
+        """Refuses, before any step has started, what is sure to fail later."""
+
+    def read_sources(self, view: StepView) -> Reading | None:
+        """For a kind whose key holds the person's files."""
+        return None
+
+    def checkout(self, view: StepView) -> Path | None:
+        """The person's folder that it reads."""
+        return None
+
+    def snapshot(self, view: StepView) -> Snapshot | None:
+        """That folder as it is now."""
+        return None
+
+    def patched_folder(self, view: StepView) -> Path | None:
+        """The sources that its patches are for."""
+        return None
+
+    def patch_files(self, view: StepView) -> list[Path]:
+        return []
+
+    def patches_in(self, pin: Pin) -> Mapping[str, object] | None:
+        """For a kind whose pin is a list of patches: the hash of each."""
+        return None
+
+    def commits_in(self, pin: Pin) -> dict[str, str]:
+        """For a kind that clones: the commit of each repository, by its path."""
+        return {}
+
+    def cloned_by(self, value: Data) -> str:
+        """For a kind that reads a checkout: the step of its recipe whose pin that must match under locked=true."""
+        return ""
+
+    def commits_read(self, published: Mapping[str, Data]) -> Mapping[str, str] | None:
+        """For a kind that reads a checkout: the commits that it found."""
+        return None
+
+    def machine_facts(self, published: Mapping[str, Data]) -> Mapping[str, Mapping[str, str]]:
+        """What the lock is to record about this machine."""
+        return {}
+
+    def cache_entries(self, pin: Pin) -> list[str]:
+        """What a pin keeps in the cache, as paths from the cache's top. A bundle holds these."""
+        return []
+
+    def sources(self, view: StepView) -> list[Source]:
+        """For `doctor --network`."""
+        return []
+
+    def folder(self, view: StepView) -> Path | None:
+        """The folder that it fills, which `clean` deletes."""
+        return None
+
+    def belongings(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> Belongings:
+        """What in that folder is the person's. `is_made` tells the files that other steps have made there."""
+        return Belongings()
+
+
+def validate_words(name: str, value: Data) -> list[Data]:
+    """For a kind whose value is a list. Returns its items."""
+    if not value:
+        raise Problem(f"'{name}' is empty", where=document.where(value), fix="Say what the step does, or remove it.")
+    return document.items(value, f"'{name}'")
+
+
+def validate_command(name: str, value: Data) -> None:
+    for item in validate_words(name, value):
+        if isinstance(item, dict):
+            document.fields(item, "a conditional item", ("when", "then"), ("when", "then"))
+
+
+def path_in(view: StepView, key: str) -> Path:
+    """One of the step's keys as a path. A relative one starts in the step's current folder."""
+    return view.cwd / str(view.render(view.step.spec[key]))

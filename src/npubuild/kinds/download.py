@@ -1,0 +1,63 @@
+"""`download`: a file with a known sha256, fetched into the cache."""
+
+import os
+import re
+from pathlib import Path
+from typing import TypedDict
+from urllib.parse import unquote, urlsplit
+
+from npubuild import step
+from npubuild.errors import Problem
+from npubuild.files import locked, sha256_of
+from npubuild.job import Job, Pin, with_mirrors
+from npubuild.kinds.base import Kind, Source, StepView
+
+_SHA256 = "[0-9a-fA-F]{64}"
+
+
+class Spec(TypedDict):
+    urls: list[str]
+    sha256: str
+
+
+class Download(Kind):
+    texts = ("sha256",)
+    lists = ("urls",)
+    required = ("urls", "sha256")
+    patterns = {"sha256": _SHA256}
+    unkeyed = ("urls",)
+    publishes = ("archive",)
+    fits_in_artifact = True
+    has_pin = True
+
+    def cache_entries(self, pin: Pin) -> list[str]:
+        return [f"downloads/{pin.get('sha256')}"]
+
+    def sources(self, view: StepView) -> list[Source]:
+        urls = with_mirrors(view.render([view.step.spec["urls"]]), view.settings["mirrors"])
+        return [Source(url, "mirrors") for url in urls]
+
+    def perform(self, job: Job) -> None:
+        from npubuild.sources.downloads import fetch
+
+        spec: Spec = job.spec
+        sha256, urls = spec["sha256"].lower(), spec["urls"]
+        if not re.fullmatch(_SHA256, sha256) or not urls:
+            raise Problem("a download needs a URL and a sha256", fix="Give both; `sha256sum FILE` prints the second.")
+        name = Path(unquote(urlsplit(urls[0]).path)).name.lstrip(".") or "download"
+        entry = Path(job.cache, "downloads", sha256)
+        with locked(entry):
+            entry.mkdir(exist_ok=True)
+            archive = next(entry.glob("[!.]*"), entry / name)
+            if archive.exists() and sha256_of(archive) == sha256:
+                print(f"{archive} is in the cache")
+                os.utime(entry)
+            else:
+                job.require_network(name)
+                fetch(with_mirrors(urls, job.mirrors), sha256, archive)
+        step.publish(archive=archive)
+        step.made(archive)
+        step.tell("pin", {"file": archive.name, "sha256": sha256})
+
+
+KIND = Download()

@@ -1,0 +1,192 @@
+"""`git`: a branch, tag or commit with its submodules. It is pinned, fetched into the cache, and checked out."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
+
+from npubuild import document, step
+from npubuild.document import Data
+from npubuild.errors import Problem, unknown
+from npubuild.job import Job, Pin, as_user, with_mirrors
+from npubuild.kinds.base import Belongings, Kind, Source, StepView, path_in
+from npubuild.redact import without_credentials
+
+if TYPE_CHECKING:
+    from npubuild.sources.checkout import Target
+
+
+class Replacement(TypedDict):
+    """Another source for a submodule. With no url it is the submodule's own, and with no ref it is that url's HEAD."""
+
+    url: str
+    ref: str
+
+
+class Spec(TypedDict):
+    url: str
+    ref: str
+    into: str
+    submodules: dict[str, Replacement]
+
+
+class Git(Kind):
+    texts = ("url", "ref", "into")
+    mappings = ("submodules",)
+    required = ("url", "ref", "into")
+    publishes = ("pinned",)
+    has_pin = True
+    follows_upstream = True
+
+    def validate(self, name: str, value: Data) -> None:
+        super().validate(name, value)
+        for path, replacement in document.fields(value.get("submodules"), "'submodules'").items():
+            document.fields(replacement, f"the submodule {path}", ("url", "ref"))
+
+    def resolve(self, view: StepView) -> Spec:
+        spec = super().resolve(view)
+        replacements = {}
+        for path, given in spec.get("submodules", {}).items():
+            url, ref = ("".join(given.get(key, "")) for key in ("url", "ref"))
+            if url or ref:
+                replacements[path] = Replacement(url=url, ref=ref or "HEAD")
+        return Spec(url=spec["url"], ref=spec["ref"], into=spec["into"], submodules=replacements)
+
+    def commits_in(self, pin: Pin) -> dict[str, str]:
+        return {".": str(pin["commit"]), **_mapping_in(pin, "submodules")} if "commit" in pin else {}
+
+    def cache_entries(self, pin: Pin) -> list[str]:
+        return [f"git/{commit}" for commit in self.commits_in(pin).values()]
+
+    def sources(self, view: StepView) -> list[Source]:
+        urls = with_mirrors([view.render(view.step.spec["url"])], view.settings["git_mirrors"])
+        return [Source(url, "git_mirrors", is_git=True) for url in urls]
+
+    def folder(self, view: StepView) -> Path:
+        return path_in(view, "into")
+
+    def belongings(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> Belongings:
+        from npubuild.sources.belongings import belongings_in
+
+        return Belongings(belongings_in(folder, is_made))
+
+    def perform(self, job: Job) -> None:
+        from npubuild.in_place import PatchedFolder, SourceTree
+        from npubuild.sources.checkout import check_out, is_own_checkout
+        from npubuild.sources.repository import PIN, Repository
+
+        clone, state = _Clone(job), Path(job.state)
+        targets = clone.fetch()
+        top = clone.top
+        if is_own_checkout(top):
+            if Repository(top).commit(PIN) != targets[0].commit:
+                # For a recipe that patches or builds in this folder. Its later steps do both again.
+                SourceTree(top, state).set_generated_aside()
+                PatchedFolder(top, state).apply([])
+        elif top.exists() and any(top.iterdir()) and not top.is_relative_to(state.parent):
+            raise Problem("this folder was not cloned by npubuild", where=top, fix="Move it, or change 'into'.")
+        check_out(targets, state.parent)
+        for target in targets:  # one file stands for the rest, so that an emptied folder is noticed
+            step.made(target.folder / ".git", *sorted(target.folder.glob("[!.]*"), key=Path.is_dir)[:1])
+        step.publish(pinned=targets[0].commit)
+        step.tell("pin", clone.pin(targets))
+
+
+def _mapping_in(pin: Pin, key: str) -> Mapping[str, Data]:
+    return document.fields(pin.get(key), f"'{key}' in the lock")
+
+
+class _Choice(NamedTuple):
+    url: str
+    commit: str
+    # Empty unless the commit was asked for by a branch's name.
+    branch: str = ""
+
+
+class _Clone:
+    """Decides the commit of each repository, and has it in the cache."""
+
+    def __init__(self, job: Job) -> None:
+        from npubuild.sources.fetching import Fetcher
+
+        self._job = job
+        self._spec: Spec = job.spec
+        self._fetcher = Fetcher(Path(job.cache), as_user(), self._places)
+        self._replaced: dict[str, dict[str, str]] = {}
+        self.top = Path(self._spec["into"]).resolve()
+
+    def fetch(self) -> "list[Target]":
+        """Parents come before their submodules."""
+        url, ref = self._spec["url"], self._spec["ref"]
+        pin = self._job.pin_for(_request(url, ref))
+        targets = list(self._fetch_all(".", self._choose(url, ref, pin and pin.get("commit"))))
+        paths = [os.path.relpath(target.folder, self.top) for target in targets[1:]]
+        if missing := sorted(self._spec["submodules"].keys() - set(paths)):
+            raise unknown("submodule", missing[0], paths)
+        return targets
+
+    def pin(self, targets: "list[Target]") -> Pin:
+        submodules = {os.path.relpath(target.folder, self.top): target.commit for target in targets[1:]}
+        pin = {**_request(self._spec["url"], self._spec["ref"]), "commit": targets[0].commit, "submodules": submodules}
+        return {**pin, "replaced": self._replaced} if self._replaced else pin
+
+    def _places(self, url: str, what: str) -> list[str]:
+        self._job.require_network(f"{what} of {url}")
+        return with_mirrors([url], self._job.git_mirrors)
+
+    def _choose(self, url: str, ref: str, pinned: object) -> _Choice:
+        from npubuild.sources.fetching import COMMIT
+
+        if not pinned:
+            self._job.require_unlocked(ref)
+            commit, is_branch = self._fetcher.look_up(url, ref)
+        elif COMMIT.fullmatch(commit := str(pinned)):
+            is_branch = self._fetcher.was_branch(commit, ref)
+            if not self._fetcher.entry(commit).exists():  # the network is needed anyway
+                with suppress(Problem):
+                    is_branch = self._fetcher.look_up(url, ref).is_branch
+        else:
+            fix = "Restore npubuild.lock, or run `update`."
+            raise Problem(f"the lock pins '{pinned}', which is no commit", fix=fix)
+        self._fetcher.fetch(url, commit)
+        if not is_branch:
+            self._fetcher.note_no_branch(commit, ref)
+        return _Choice(url, commit, ref if is_branch else "")
+
+    def _choose_submodule(self, path: str, own: _Choice) -> _Choice:
+        if path not in self._spec["submodules"]:
+            self._fetcher.fetch(own.url, own.commit)
+            return own
+        url, ref = self._spec["submodules"][path]["url"] or own.url, self._spec["submodules"][path]["ref"]
+        self._replaced[path] = _request(url, ref)
+        for pin in () if self._job.refresh else self._job.pins:
+            if _mapping_in(pin, "replaced").get(path) == self._replaced[path]:
+                return self._choose(url, ref, _mapping_in(pin, "submodules").get(path))
+        return self._choose(url, ref, None)
+
+    def _fetch_all(self, path: str, choice: _Choice) -> "Iterator[Target]":
+        from concurrent.futures import ThreadPoolExecutor
+
+        from npubuild.sources.checkout import Target
+        from npubuild.sources.repository import Repository, Submodule
+
+        def fetch_submodule(submodule: Submodule) -> list[Target]:
+            its_path = os.path.normpath(f"{path}/{submodule.path}")
+            its_choice = self._choose_submodule(its_path, _Choice(submodule.url, submodule.commit))
+            return list(self._fetch_all(its_path, its_choice))
+
+        entry = self._fetcher.entry(choice.commit)
+        submodules = Repository(entry).submodules(choice.commit, choice.url)
+        public = [each._replace(url=without_credentials(each.url)) for each in submodules]
+        yield Target(self.top / path, entry, choice.commit, without_credentials(choice.url), choice.branch, public)
+        with ThreadPoolExecutor(4) as pool:
+            for targets in pool.map(fetch_submodule, submodules):
+                yield from targets
+
+
+def _request(url: str, ref: str) -> dict[str, str]:
+    return {"url": without_credentials(url), "ref": ref}
+
+
+KIND = Git()

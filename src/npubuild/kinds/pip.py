@@ -1,0 +1,163 @@
+"""`pip`: resolves Python requirements to pinned wheels in the cache, and links those into a folder."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import TypedDict
+
+from npubuild import document, step
+from npubuild.errors import Problem
+from npubuild.files import empty_folder, link, replacing, sha256_of
+from npubuild.job import Job, Pin
+from npubuild.kinds.base import Kind, Source, StepView, path_in
+
+_INDEX_HINT = (
+    "If the index does not answer, name a mirror:\n"
+    "  pip_index=https://repo.huaweicloud.com/repository/pypi/simple\n"
+    "  pip_index=https://pypi.tuna.tsinghua.edu.cn/simple"
+)
+
+
+class Spec(TypedDict):
+    python: str
+    version: str
+    into: str
+    requirements: list[str]
+    extra_indexes: list[str]
+
+
+class Wheel(TypedDict):
+    file: str
+    sha256: str
+
+
+# By the package's name.
+Wheels = dict[str, Wheel]
+
+
+class Pip(Kind):
+    texts = ("python", "version", "into")
+    lists = ("requirements", "extra_indexes")
+    required = ("version", "requirements", "into")
+    unkeyed = ("extra_indexes", "python")
+    publishes = ("wheel_files",)
+    has_pin = True
+    follows_upstream = True
+    lists_values = False  # its pin says the same
+
+    def cache_entries(self, pin: Pin) -> list[str]:
+        return [f"wheels/{wheel['sha256']}" for wheel in _wheels_in(pin).values()]
+
+    def sources(self, view: StepView) -> list[Source]:
+        index = view.settings["pip_index"] or _pips_own_index()
+        return [Source(f"{index}/pip/" if index.startswith("http") else index, "pip_index")]
+
+    def folder(self, view: StepView) -> Path:
+        return path_in(view, "into") / "wheels"
+
+    def perform(self, job: Job) -> None:
+        spec: Spec = job.spec
+        request = {"python": spec["version"], "arch": job.arch, "requirements": spec["requirements"]}
+        if pin := job.pin_for(request):
+            wheels = _wheels_in(pin)
+            _fetch_pinned(job, wheels)
+        else:
+            job.require_unlocked(", ".join(spec["requirements"]))
+            wheels = _resolve(job, {} if job.refresh else _wheels_in(job.pin))
+        into = empty_folder(Path(spec["into"]).absolute() / "wheels")
+        for wheel in wheels.values():
+            link(into / wheel["file"], _cached(job, wheel))
+            os.utime(_cached(job, wheel).parent)
+        step.publish(wheel_files=sorted(into.iterdir()))
+        step.made(*into.iterdir())
+        step.tell("pin", {**request, "wheels": wheels})
+
+
+def _pips_own_index() -> str:
+    if index := os.environ.get("PIP_INDEX_URL"):
+        return index
+    asked = subprocess.run([sys.executable, "-m", "pip", "config", "get", "global.index-url"], capture_output=True)
+    return os.fsdecode(asked.stdout).strip() or "https://pypi.org/simple"
+
+
+def _wheels_in(pin: Pin) -> Wheels:
+    wheels = {}
+    for name, given in document.fields(pin.get("wheels"), "'wheels' in the lock").items():
+        fields = given if isinstance(given, dict) else {}
+        wheel = Wheel(file=str(fields.get("file")), sha256=str(fields.get("sha256")))
+        if not re.fullmatch(r"[0-9a-f]{64}/\w[\w.+!]*-[\w.+!-]+\.whl", f"{wheel['sha256']}/{wheel['file']}"):
+            raise Problem(f"the lock's pin of {name} is damaged", fix="Restore npubuild.lock, or delete it.")
+        wheels[name] = wheel
+    return wheels
+
+
+def _cached(job: Job, wheel: Wheel) -> Path:
+    return Path(job.cache, "wheels", wheel["sha256"], wheel["file"])
+
+
+def _version(wheel: Wheel) -> str:
+    return wheel["file"].split("-")[1]
+
+
+def _name(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
+
+
+def _fetch_pinned(job: Job, wheels: Wheels) -> None:
+    missing = []
+    for name, wheel in wheels.items():
+        if not _cached(job, wheel).is_file() or sha256_of(_cached(job, wheel)) != wheel["sha256"]:
+            missing.append(f"{name}=={_version(wheel)} --hash=sha256:{wheel['sha256']}")
+    if missing and _download(job, missing, [], "--no-deps", "--require-hashes") is None:
+        raise Problem("pip could not fetch the wheels that the lock pins", fix=_INDEX_HINT)
+
+
+def _resolve(job: Job, old: Wheels) -> Wheels:
+    """Keeps the versions of the packages that the change does not name, if they still fit."""
+    requirements = job.spec["requirements"]
+    old_requirements = document.texts(job.pin.get("requirements"), "'requirements' in the lock")
+    touched = {_name(line) for line in set(requirements) ^ set(old_requirements)}
+    kept = [f"{name}=={_version(wheel)}" for name, wheel in old.items() if name not in touched]
+    wheels = _download(job, requirements, kept)
+    if wheels is None and kept:
+        wheels = _download(job, requirements, [])
+    if wheels is None:
+        raise Problem(f"pip could not fetch {', '.join(requirements)}", fix=_INDEX_HINT)
+    return wheels
+
+
+def _download(job: Job, requirements: list[str], constraints: list[str], *options: str) -> Wheels | None:
+    import tempfile
+
+    from npubuild.host.pip import download_command, pip_environment
+
+    job.require_network(", ".join(line.split()[0] for line in requirements))
+    spec: Spec = job.spec
+    env = pip_environment()
+    if os.path.isdir(job.pip_index):
+        options += ("--no-index", "--find-links", job.pip_index)
+    else:
+        options += tuple(f"--extra-index-url={url}" for url in spec["extra_indexes"])
+        if job.pip_index:
+            env["PIP_INDEX_URL"] = job.pip_index  # not an argument, where `ps` would show its password
+    with tempfile.TemporaryDirectory() as folder:
+        for name, lines in (("requirements", requirements), ("constraints", constraints)):
+            Path(folder, name).write_text("".join(f"{line}\n" for line in lines))
+        print("pip download", *requirements)
+        files = ["-r", "requirements", "-c", "constraints", "--dest", "wheels"]
+        pip = download_command(spec.get("python", ""), job.arch, spec["version"])
+        if subprocess.call([*pip, "--only-binary=:all:", "--progress-bar=off", *files, *options], cwd=folder, env=env):
+            return None
+        wheels = {}
+        for path in Path(folder, "wheels").iterdir():
+            wheel = Wheel(file=path.name, sha256=sha256_of(path))
+            with replacing(_cached(job, wheel)) as draft:
+                shutil.move(path, draft)
+            wheels[_name(path.name.split("-")[0])] = wheel
+        return wheels
+
+
+KIND = Pip()

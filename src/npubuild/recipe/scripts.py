@@ -1,0 +1,118 @@
+"""What decides a script's behaviour: its code without comments, and the helpers that it imports from beside it."""
+
+import hashlib
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TypedDict
+
+from npubuild import store
+from npubuild.files import digest_of, sha256_of
+
+
+class _Summary(TypedDict):
+    code: str
+    # Each module that it may import. Dots at the start make a name relative.
+    imports: list[str]
+
+
+class _Memory(TypedDict):
+    # By the file's sha256.
+    files: dict[str, _Summary]
+
+
+def script_digest(script: Path, search: Sequence[Path], memory_file: Path) -> str:
+    """`search` are the folders on its import path. `memory_file` spares later runs the parsing."""
+    memory = _memory(memory_file)
+    count = len(memory)
+    codes = []
+    queue, seen = [script], {script}
+    while queue:
+        path = queue.pop()
+        source = path.read_bytes()
+        sha256 = hashlib.sha256(source).hexdigest()
+        if sha256 not in memory:
+            memory[sha256] = _summarise(source)
+        codes.append((path.name, memory[sha256]["code"]))
+        for module in memory[sha256]["imports"]:
+            helpers = set(_files_of(module, path, search)) - seen
+            queue += helpers
+            seen |= helpers
+    if len(memory) != count and memory_file.parent.is_dir():
+        with suppress(OSError):
+            store.save(memory_file, _Memory(files=dict(memory)), indent=None)
+    return digest_of(sorted(codes))
+
+
+@cache
+def _memory(path: Path) -> dict[str, _Summary]:
+    stored = store.load_as(path, _Memory)
+    return stored["files"] if stored else {}
+
+
+def _files_of(module: str, importer: Path, search: Sequence[Path]) -> Iterator[Path]:
+    """The module's file, and the __init__.py of each package on the way to it."""
+    name = module.lstrip(".")
+    level = len(module) - len(name)
+    for folder in importer.parents[level - 1 : level] if level else search:
+        path = folder
+        for part in name.split("."):
+            names = _names_in(path)
+            if f"{part}.py" in names:
+                yield path / f"{part}.py"
+            if part not in names:
+                break
+            path = path / part
+            if "__init__.py" in _names_in(path):
+                yield path / "__init__.py"
+
+
+@cache
+def _names_in(folder: Path) -> frozenset[str]:
+    return frozenset(path.name for path in folder.iterdir()) if folder.is_dir() else frozenset()
+
+
+def _summarise(source: bytes) -> _Summary:
+    import ast
+    import tokenize
+
+    try:
+        tree = ast.parse(source)
+        text = source.decode(tokenize.detect_encoding(io.BytesIO(source).readline)[0])
+    except (SyntaxError, ValueError, RecursionError):  # running it shows the error
+        return _Summary(code=hashlib.sha256(source).hexdigest(), imports=[])
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            start = "." * node.level + (f"{node.module}." if node.module else "")
+            imports += [start + alias.name for alias in node.names]
+    return _Summary(code=digest_of(_without_comments(text)), imports=imports)
+
+
+def _without_comments(text: str) -> list[str]:
+    """As lines of text, since tokens and syntax trees differ between versions of Python."""
+    import tokenize
+
+    lines: list[str | None] = list(io.StringIO(text, newline=None))
+    for token in tokenize.generate_tokens(io.StringIO(text, newline=None).readline):
+        row, column = token.start
+        line = lines[row - 1] if row <= len(lines) else None
+        if line is not None and token.type in (tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE):
+            lines[row - 1] = line[:column].rstrip() or None
+    return [line for line in lines if line is not None]
+
+
+def first_release_digest(script: Path) -> str:
+    """The first release hashed every byte, and followed only plain imports at the start of a line."""
+    found, queue = {script}, [script]
+    while queue:
+        names = re.findall(rb"^(?:from|import) (\w+)", queue.pop().read_bytes(), re.MULTILINE)
+        siblings = {script.with_name(f"{name.decode()}.py") for name in names}
+        queue += [path for path in siblings - found if path.is_file()]
+        found.update(queue)
+    return digest_of({path.name: sha256_of(path) for path in found})

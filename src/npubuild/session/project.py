@@ -1,0 +1,158 @@
+"""Opens a workspace: its settings, recipes, lock and machine, and the plan that follows from them."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild import document
+from npubuild.diagnose.domain import Domain
+from npubuild.document import Data
+from npubuild.engine.assess import Assessor
+from npubuild.engine.lock_file import LockFile
+from npubuild.errors import Problem, unknown
+from npubuild.host.machine import Facts, Machine
+from npubuild.kinds import all_kinds
+from npubuild.plan.graph import Plan
+from npubuild.plan.scope import Context, given_names
+from npubuild.recipe.load import load_recipes
+from npubuild.recipe.settings import CORE, Layer, Settings, declared_by, reject_unknown
+from npubuild.redact import MASK, learn_secrets
+from npubuild.session.holding import Say
+from npubuild.session.memory import ARGUMENT, FROM_LOCK, SettingsMemory, names_to_remember
+from npubuild.workspace import Workspace
+
+SETTINGS_FILE = "npubuild.yaml"
+_TEMPLATE_NAMES = ("settings", "given", "host", "release")
+
+
+class Request(NamedTuple):
+    """What a project is opened with."""
+
+    domain: type[Domain]
+    # The name=value arguments.
+    arguments: Mapping[str, Data]
+    # Names that no recipe may take.
+    commands: Collection[str] = ()
+    # For a workspace that npubuild sets up itself: the user's variables and npubuild.yaml are not meant for it.
+    isolated: bool = False
+    # These stand in for facts of this machine, to plan for another.
+    assumed_facts: Mapping[str, object] = {}
+
+
+class Project:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        here = Path.cwd()
+        typed = [Layer(ARGUMENT, request.arguments, here)]
+        if not request.isolated:
+            typed.append(_environment_layer(here))
+        root = Path(Settings(CORE[:1], [*typed, _file_layer(here)])["workspace"] or here).resolve()
+        files = [_file_layer(root)]
+        if here != root and not request.isolated:
+            files.append(_file_layer(here))
+        self.memory = SettingsMemory(root, request.arguments)
+        self._layers = [*typed, self.memory.remembered(), *files]
+
+        core = Settings(CORE, self._layers)
+        for name in ("recipes", "host_root"):
+            if core[name] and not os.path.isdir(core[name]):
+                raise Problem(f"{name}={core[name]} is not a folder", fix=f"Correct it, or reset it with {name}=")
+        bundled = _bundled_folder(request.domain.default_task)
+        self.workspace = Workspace(root, Path(core["cache"] or root / "cache").resolve(), bundled)
+        self.machine = Machine(Path(core["host_root"]))
+        self.recipe_folders = [bundled / "recipes"]
+        if core["recipes"]:
+            self.recipe_folders.append(Path(core["recipes"]))
+
+        self._recipes = load_recipes(self.recipe_folders, all_kinds())
+        _refuse_reserved(self._recipes, [*request.commands, *_TEMPLATE_NAMES])
+        self._declared = declared_by(self._recipes.values())
+        for layer in (*typed, *files):
+            reject_unknown(layer, [setting.name for setting in self._declared])
+        self.read_lock()
+
+    def read_lock(self) -> None:
+        """Sets all that depends on the lock. Call it again when the lock has been replaced."""
+        without_lock = Settings(self._declared, self._layers)
+        self.lock = LockFile(self.workspace.lock_file, frozen=without_lock["locked"])
+        from_lock = self.workspace.local(self.memory.settings_of_lock(self.lock.settings, without_lock))
+        layers = [*self._layers, Layer(FROM_LOCK, from_lock, self.workspace.root)]
+        self._use_layers(layers)
+        inherited = self.domain.inherited_settings(self.lock.settings)
+        if inherited.keys() - self.request.arguments.keys():
+            self._use_layers([*layers, Layer("the last build", inherited, self.workspace.root)])
+        _check_env_setting(self.settings, self._recipes)
+        self.facts: Facts = {name: cache(fact) for name, fact in (self.machine.facts() | self.domain.facts()).items()}
+        self.facts |= {name: partial(self.request.assumed_facts.get, name) for name in self.request.assumed_facts}
+        self.plan = Plan(self._recipes, given_names(self.settings.declared, self.facts))
+
+    def assessor(self, run_anyway: Iterable[str] = ()) -> Assessor:
+        context = Context(self.plan, self.settings, self.facts, self.workspace, self.recipe_folders)
+        return Assessor(context, self.lock, run_anyway)
+
+    def targets(self, names: list[str]) -> list[str]:
+        """The tasks and steps that were named, or else the default task."""
+        for name in names:
+            if name not in self.plan.steps and name not in self.plan.recipes:
+                raise unknown("task or command", name, [*self.plan.recipes, *self.plan.steps, *self.request.commands])
+        return names or [self.domain.default_task]
+
+    def accept(self, assessor: Assessor, say: Say) -> None:
+        """The call has passed every check, so its arguments are worth keeping."""
+        settings = self.settings
+        self.lock.on_save = lambda: self.memory.save(settings)
+        self.lock.save()
+        self.memory.save(settings)
+        assessor.save_upgraded_records()
+        if secret := [name for name in names_to_remember(settings) if MASK in settings.shown(name)]:
+            say(f"note: credentials are not remembered; give {', '.join(secret)} each time, or in {SETTINGS_FILE}")
+
+    def _use_layers(self, layers: list[Layer]) -> None:
+        self.settings = Settings(self._declared, layers)
+        learn_secrets({name: value for name, value in self.settings.values.items() if isinstance(value, str)})
+        learn_secrets(self.settings["env"])
+        self.domain = self.request.domain(self.machine, self.settings, self.workspace, self._data_file)
+
+    def _data_file(self, name: str) -> Path:
+        """The user's own, or else the bundled one."""
+        return next(filter(Path.exists, (folder / "data" / name for folder in reversed(self.recipe_folders))))
+
+
+def _bundled_folder(default_task: str) -> Path:
+    """The folder with recipes/ and patches/: a checkout that we are in or run from, else the wheel's copy."""
+    package = Path(__file__).parents[1]
+    if Path("dodo.py").exists() and Path("recipes", f"{default_task}.yaml").exists():
+        return Path.cwd()
+    if (package / "bundled").is_dir():
+        return package / "bundled"
+    return package.parents[1]
+
+
+def _environment_layer(here: Path) -> Layer:
+    variables = {
+        name.removeprefix("NPUBUILD_").lower(): document.located(value, f"the variable {name}")
+        for name, value in os.environ.items()
+        if name.startswith("NPUBUILD_")
+    }
+    return Layer("environment", variables, here)
+
+
+def _file_layer(folder: Path) -> Layer:
+    path = folder / SETTINGS_FILE
+    return Layer(path.name, document.fields(document.load(path), path.name) if path.exists() else {}, folder)
+
+
+def _refuse_reserved(recipes: Iterable[str], reserved: Collection[str]) -> None:
+    for name in recipes:
+        if name in reserved:
+            fix = "Choose another name: npubuild uses that one."
+            raise Problem(f"a recipe cannot be named '{name}'", where=document.where(name), fix=fix)
+
+
+def _check_env_setting(settings: Settings, recipes: Collection[str]) -> None:
+    for name in settings["env"]:
+        recipe = name.rpartition(":")[0]
+        if recipe and recipe not in recipes:
+            raise unknown("recipe in env=:", recipe, recipes)

@@ -1,0 +1,58 @@
+"""Builds the same sources again in another folder, without the compiler cache."""
+
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild.errors import Problem
+from npubuild.files import empty_folder
+from npubuild.session.outcome import products
+from npubuild.session.project import Project
+from npubuild.session.saving import patching_step
+from npubuild.session.sibling import sibling_request
+from npubuild.sources.history import History
+
+
+class SecondBuild(NamedTuple):
+    project: Project
+    first_product: Path
+    second_product: Path
+    # The person's checkout, if the lock alone does not describe the sources.
+    checkout: Path | None
+
+
+def prepare_second_build(project: Project, program: str) -> SecondBuild:
+    assessor, task, workspace = project.assessor(), project.domain.default_task, project.workspace
+    steps = project.plan.steps_for([task])
+    made = list(products(assessor, steps))
+    if not made or not all(assessor.assess(step.id).settled for step in steps):
+        raise Problem("there is no up-to-date wheel here", fix=f"Run `{program} {task}` first.")
+    overrides: dict[str, object] = {**project.domain.settings_to_reproduce, "bundle": "", "locked": "true"}
+    checkout = None
+    view = patching_step(assessor, task)
+    if view and (snapshot := view.kind.snapshot(view)):
+        cloner = assessor.cloning_step(view.step.id)
+        is_a_clone = cloner is not None and assessor.is_on(cloner)
+        if not is_a_clone or History(snapshot).differences_from(assessor.locked_commits(view.step.id)):
+            checkout = snapshot.root
+            patches = [str(path) for path in view.kind.patch_files(view)]
+            overrides |= {project.domain.checkout_setting: checkout, "patches": patches, "locked": "false"}
+    scratch = empty_folder(workspace.work / "reproduce")
+    second = Project(sibling_request(project.request, workspace, project.settings, scratch, overrides))
+    return SecondBuild(second, made[-1], scratch / made[-1].relative_to(workspace.root), checkout)
+
+
+def differing_members(first: Path, second: Path) -> list[str]:
+    with zipfile.ZipFile(first) as one, zipfile.ZipFile(second) as other:
+        alone = set(one.namelist()) ^ set(other.namelist())
+        return sorted(alone | {name for name in set(one.namelist()) - alone if one.read(name) != other.read(name)})
+
+
+def write_differences(first: Path, second: Path, target: Path) -> bool:
+    """Returns whether diffoscope is there to do it."""
+    if not shutil.which("diffoscope"):
+        return False
+    subprocess.run(["diffoscope", "--text", target, "--exclude-directory-metadata=yes", first, second])
+    return True

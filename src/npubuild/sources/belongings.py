@@ -1,0 +1,59 @@
+"""All that a person keeps in a checkout that npubuild made. Only a checkout with none of it can be made again."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from npubuild.sources.checkout import BRANCHES, EXCLUDED, ORIGIN_SETTING, own_commits
+from npubuild.sources.contents import ContentIds, walk
+from npubuild.sources.repository import PIN, Repository
+
+_OWN_SETTING = re.compile(
+    r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|symlinks|ignorecase|precomposeunicode)"
+    r"|remote\.origin\.(url|fetch)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)|npubuild\..+"
+)
+_OWN_GIT_FILE = re.compile(
+    r"(objects|refs|logs)/.+|HEAD|FETCH_HEAD|ORIG_HEAD|config|index|shallow|packed-refs|info/refs"
+)
+
+
+def belongings_in(root: Path, is_made: Callable[[str], bool]) -> list[str]:
+    """In words. `is_made` tells the files that npubuild's steps have made or changed there."""
+    if not Repository(root).is_checked_out() or not Repository(root).commit(PIN):
+        return sorted(os.listdir(root))
+    repositories = dict(Repository(root).with_nested())
+    found = []
+    for prefix, repository in repositories.items():
+        nested = [other.removeprefix(prefix).rstrip("/") for other in repositories if other.startswith(prefix)]
+        skip = re.compile("|".join(rf"{re.escape(name)}\Z" for name in (".git", *nested)))
+        on_disk = ContentIds(repository.folder).listing(walk(repository.folder, skip))
+        changed = [prefix + name for name in repository.changed_on_disk(repository.listing("HEAD"), on_disk)]
+        found += [name for name in changed if not is_made(name) and not _is_signpost(root, name)]
+        found += [f"{what} in {prefix or '.'}" for what in _kept_in_git(repository)]
+    return found
+
+
+def _is_signpost(root: Path, name: str) -> bool:
+    return name == "compile_commands.json" and (root / name).is_symlink()
+
+
+def _kept_in_git(repository: Repository) -> Iterator[str]:
+    if own_commits(repository, "--all", "--reflog"):
+        yield "commits"
+    if repository.names("diff-index", "--cached", "--name-only", "HEAD"):
+        yield "staged changes"
+    refs = repository.git("for-each-ref", "--format=%(refname)").splitlines()
+    for ref in refs:
+        is_ours = ref.startswith(("refs/npubuild/", "refs/remotes/origin/"))
+        if not is_ours and ref.replace("refs/heads", BRANCHES, 1) not in (set(refs) - {ref}):
+            yield ref
+    settings = repository.settings()
+    yield from (f"the git setting {key}" for key in settings if not _OWN_SETTING.fullmatch(key))
+    if settings.get(ORIGIN_SETTING) not in (None, settings.get("remote.origin.url")):
+        yield "the git setting remote.origin.url"
+    git = repository.folder / ".git"
+    for name in walk(git) if git.is_dir() else ():
+        is_our_exclude = name == "info/exclude" and (git / name).read_bytes() == EXCLUDED.encode()
+        if not _OWN_GIT_FILE.fullmatch(name) and not is_our_exclude:
+            yield f".git/{name}"

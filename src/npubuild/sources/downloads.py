@@ -1,0 +1,81 @@
+"""Fetches a file: from each mirror in turn, resuming a transfer that was cut, and checking the result."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from npubuild import step
+from npubuild.errors import Problem
+from npubuild.files import sha256_of
+
+TIMEOUT_SECONDS = (10, 30)  # to connect, and between two reads
+MAX_RESUMES = 20
+
+
+def fetch(urls: list[str], sha256: str, target: Path) -> None:
+    part, faults = target.with_name(".part"), []
+    for url in urls:
+        print(f"fetching {url}")
+        try:
+            resumed = part.exists()
+            _transfer(url, part)
+            if resumed and sha256_of(part) != sha256:  # the fault may be in what another mirror gave
+                part.unlink()
+                _transfer(url, part)
+            if (found := sha256_of(part)) == sha256:
+                part.replace(target)
+                return
+            part.unlink()
+            faults.append(f"{url}: sha256 is {found}, expected {sha256}")
+        except OSError as error:  # requests' errors are OSErrors too
+            faults.append(f"{url}: {error}")
+        print(f"failed: {faults[-1]}")
+    fix = f"Name a server or folder that has {target.name} with mirrors=URL, or set https_proxy."
+    raise Problem("\n  ".join([f"could not download {target.name}:", *(fault[:240] for fault in faults)]), fix=fix)
+
+
+def _transfer(url: str, part: Path) -> None:
+    if not url.startswith(("http://", "https://")):
+        shutil.copyfile(unquote(urlsplit(url).path) if url.startswith("file://") else url, part)
+        return
+    for left in reversed(range(MAX_RESUMES)):
+        had = _size(part)
+        try:
+            _get(url, part)
+            break
+        except OSError as error:
+            if not left or _size(part) <= had:
+                raise
+            print(f"resuming at byte {_size(part)} after: {error}")
+
+
+def _size(part: Path) -> int:
+    return part.stat().st_size if part.exists() else 0
+
+
+def _get(url: str, part: Path) -> None:
+    import requests
+    import urllib3
+
+    headers = {"Accept-Encoding": "identity"}
+    if _size(part):
+        headers["Range"] = f"bytes={_size(part)}-"
+    # requests reads REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE by itself, but not OpenSSL's own variable.
+    trust = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE") or True
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS, verify=trust) as response:
+        if response.status_code == 416:  # nothing is left to send
+            return
+        response.raise_for_status()
+        with open(part, "ab" if response.status_code == 206 else "wb") as file:
+            total, shown = file.tell() + int(response.headers.get("Content-Length", 0)), 0.0
+            try:
+                # Raw bytes: some servers label a .tar.gz as gzip-encoded, and decoding would change its hash.
+                for chunk in response.raw.stream(1 << 14, decode_content=False):
+                    file.write(chunk)
+                    if time.monotonic() > shown + 0.2:
+                        shown = time.monotonic()
+                        step.tell("progress", {"done": file.tell(), "total": total, "unit": "B"})
+            except urllib3.exceptions.HTTPError as error:
+                raise ConnectionError(error) from None

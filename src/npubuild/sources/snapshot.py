@@ -1,0 +1,139 @@
+"""What git sees in a checkout: tracked files as they are on disk, and untracked ones that are not ignored.
+
+Nothing here writes to the checkout.
+"""
+
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild.errors import Problem
+from npubuild.files import digest_of
+from npubuild.sources.contents import LINK, SUBMODULE, ContentIds, File, Listing, path_matcher, read_file, walk
+from npubuild.sources.repository import Repository
+
+TOP = "."
+# What editors and Python leave behind.
+NEVER_SOURCES = (
+    *(".git", ".npubuild", "__pycache__", "/compile_commands.json", "/.cache", ".vscode", ".idea", ".DS_Store"),
+    *(".*.sw?", "*~", ".#*"),
+)
+
+
+class Leftovers(NamedTuple):
+    """How to recognise the untracked files that a build by hand leaves in a checkout."""
+
+    patterns: Sequence[str] = ()
+    # The permissions that the project's generators give to their output, in octal.
+    mode: str = ""
+
+
+class Snapshot:
+    def __init__(self, root: Path, leftovers: Leftovers, memory_file: Path | None = None) -> None:
+        if not root.is_dir():
+            raise Problem("there is no such folder", where=root, fix="Correct the setting that names the sources.")
+        self.root = root.resolve()
+        self.files: Listing = {}
+        # The commit of each repository, by its path. The path of the top one is TOP.
+        self.commits: dict[str, str] = {}
+        self.left_out: list[str] = []
+        self._never_sources = path_matcher(NEVER_SOURCES)
+        self._leftover_names = path_matcher(leftovers.patterns)
+        self._leftover_mode = int(leftovers.mode, 8) if leftovers.mode else None
+        self._ids = ContentIds(self.root, memory_file)
+        self._add_folder("", (self.root,))
+        self._ids.remember()
+
+    @property
+    def digest(self) -> str:
+        return digest_of([self.files, self.commits])
+
+    def read(self, name: str) -> File | None:
+        if name not in self.files:
+            return None
+        return read_file(self.root / name, follow_link=not self.files[name].startswith(LINK))
+
+    def repository_of(self, name: str) -> str:
+        """The path of the innermost repository that holds a file."""
+        while name := os.path.dirname(name):
+            if name in self.commits:
+                return name
+        return TOP
+
+    def _add_folder(self, prefix: str, entered: tuple[Path, ...]) -> None:
+        """`entered` are the real folders that links have led through on the way here."""
+        folder = self.root / prefix
+        if (folder / ".git").exists():
+            tracked, untracked, nested = self._ask_git(prefix)
+        else:
+            tracked, nested = [], []
+            untracked = [prefix + name for name in walk(folder, self._never_sources)]
+        links = []
+        for name in tracked + [name for name in untracked if self._is_source(name)]:
+            content_id = self._ids.of(name)
+            if content_id.startswith(LINK):
+                links.append(name)
+            elif content_id:
+                self.files[name] = content_id
+        for name in nested:
+            if (self.root / name).is_symlink():
+                links.append(name)
+            elif (self.root / name).is_dir():
+                self._add_folder(f"{name}/", entered)
+        for name in links:
+            self._add_link(name, entered)
+
+    def _ask_git(self, prefix: str) -> tuple[list[str], list[str], list[str]]:
+        """Tracked files, untracked files, and the repositories inside this one."""
+        repository = Repository(self.root / prefix)
+        tracked: list[str] = []
+        untracked: list[str] = []
+        nested: list[str] = []
+        for row in repository.names("ls-files", "-t", "--stage", "--others", "--exclude-standard"):
+            if row[0] != "?":
+                name = prefix + row.partition("\t")[2]
+                if row.startswith(SUBMODULE, 2):
+                    nested.append(name)
+                else:
+                    tracked.append(name)
+            elif not row.endswith("/"):
+                untracked.append(prefix + row[2:])
+            elif self._is_source(prefix + row[2:-1]):
+                nested.append(prefix + row[2:-1])
+        if commit := repository.commit("HEAD"):
+            self.commits[prefix.rstrip("/") or TOP] = commit
+        return tracked, untracked, nested
+
+    def _is_source(self, untracked: str) -> bool:
+        if self._never_sources.match(untracked):
+            return False
+        if self._leftover_names.match(untracked) or self._has_leftover_mode(untracked):
+            self.left_out.append(untracked)
+            return False
+        return True
+
+    def _has_leftover_mode(self, name: str) -> bool:
+        try:
+            info = os.lstat(self.root / name)
+        except FileNotFoundError:
+            return False
+        return stat.S_ISREG(info.st_mode) and stat.S_IMODE(info.st_mode) == self._leftover_mode
+
+    def _add_link(self, name: str, entered: tuple[Path, ...]) -> None:
+        """A link that works inside a copy of the tree stays a link. Any other is replaced by what it leads to."""
+        for inside in [other for other in self.files if other.startswith(f"{name}/")]:
+            del self.files[inside]  # git still tracks the files of the folder that the link has replaced
+        path = self.root / name
+        spelled = os.path.normpath(os.path.join(os.path.dirname(name), os.readlink(path)))
+        stays_inside = spelled.split("/")[0] not in ("", "..")
+        if stays_inside or not os.path.exists(path):
+            self.files[name] = self._ids.of(name)
+        elif path.is_file():
+            self.files[name] = self._ids.of(name, follow_link=True)
+        elif path.is_dir():
+            target = path.resolve()
+            goes_in_a_circle = any(folder.is_relative_to(target) for folder in (*entered, path.parent.resolve()))
+            if not goes_in_a_circle:
+                self._add_folder(f"{name}/", (*entered, target))

@@ -1,0 +1,70 @@
+from harness import CHECKOUT
+
+from npubuild.ascend.matrix import BROKEN, SUPPORTED, UNKNOWN, Matrix, version_of
+
+MATRIX = Matrix(CHECKOUT / "recipes/data/matrix.yaml")
+
+
+DEFAULT = "v2.7.1-26.0.0"
+
+
+def release(name):
+    return MATRIX.find(name, DEFAULT)
+
+
+def test_ascends_version_forms_sort():
+    names = [
+        "7.0.RC1.alpha003",
+        "7.0.RC1",
+        "8.0.T63",
+        "8.0.RC3",
+        "8.0.0",
+        "8.1.RC1",
+        "9.0.0-beta.1",
+        "9.0.0",
+        "25.0.rc1",
+        "25.0.rc1.1",
+    ]
+    assert sorted(set(names), key=version_of) == names
+    assert version_of("26.0.RC1") == version_of("26.0.rc1")
+
+
+def test_the_three_verdicts():
+    default = release(DEFAULT)
+    assert [
+        MATRIX.cann_support(default, each).word for each in ("9.0.0", "8.3.RC1", "8.0.0", "9.0.0-beta.1", "10.0.0")
+    ] == [SUPPORTED] * 2 + [UNKNOWN] * 3
+    assert [MATRIX.driver_support("9.0.0", each).word for each in ("26.0.rc1", "25.5.2", "25.2.0")] == [
+        SUPPORTED,
+        SUPPORTED,
+        UNKNOWN,
+    ]
+    assert [MATRIX.tool_support(default, "gcc", each).word for each in ("11.2.0", "12.2.0", "12.3.1")] == [
+        SUPPORTED,
+        BROKEN,
+        UNKNOWN,
+    ]
+    assert [MATRIX.tool_support(default, "cmake", each).word for each in ("3.16.3", "3.27.9", "4.0.3")] == [
+        BROKEN,
+        SUPPORTED,
+        UNKNOWN,
+    ]
+
+
+def test_branches_tags_and_newer_releases():
+    assert release("v26.0.1-pytorch2.9.0") == release("v2.9.0-26.0.0")
+    assert release("V7.2.0.1-pytorch2.1.0").branch == "v2.1.0-7.2.0"
+    assert (release("v2.9.0-26.0.0").gcc, release("v2.11.0-26.1.0").pythons) == (
+        "13.3.0",
+        ("3.10", "3.11", "3.12", "3.13"),
+    )
+    assert [(each.known, each.gcc) for each in map(release, ("v2.7.1", "v2.20.0-28.0.0", "89d88d4"))] == [
+        (False, "11.2.0"),
+        (False, "13.3.0"),
+        (False, "11.2.0"),
+    ]
+    assert [MATRIX.published_for(each, "2.7.1").published for each in ("9.0.0", "8.5.0", "9.1.0")] == [
+        "2.7.1.post4",
+        "2.7.1.post2",
+        "2.7.1.post8",
+    ]

@@ -1,0 +1,157 @@
+"""Finding the cause of a failure, and recovering from some."""
+
+import io
+import json
+import os
+import signal
+import tracemalloc
+from pathlib import Path
+
+import pytest
+from harness import CHECKOUT, processes_in, wait_for, write
+
+from npubuild.diagnose import scan
+from npubuild.diagnose.explain import explain
+from npubuild.diagnose.rules import load_rules
+from npubuild.errors import Problem
+from npubuild.host.system import read
+
+RULES = load_rules([CHECKOUT / "recipes/rules"])
+HEALTHY = """\
+checking for zlib.h... yes
+-- Could NOT find ZLIB (missing: ZLIB_LIBRARY)
+g++ -c -Werror=format ../libsanitizer/asan/asan_errors.cpp
+a.cpp:3:1: warning: 'error' is unused [-Wunused-variable]
+WARNING: Retrying (Retry(total=4)) after connection broken by 'ReadTimeoutError()': /simple/torch/
+Warning : ASCEND_HOME_PATH environment variable is not set.
+[ 50%] Building CXX object CMakeFiles/x.dir/NPUError.cpp.o
+"""
+
+
+def explained(text):
+    return explain(io.BytesIO(text.encode()), RULES, "en")
+
+
+def ids(text):
+    return [diagnosis["id"] for diagnosis in explained(text)["diagnoses"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("g++: internal compiler error: Killed (program cc1plus)", ["compiler-oom"]),
+        ("lto.cc:3:10: 致命错误：zlib.h：没有那个文件或目录", ["zlib-headers-missing"]),
+        ("ci/build.sh: line 9: python3.8: command not found", ["python-command-missing"]),
+        ("sh: ./x.sh: /bin/bash^M: bad interpreter: No such file or directory", ["crlf-scripts"]),
+        ("ImportError: /v/torch_npu/lib/libtorch_npu.so: undefined symbol: _ZN3c104implE", ["torch-version-mismatch"]),
+        (
+            "ImportError: x.so: undefined symbol: _ZN3c106detail14torchCheckFailEPKcS2_jRKSs",
+            ["cxx11-abi", "torch-version-mismatch"],
+        ),
+        (
+            "ERROR: No matching distribution found for a\nCERTIFICATE_VERIFY_FAILED",
+            ["pip-tls-verify", "pip-index-unreachable", "pip-no-distribution"],
+        ),
+        ("fatal: early EOF\nfatal: write error: No space left on device", ["disk-full", "git-transfer-cut"]),
+        (
+            "ImportError: libhccl.so: cannot open shared object file\nrun.sh: 3: source: not found",
+            ["source-under-sh", "cann-env-missing"],
+        ),
+    ],
+)
+def test_the_kind_is_matched_and_the_root_cause_ranks_first(text, expected):
+    assert ids(HEALTHY + text + "\n" + HEALTHY) == expected
+
+
+def test_a_healthy_log_has_no_cause_and_an_unknown_failure_only_its_first_error():
+    assert explained(HEALTHY)["first_error"] == ids(HEALTHY) == []
+    found = explained(
+        HEALTHY
+        + "b.cpp:9:2: error: expected ';'\n    9 | int x\n"
+        + HEALTHY
+        + "c.cpp:1:1: error: later\nmake: *** Error 2\n"
+    )
+    assert (found["diagnoses"], found["first_error"]) == ([], ["b.cpp:9:2: error: expected ';'", "    9 | int x"])
+
+
+def test_colour_crlf_curly_quotes_and_interleaving():
+    text = "[ 3%] Builu.h:1:9: \x1b[01;31merror: \x1b[m\x1b[K‘\x1b[01mclock_gettime\x1b[m’ was not declared\r\nding\r\n"
+    assert ids(text) == ["gcc-too-new"]
+
+
+@pytest.mark.parametrize("filler", ["a line\n", "one huge line "])
+def test_a_match_is_found_wherever_a_block_ends(monkeypatch, filler):
+    monkeypatch.setattr(scan, "BLOCK", 9000)
+    for before in range(8950, 9010, 3):
+        assert ids((filler * 2000)[:before] + " virtual memory exhausted " + filler * 2000) == ["compiler-oom"]
+
+
+def test_memory_is_flat_on_one_huge_line(tmp_path):
+    path = write(tmp_path / "log", b"\xff" * (40 << 20) + b" virtual memory exhausted")
+    tracemalloc.start()
+    with open(path, "rb") as log:
+        found = explain(log, RULES, "en")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found["diagnoses"][0]["id"], peak < 16 << 20) == ("compiler-oom", True)
+
+
+def test_only_a_harmless_word_from_the_log_gets_into_a_fix():
+    fixes = [
+        explained(f"fatal: detected dubious ownership in repository at '{path}'")["diagnoses"][0]["fix"]
+        for path in ("/a/b", "/a;rm -r b")
+    ]
+    assert [fix.split()[-1] for fix in fixes] == ["/a/b", "NAME"]
+
+
+def test_every_rule_is_in_both_languages():
+    assert [rule.id for rule in RULES if rule.cause["zh"].isascii() or not rule.cause["en"].isascii()] == []
+
+
+def test_a_users_rule_standard_input_and_chinese(ws):
+    ws.recipe("steps: [{name: a, run: 'echo Frobnicator 7 jammed; exit 1'}]")
+    rules = write(
+        ws.root / "recipes/rules/mine.yaml",
+        "- id: jam\n  match: frobnicator * jammed\n  cause: {en: A jam., zh: 卡住了。}\n  fix: unjam\n",
+    )
+    assert "A jam." in ws.run("hello", status=1).output
+    assert "卡住了" in ws.run("explain", env={"LANG": "zh_CN.UTF-8"}).output
+    (found,) = json.loads(ws.run("explain", "--json", input=b"frobnicator 9 jammed").output)["diagnoses"]
+    assert [found[key] for key in ("id", "cause", "fix", "evidence")] == [
+        "jam",
+        "A jam.",
+        "unjam",
+        ["frobnicator 9 jammed"],
+    ]
+    rules.write_text("- id: jam\n  match: '*'\n  cause: a\n  fix: b\n")
+    with pytest.raises(Problem, match=r"mine.yaml:2"):
+        load_rules([rules.parent])
+
+
+HUNGRY = "#include <regex>\nbool f(const char *s) { return std::regex_match(s, std::regex(s)); }\n"
+
+
+@pytest.mark.parametrize("limit", ["-d 100000", "-v 200000"])
+def test_a_real_compiler_out_of_memory_is_diagnosed_and_the_halving_is_bounded(ws, limit):
+    write(ws.root / "work/hello/a.cpp", HUNGRY)
+    ws.recipe(f"steps: [{{name: a, heavy: {{gib_per_job: 1}}, run: 'ulimit {limit}; g++ -O2 -c a.cpp'}}]")
+    result = ws.run("hello", "jobs=2", status=1)
+    assert result.end_of("hello:a")["diagnoses"][0]["id"] == "compiler-oom"
+    assert [event["jobs"] for event in result.events if event["event"] == "heal"] == [1]
+
+
+def test_when_cc1plus_is_killed_the_build_goes_on_with_half_the_jobs(demo):
+    demo.run("gcc", "cmake", "clone", "python")
+    write(demo.clone / "torch_npu/csrc/core/Hungry.cpp", HUNGRY)
+    run = demo.start("jobs=4")
+
+    def hungry():
+        for pid in processes_in(demo.tree, "cc1plus"):
+            if "Hungry" in read(Path(f"/proc/{pid}/cmdline")):
+                return pid
+        return None
+
+    os.kill(wait_for(hungry), signal.SIGKILL)
+    assert run.wait() == 0
+    assert "with 2 jobs" in demo.log("torch_npu:build").partition("Killed signal")[2]
+    assert "tried again: halve_jobs" in (demo.root / "logs/latest/report.html").read_text()

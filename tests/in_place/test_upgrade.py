@@ -1,0 +1,94 @@
+"""Workspaces, locks, caches and recipes of the first release, which is taken from this repository's history."""
+
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+from harness import CHECKOUT, Workspace, members, replace, write
+
+from npubuild.demo.inputs import git
+
+FIRST_RELEASE = "8750262"
+MUL = "third_party/op-plugin/op_plugin/ops/MulKernelNpuOpApi.cpp"
+CLONE = "torch_npu/csrc/aten/ops/op_api/CloneKernelOpApi.cpp"
+OWN_RECIPE = """
+needs: [gcc, cmake]
+artifact: {path: out, through: b}
+steps: [{name: a, script: own.py}, {name: b, run: 'mkdir -p out; echo made > out/f'}, {name: c, script: own.py}]
+"""
+
+
+@pytest.fixture(scope="module")
+def first_release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first-release")
+    if subprocess.call(["git", "archive", "-o", folder / "all.tar", FIRST_RELEASE], cwd=CHECKOUT):
+        pytest.skip("needs the repository's history")
+    with tarfile.open(folder / "all.tar") as tar:
+        tar.extractall(folder, [member for member in tar if not member.name.startswith("docs/")])
+    return folder
+
+
+def test_the_first_run_cleans_the_checkout_keeps_every_edit_and_gives_the_same_wheel(
+    first_release, miniatures, tmp_path
+):
+    ws, as_before = Workspace(tmp_path / "ws", miniatures), {"PYTHONPATH": str(first_release / "src")}
+    write(ws.recipe(OWN_RECIPE).with_name("own.py"), "from npubuild import step\n")
+    ws.run("clone", env=as_before)
+    replace(ws.clone / MUL, "a * b", "a * b + 1")
+    replace(ws.clone / CLONE, "}  // namespace at_npu", "}  // mine")
+    write(ws.clone / "torch_npu/mine.py", "")
+    ws.run("build_torch_npu", "hello", env=as_before)
+    assert "antares-test" in (ws.clone / CLONE).read_text()
+    write(ws.clone / "dist/mine.whl", "mine")
+    wheel, pins = ws.wheel.read_bytes(), ws.lock["pins"]
+    old_cache, old_lock = (
+        shutil.copytree(ws.root / "cache", tmp_path / "old-cache"),
+        (ws.root / "npubuild.lock").read_text(),
+    )
+
+    result = ws.run("build_torch_npu", "hello")
+    for words in ("took the patches out of", "deleted the build folder", "generated files and folders out of"):
+        assert words in result.output
+    assert (ws.wheel.read_bytes(), ws.lock["pins"]) == (wheel, pins)
+    assert "torch_npu:build" in result.ran
+    assert [name for name in result.ran if name.startswith(("gcc", "cmake", "python", "hello"))] == []
+    status = git(ws.clone, "status", "--porcelain", "--ignored", "--ignore-submodules").split("\n")
+    assert status == [f"M {CLONE}", "?? torch_npu/mine.py", "!! compile_commands.json"]
+    assert git(ws.clone, "submodule", "--quiet", "foreach", "--recursive", "git status -s --ignored").endswith(MUL[22:])
+    assert [word in (ws.clone / CLONE).read_text() for word in ("antares-test", "// mine")] == [False, True]
+    assert next(ws.root.glob("work/set-aside/*/dist/mine.whl")).read_text() == "mine"
+    assert git(ws.clone, "pull") == "Already up to date."
+    assert ws.run("build_torch_npu", "hello").ran == []
+
+    # Another machine, with only that release's lock and cache.
+    other = Workspace(tmp_path / "other", {**ws.settings, "cache": old_cache, "recipes": ws.root / "recipes"})
+    write(other.root / "npubuild.lock", old_lock)
+    ran = other.run("clone", "python", "hello", "locked=true").ran
+    assert not {"gcc:make", "cmake:make", "hello:b"} & set(ran)
+
+
+@pytest.mark.parametrize("copied", ["all", "torch_npu.yaml", "clone.yaml"])
+def test_copies_of_the_first_releases_recipes_and_scripts_still_build(first_release, demo, reference, copied):
+    own = demo.root / "own"
+    if copied == "all":
+        shutil.copytree(first_release / "recipes", own)
+    else:
+        write(own / copied, (first_release / "recipes" / copied).read_text())
+    demo.configure(recipes=own)
+    demo.run("install:wheel")
+    assert demo.sha256 == reference.sha256
+    assert demo.run("install:wheel").ran == []
+    replace(demo.clone / MUL, "a * b", "a * b + 1")
+    demo.run("torch_npu")
+    library = "torch_npu/lib/libtorch_npu.so"
+    assert members(next(demo.root.glob("work/torch_npu/wheel/*")))[library] != members(reference.wheel)[library]
+
+
+def test_every_script_of_the_first_release_finds_its_imports(first_release, ws):
+    scripts = sorted(path.stem for path in first_release.glob("recipes/scripts/*.py"))
+    shutil.copytree(first_release / "recipes/scripts", ws.root / "recipes/scripts")
+    write(ws.root / "recipes/scripts/all.py", f"import {', '.join(scripts)}\nprint('imported', {len(scripts)})\n")
+    ws.recipe("steps: [{name: a, script: scripts/all.py}]")
+    ws.run("hello")
+    assert "imported 24" in ws.log("hello:a")

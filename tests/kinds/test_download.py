@@ -1,0 +1,76 @@
+import hashlib
+import random
+import threading
+
+from harness import write
+from servers import serving
+
+from npubuild.job import with_mirrors
+from npubuild.sources import downloads as download
+
+CONTENT = random.Random(3).randbytes(300_000)
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+
+
+def fetch_recipe(ws, *urls):
+    ws.recipe(f"steps: [{{name: fetch, download: {{urls: {list(urls)}, sha256: {SHA256}}}}}]")
+
+
+def test_mirrors_are_tried_in_turn_a_cut_transfer_resumes_and_the_result_is_cached(ws):
+    asked = []
+
+    def respond(request):
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        asked.append((request.path, start > 0))
+        if request.path.startswith("/good"):
+            request.send(
+                206 if start else 200, CONTENT[start : start + 200_000], len(CONTENT) - start, Content_Encoding="gzip"
+            )
+        else:
+            request.send(*{"/mirror/a": (404,), "/wrong/a": (200, b"a login page")}[request.path])
+
+    with serving(respond) as base:
+        fetch_recipe(ws, f"{base}/wrong/a", f"{base}/good/a")
+        ws.run("hello", f"mirrors={base}/mirror")
+    assert asked == [("/mirror/a", False), ("/wrong/a", False), ("/good/a", False), ("/good/a", True)]
+    assert (ws.root / "cache/downloads" / SHA256 / "a").read_bytes() == CONTENT
+    ws.run("forget", "hello")
+    assert ws.run("hello").ran == ["hello:fetch"]
+
+
+def test_a_passing_fault_is_retried_a_bounded_number_of_times(ws):
+    statuses = [503] * 4 + [200]
+    with serving(lambda request: request.send(statuses.pop(0), CONTENT)) as base:
+        fetch_recipe(ws, f"{base}/a")
+        assert "mirrors=URL" in ws.run("hello", status=1).output
+        assert statuses == [503, 200]
+        assert "network fault; trying again" in ws.run("hello").output
+
+
+def test_a_silent_server_times_out_and_a_bad_part_is_not_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.2)
+    release = threading.Event()
+    write(tmp_path / ".part", b"from a bad mirror")
+
+    def respond(request):
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        return release.wait() if "silent" in request.path else request.send(206 if start else 200, CONTENT[start:])
+
+    with serving(respond) as base:
+        download.fetch([f"{base}/silent", f"{base}/good"], SHA256, tmp_path / "a")
+        release.set()
+    assert (tmp_path / "a").read_bytes() == CONTENT
+
+
+def test_the_users_proxy_is_used(ws):
+    with (
+        serving(lambda request: request.send(404)) as origin,
+        serving(lambda request: request.send(200, CONTENT)) as proxy,
+    ):
+        fetch_recipe(ws, f"{origin}/a")
+        assert ws.run("hello", env={"http_proxy": proxy, "no_proxy": "", "NO_PROXY": ""}).ran == ["hello:fetch"]
+
+
+def test_mirror_forms():
+    urls = with_mirrors(["https://a/gnu/x.tgz"], ["https://a/gnu=https://b/g", "/folder/", "https://other=https://c"])
+    assert urls == ["https://b/g/x.tgz", "/folder/x.tgz", "https://a/gnu/x.tgz"]

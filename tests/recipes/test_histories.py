@@ -1,0 +1,155 @@
+"""Whatever a person has done to the checkout, a build gives a clean build's wheel and changes no byte there."""
+
+import os
+import random
+import shutil
+import time
+
+import pytest
+from harness import Workspace, contents_of, replace, write
+
+from npubuild.demo.inputs import git
+
+PLUGIN = "third_party/op-plugin"
+OPS = f"{PLUGIN}/op_plugin/ops"
+YAML = f"{PLUGIN}/op_plugin/config/op_plugin_functions.yaml"
+# Each repository, with files of it that reach the wheel.
+REPOSITORIES = {
+    ".": ["torch_npu/csrc/distributed/ProcessGroupHCCL.cpp", "torch_npu/csrc/core/Limits.h"],
+    PLUGIN: ["op_plugin/ops/MulKernelNpuOpApi.cpp", "op_plugin/utils/op_api_common.h"],
+    "third_party/torchair/torchair/third_party/secure_c": ["bounds.cpp"],
+    "third_party/Tensorpipe": ["tensorpipe/uv.c"],
+}
+PATCHES = {
+    "adds": "--- /dev/null\n+++ torch_npu/added.py\n@@ -0,0 +1 @@\n+ADDED = True\n",
+    "changes": f"""\
+--- a/{OPS}/SubKernelNpuOpApi.cpp
++++ b/{OPS}/SubKernelNpuOpApi.cpp
+@@ -4,3 +4,3 @@
+ {{
+-    return each(left, right, [](double a, double b) {{ return a - b; }});
++    return each(left, right, [](double a, double b) {{ return b - a; }});
+ }}
+""",
+}
+
+
+class Person:
+    """Each method is one thing that happens between two builds."""
+
+    def __init__(self, ws, chance):
+        self.ws, self.root, self.chance = ws, ws.clone, chance
+        self.commits = {path: [git(self.root / path, "rev-parse", "HEAD")] for path in REPOSITORIES}
+
+    def number(self):
+        return self.chance.randrange(10**6)
+
+    def edit(self, path=None):
+        path = path or self.chance.choice(list(REPOSITORIES))
+        file = self.root / path / self.chance.choice(REPOSITORIES[path])
+        write(file, f"{file.read_text()}static int __attribute__((used)) edit_{self.number()} = 1;\n")
+        # As after `cp -p`, or with a wrong clock.
+        os.utime(file, (time.time() + self.chance.choice([0, -(10**6), 600]),) * 2)
+
+    def edit_an_operator(self):
+        replace(self.root / OPS / "MulKernelNpuOpApi.cpp", "{ return", f"{{ return {self.number()} +")
+
+    def add_or_delete_a_file(self):
+        file = self.root / self.chance.choice(["torch_npu/utils/extra.py", "torch_npu/csrc/core/Extra.cpp"])
+        if file.exists():
+            file.unlink()
+        else:
+            write(file, f"#define EXTRA {self.number()}\n" if file.suffix == ".py" else f"int extra = {self.number()};")
+
+    def add_or_delete_an_operator(self):
+        file, listing = self.root / OPS / "More.cpp", self.root / YAML
+        write(listing, listing.read_text().replace("  - more\n", ""))
+        if file.exists():
+            file.unlink()
+        else:
+            write(file, (self.root / OPS / "AddKernelNpuOpApi.cpp").read_text().replace("op_add", "op_more"))
+            write(listing, listing.read_text() + "  - more\n")
+
+    def hide_a_header(self):
+        file = self.root / "op_plugin/utils/op_api_common.h"
+        if file.exists():
+            file.unlink()
+        else:
+            write(file, (self.root / OPS / "../utils/op_api_common.h").read_text().replace("< 8", "< 9"))
+
+    def commit(self):
+        path = self.chance.choice(list(REPOSITORIES))
+        self.edit(path)
+        git(self.root / path, "add", "--all")
+        git(self.root / path, "commit", "--message", "mine")
+        self.commits[path].append(git(self.root / path, "rev-parse", "HEAD"))
+
+    def check_out(self):
+        path = self.chance.choice([path for path in REPOSITORIES if len(self.commits[path]) > 1] or [PLUGIN])
+        git(self.root / path, "checkout", "--force", "--detach", self.chance.choice(self.commits[path]))
+
+    def choose_patches(self):
+        names = self.chance.sample(["op_api_log", *PATCHES], self.chance.randrange(4))
+        self.ws.configure(patches=",".join(names) or "none")
+
+    def date_the_output_wrongly(self):
+        when = time.time() + self.chance.choice([600, -(10**6)])
+        for path in self.ws.tree.glob(self.chance.choice(["build/**/*.o", "build/**/*", "**/*.[ao]"])):
+            os.utime(path, (when, when))
+        self.edit()
+
+    def kill_a_build(self):
+        self.edit()
+        run = self.ws.start("install:wheel")
+        time.sleep(self.chance.uniform(0.2, 2.5))
+        run.kill()
+        run.wait()
+        self.ws.run("forget", "install:wheel")  # it waits until the last of that run's processes is gone
+
+    def delete_what_is_npubuilds(self):
+        folder = self.chance.choice([self.ws.tree, self.ws.tree / "build", self.ws.root / "work/.npubuild"])
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+ACTIONS = [name for name in vars(Person) if not name.startswith("_") and name != "number"]
+
+
+def clean_wheel(ws, clean):
+    """From a copy of the checkout, in a new build tree, with no cached object and no precompiled header."""
+    copy = clean.root.with_name("copy")
+    for folder in (copy, clean.tree, clean.root / "work/torch_npu"):
+        shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(ws.clone, copy, ignore=shutil.ignore_patterns("compile_commands.json"))
+    clean.configure(source=copy, patches=ws.settings["patches"])
+    clean.run("torch_npu")
+    assert "there is no finished build" in clean.log("torch_npu:build")
+    return built_wheel(clean)
+
+
+def built_wheel(ws):
+    (wheel,) = ws.root.glob("work/torch_npu/wheel/*.whl")
+    return wheel.name, wheel.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("seed", "builds"), [(0, 4), *(pytest.param(seed, 11, marks=pytest.mark.slow) for seed in range(1, 7))]
+)
+def test_a_random_history(demo, tmp_path, seed, builds):
+    chance = random.Random(seed)
+    demo.configure(patches="op_api_log")
+    clean = Workspace(tmp_path / "clean", {**demo.settings, "cache": demo.root / "cache", "ccache": "no", "pch": "no"})
+    for name, text in PATCHES.items():
+        for ws in (demo, clean):
+            write(ws.root / f"patches/{name}.patch", text)
+    demo.run("torch_npu")
+    person = Person(demo, chance)
+    # Every action happens, and in the long runs twice.
+    actions = ACTIONS if builds < len(ACTIONS) else ACTIONS + ACTIONS
+    actions = chance.sample(actions, len(actions))
+    for number in range(builds):
+        for action in actions[number::builds]:
+            getattr(person, action)()
+        before = contents_of(demo.clone)
+        demo.run("torch_npu")
+        assert contents_of(demo.clone) == before
+        assert built_wheel(demo) == clean_wheel(demo, clean), actions[number::builds]

@@ -1,0 +1,232 @@
+"""The operator tasks, against the stand-ins in stand_ins/."""
+
+import json
+import os
+import shutil
+
+import pytest
+from common.chips import chip_named
+from harness import CHECKOUT, Workspace, contents_of, members, replace, write
+from operators.identify_chip import exact_name
+
+from npubuild.demo import inputs
+
+STAND_INS = CHECKOUT / "tests/stand_ins"
+ARCH = os.uname().machine
+OPERATOR_TASKS = ["build_extension", "build_ops_transformer", "build_op_project", "build_opbase"]
+
+
+def steps_of(result):
+    return {name for name in result.ran if not name.startswith("operator")}
+
+
+@pytest.fixture(scope="module")
+def box(tmp_path_factory, miniatures, reference):
+    """One workspace for the module: the miniatures, with the example in op-plugin and the tools in CANN."""
+    folder = tmp_path_factory.mktemp("operators")
+    home = inputs.make_box(folder / "box") / "usr/local/Ascend/cann-9.0.0"
+    shutil.copytree(STAND_INS / "cann", home / "bin", dirs_exist_ok=True)
+    shutil.copytree(STAND_INS / "op_project", home / "op_project")
+    git = shutil.copytree(os.path.dirname(miniatures["repo"]), folder / "git")
+    shutil.copytree(STAND_INS / "cpp_extension", git / "op-plugin/examples/cpp_extension")
+    inputs.commit_all(git / "op-plugin", {})
+    inputs.git(git / "op-plugin", "branch", "26.0.0")
+    inputs.commit_all(git / "pytorch", inputs.SUBMODULES["pytorch"])
+    inputs.commit_all(shutil.copytree(STAND_INS / "opbase", git / "opbase"), {}, "9.0.0")
+    inputs.commit_all(shutil.copytree(STAND_INS / "ops-transformer", git / "ops-transformer"), {}, "master")
+    inputs.git(git / "ops-transformer", "tag", "--annotate", "v9.0.0", "--message", "a release")
+    repositories = {f"{name.replace('-', '_')}_repo": git / name for name in ("op-plugin", "ops-transformer", "opbase")}
+    ws = Workspace(folder / "ws", {**miniatures, **repositories, "repo": git / "pytorch", "host_root": folder / "box"})
+    shutil.copytree(reference.root / "cache", ws.root / "cache")
+    ws.cann = home
+    ws.run("build_torch_npu")
+    return ws
+
+
+def test_the_example_extension_is_built_and_checked_and_a_wrong_kernel_fails(box):
+    assert "passed   build_extension:test" in box.run("build_extension").output
+    assert "custom_add agrees with the CPU" in box.log("build_extension:test")
+    kernel = box.clone / "third_party/op-plugin/examples/cpp_extension/csrc/add_custom.asc"
+    replace(kernel, "x[i] + y[i]", "x[i] * y[i]")  # the example's own test, 2 and 2, does not notice
+    wrong = box.run("build_extension", status=1)
+    assert "custom_add gives other values" in wrong.output
+    assert steps_of(wrong) == {
+        "clone:patch",
+        *(f"build_extension:{name}" for name in ("copy", "build", "install", "test")),
+    }
+    assert "add_custom.asc" in box.run("clean", "clone", status=2).output
+    replace(kernel, "x[i] * y[i]", "x[i] + y[i]")
+
+
+def test_a_users_extension_follows_the_chip_fails_with_its_test_and_is_cleaned_away(box, tmp_path):
+    own = shutil.copytree(STAND_INS / "cpp_extension", tmp_path / "我的 extension")
+    write(own / "test/test_more.py", "raise SystemExit('error: my test failed')")
+    before = contents_of(own)
+    assert "my test failed" in box.run("build_extension", f"extension={own}", "soc=310P3", status=1).output
+    assert box.python("import op_extension; print(op_extension.ops.library.npu_arch())") == "b'dav-2002'"
+    assert contents_of(own) == before
+    box.run("clean", "build_extension")
+    box.run("exec", "--", "python", "-c", "import op_extension", status=1)
+    box.run("operators", "extension=", "soc=")
+
+
+def test_an_extension_that_was_built_by_hand_is_only_read_and_its_errors_lead_to_it(box, tmp_path):
+    own = shutil.copytree(STAND_INS / "cpp_extension", tmp_path / "own")
+    inputs.commit_all(own, {})
+    write(own / "dist/op_extension-0.0-py3-none-any.whl", "an old wheel")
+    kernel = own / "csrc/add_custom.asc"
+    replace(kernel, "x[i] + y[i]", "x[i] +")
+    assert f"{kernel}:" in box.run("build_extension", f"extension={own}", status=1).output
+    replace(kernel, "x[i] +", "y[i] + x[i]")
+    before = contents_of(own)
+    box.run("build_extension")
+    assert contents_of(own) == before
+    write(own / "build/more-output", "")
+    assert box.run("build_extension").ran == []
+    box.run("operators", "extension=")
+
+
+def test_ops_transformer_is_built_activated_and_checked(box):
+    cann_files = sorted(box.cann.rglob("*"))
+    box.run("build_ops_transformer")
+    assert "building for ascend910b" in box.log("build_ops_transformer:build")
+    assert "attention agrees with the CPU" in box.log("build_ops_transformer:test")
+    assert box.lock["pins"]["build_ops_transformer:fetch"]["ref"] == "v9.0.0"
+    assert sorted(box.cann.rglob("*")) == cann_files
+    assert box.run("build_ops_transformer").ran == []
+
+    kernel = box.root / "work/build_ops_transformer/source/flash_attention_score.cpp"
+    replace(kernel, "score * scale", "score")
+    wrong = box.run("build_ops_transformer", status=1)
+    assert "values differ from the CPU's" in wrong.output
+    assert {name.partition(":")[0] for name in wrong.ran} == {"build_ops_transformer"}
+    replace(kernel, "exp(score)", "exp(score * scale) +")
+    output = box.run("build_ops_transformer", status=1).output
+    assert "left 0 files" in output
+    assert f"{kernel}:" in output
+    assert inputs.git(kernel.parent, "status", "--porcelain", "--ignored") == f"M {kernel.name}"
+    replace(kernel, "exp(score * scale) +", "exp(score * scale)")
+
+    box.run("build_ops_transformer:install")
+    other = shutil.copytree(box.root / "work/build_ops_transformer/installed/vendors", box.root / "work/other/vendors")
+    write(other.parent / "activate.sh", f"export ASCEND_CUSTOM_OPP_PATH={other}/custom_transformer\n")
+    assert "did not load" in box.run("build_ops_transformer", status=1).output
+    shutil.rmtree(other.parent)
+    box.run("clean", "build_ops_transformer")
+    assert "transformer" not in box.python("import os; print(os.environ.get('ASCEND_CUSTOM_OPP_PATH'))")
+
+
+def test_an_op_project_is_generated_once_and_its_kernel_is_never_overwritten(box, tmp_path):
+    description = write(tmp_path / "add.json", '\ufeff[{"op": "AddCustom",\r\n "说明": 1,}]')
+    assert "add.json:2: not valid JSON" in box.run("build_op_project", f"op_json={description}", status=1).output
+    replace(description, "1,}", "1}")
+    box.run("build_op_project")
+    kernel = box.root / "op_project/op_kernel/add_custom.cpp"
+    replace(kernel, "return 0", "return 42")
+    replace(description, "AddCustom", "AddAgain")
+    assert {name.partition(":")[0] for name in box.run("build_op_project").ran} == {"build_op_project"}
+    assert box.python("import ctypes; print(ctypes.CDLL('libcust_opapi.so').add_custom())") == "42"
+    box.run("clean", "build_op_project")
+    assert "return 42" in kernel.read_text()
+    assert "/nowhere" in (box.root / "op_project/CMakePresets.json").read_text()
+
+
+def test_opbase_replaces_cann_only_when_told_and_that_is_not_remembered(box):
+    replaced = box.cann / "opbase-was-replaced"
+    assert "cann-opbase_9.0.0" in box.run("build_opbase").output
+    assert not replaced.exists()
+    box.run("build_opbase", "replace_in_cann=true")
+    replaced.unlink()
+    box.run("forget", "build_opbase:build")
+    box.run("build_opbase")
+    assert not replaced.exists()
+
+
+def test_the_published_wheel_needs_no_gcc_and_without_a_device_the_checks_are_skipped(box, tmp_path):
+    root = shutil.copytree(
+        box.settings["host_root"], tmp_path / "box", symlinks=True, ignore=shutil.ignore_patterns("dev", "npu-smi")
+    )
+    index = inputs.pack_torch(tmp_path / "index", "2.7.1").parent
+    package = {name: content for name, content in members(box.wheel).items() if ".dist-info" not in name}
+    inputs.pack_wheel(index, "torch_npu", "2.7.1.post4", package, "torch==2.7.1+cpu")
+    ws = Workspace(tmp_path / "ws", {**box.settings, "host_root": root, "pip_index": index, "wheel": "published"})
+    assert "soc=Ascend910B4" in ws.run("build_extension", status=2).output
+    result = ws.run("build_extension", "soc=Ascend910_9392")
+    assert not [name for name in result.ran if name.startswith(("gcc", "cmake", "clone", "torch_npu"))]
+    assert "SKIPPED  build_extension:test: no usable NPU" in result.output
+    assert ws.python("import op_extension; print(op_extension.ops.library.npu_arch())") == "b'dav-2201'"
+
+
+@pytest.mark.parametrize("task", OPERATOR_TASKS)
+def test_without_a_new_enough_cann_a_task_stops_before_any_download(box, tmp_path, task):
+    ws = Workspace(tmp_path / "ws", {**box.settings, "host_root": tmp_path})
+    assert "needs CANN, and none was found" in ws.run(task, status=2).output
+    home = tmp_path / "usr/local/Ascend/ascend-toolkit"
+    write(home / f"latest/{ARCH}-linux/ascend_toolkit_install.info", "version=7.0.RC1\n")
+    write(home / "set_env.sh", "")
+    assert "CANN 7.0.RC1 is too old" in ws.run(task, status=2).output
+    assert not (ws.root / "cache").exists()
+
+
+@pytest.fixture
+def installers(ws, miniatures, tmp_path):
+    ws.configure(**miniatures)
+
+    def make(*names):
+        return "cann_files=" + ",".join(
+            str(shutil.copy(STAND_INS / "installer.run", tmp_path / name)) for name in names
+        )
+
+    return make
+
+
+TOOLKIT, OPS = f"Ascend-cann-toolkit_9.1.0_linux-{ARCH}.run", f"Ascend-cann-910b-ops_9.1.0_linux-{ARCH}.run"
+
+
+def test_install_cann_needs_consent_each_time_and_never_overwrites_another(ws, installers):
+    assert "accept_cann_licence=true" in ws.run("install_cann", installers(OPS, TOOLKIT), status=2).output
+    ws.run("install_cann", installers(OPS, TOOLKIT), "accept_cann_licence=true")
+    cann = json.loads(ws.run("doctor", "--json").output)["cann"]
+    assert (cann["version"], cann["operators"]) == ("9.1.0", "Ascend-cann-910b-ops")
+    older = installers(TOOLKIT.replace("9.1.0", "8.5.0"))
+    assert "accept_cann_licence=true" in ws.run("install_cann", older, status=2).output
+    assert "another CANN is installed" in ws.run("install_cann", older, "accept_cann_licence=true", status=1).output
+    result = ws.run("install_cann", "cann_prefix=./second", "accept_cann_licence=true")
+    assert "not declared to fit driver 25.5.2" in result.output
+
+
+def test_install_cann_reads_the_users_own_matrix(ws, installers):
+    matrix = (CHECKOUT / "recipes/data/matrix.yaml").read_text()
+    write(ws.root / "own/data/matrix.yaml", matrix.replace("  8.5.0: [25.5.1]", "  8.5.0: [25.5.2]"))
+    words = [installers(TOOLKIT.replace("9.1.0", "8.5.0")), "accept_cann_licence=true"]
+    assert "not declared to fit driver" not in ws.run("install_cann", *words, "recipes=./own").output
+    assert "not declared to fit driver" in ws.run("install_cann", *words, "recipes=", "cann_prefix=./b").output
+
+
+@pytest.mark.parametrize(
+    ("names", "complaint"),
+    [
+        ([TOOLKIT.replace(ARCH, "aarch64" if ARCH == "x86_64" else "x86_64")], f"this machine is {ARCH}"),
+        ([TOOLKIT, OPS.replace("910b", "310p")], "the chip is 910B4"),
+        ([TOOLKIT, f"Ascend-hdk-910b-npu-driver_25.5.2_linux-{ARCH}.run"], "neither CANN's toolkit"),
+        ([OPS], "exactly one toolkit"),
+    ],
+)
+def test_install_cann_refuses_files_that_do_not_fit(ws, installers, names, complaint):
+    assert complaint in ws.run("install_cann", installers(*names), "accept_cann_licence=true", status=1).output
+    assert not (ws.root / "Ascend").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "ops_soc", "exact"),
+    [
+        ("910B3", "ascend910b", "Ascend910B3"),
+        ("ascend910b", "ascend910b", ""),
+        ("Ascend910", "ascend910_93", ""),
+        ("ascend910_9392", "ascend910_93", "Ascend910_9392"),
+        ("910ProB", "ascend910", ""),
+        ("310P3", "ascend310p", "Ascend310P3"),
+    ],
+)
+def test_chip_names(name, ops_soc, exact):
+    assert (chip_named(name, CHECKOUT / "recipes/data/chips.yaml").ops_soc, exact_name(name)) == (ops_soc, exact)

@@ -1,0 +1,163 @@
+"""The lock, and the same bytes."""
+
+import glob
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import CHECKOUT, Workspace, members, replace, write
+
+from npubuild.demo.inputs import SUBMODULES, commit_all, pack_torch, pack_wheel
+from npubuild.errors import Problem
+from npubuild.store import load
+
+OFFLINE = ["unshare", "--map-root-user", "--net"]
+can_unshare = pytest.mark.skipif(subprocess.run([*OFFLINE, "true"]).returncode != 0, reason="needs user namespaces")
+
+
+def build_differently(first, folder):
+    """Another folder, user, date, zone, locale, umask, job count and cache state; stray variables; by increments."""
+    ws = Workspace(
+        folder / "a/much/deeper/folder",
+        {"cache": first.root / "cache", **first.settings, "jobs": "1", "ccache": "false"},
+    )
+    shutil.copy(first.root / "npubuild.lock", ws.root)
+    env = {"TZ": "Asia/Shanghai", "LC_ALL": "zh_CN.UTF-8", "USER": "other", "CFLAGS": "-O0", "DEBUG": "1"}
+    options = {"env": env | {"PYTHONHASHSEED": "9", "SOURCE_DATE_EPOCH": "1"}, "umask": 0o077}
+    options["before"] = ["unshare", "--map-user=1234", "--map-group=1234"]
+    # Every process of the build believes that it is a year later.
+    library = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")[0]
+    ws.configure(
+        env={
+            f"torch_npu:{name}": value
+            for name, value in {"LD_PRELOAD": library, "FAKETIME": "+400d", "NO_FAKE_STAT": "1"}.items()
+        }
+    )
+    ws.run("clone", **options)
+    file = ws.clone / "third_party/op-plugin/op_plugin/ops/MulKernelNpuOpApi.cpp"
+    replace(file, "a * b", "a / b")
+    ws.run("torch_npu", **options)
+    replace(file, "a / b", "a * b")
+    ws.run(**options)
+    return ws
+
+
+@can_unshare
+@pytest.mark.skipif(not shutil.which("faketime"), reason="needs faketime")
+def test_two_builds_that_differ_in_every_way_give_one_wheel(reference, tmp_path):
+    assert build_differently(reference, tmp_path).sha256 == reference.sha256
+
+
+def test_each_remedy_has_left_its_mark(reference):
+    """By hand, the miniature's wheel has each of these faults."""
+    files = members(reference.wheel)
+    assert [name for name, content in files.items() if os.fsencode(reference.root) in content] == []
+    assert b"Aug 21 2026" in files["torch_npu/lib/libtorch_npu.so"]
+    assert files["torch_npu/lib/libtensorpipe_uv.a"][24:36].strip() == b"0"
+    aliases = files["torch_npu/utils/custom_ops.py"].splitlines()[3:]
+    assert aliases == sorted(aliases)
+
+
+REMEDIES = {
+    "hash seed": ("torch_npu.yaml", "PYTHONHASHSEED: 0", "PYTHONHASHSEED: random"),
+    "date": ("torch_npu.yaml", '"{{ clone.epoch }}"', "86400"),
+    "link line": ("torch_npu.yaml", "LDCXXSHARED:", "UNUSED:"),
+    "prefix maps": ("torch_npu/build_wheel.py", "prefix_maps=maps", "prefix_maps={}"),
+    "tools on PATH": ("torch_npu/upstream_tools.py", '"eu-strip", ', ""),
+    "header paths": ("torch_npu/wheel_file.py", 'endswith(".h")', 'endswith(".none")'),
+    "archive times": ("torch_npu/wheel_file.py", 'endswith(".a")', 'endswith(".none")'),
+    "set order": ("torch_npu/wheel_file.py", "sorted(run[0]", "list(run[0]"),
+    "zip times": ("torch_npu/wheel_file.py", "ZipInfo(name, stamp)", "ZipInfo(name, time.gmtime()[:6])"),
+    "modes": ("torch_npu/wheel_file.py", "else 0o100644", "else old.getinfo(name).external_attr >> 16"),
+}
+
+
+@pytest.fixture
+def own_recipes(demo, tmp_path):
+    write(tmp_path / "tools/eu-strip", '#!/bin/sh\nstrip "$1"\n', 0o755)
+    demo.configure(recipes=shutil.copytree(CHECKOUT / "recipes", tmp_path / "recipes"), ccache="false")
+    demo.configure(env={"torch_npu:PATH": str(tmp_path / "tools")})
+
+
+@pytest.mark.slow
+def test_with_every_remedy_the_wheel_is_the_same(demo, own_recipes, reference):
+    demo.run("install:wheel")
+    assert demo.sha256 == reference.sha256
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("remedy", REMEDIES)
+def test_without_a_remedy_the_wheel_is_another(demo, own_recipes, reference, tmp_path, remedy):
+    name, old, new = REMEDIES[remedy]
+    replace(tmp_path / "recipes" / name, old, new)
+    for _ in range(3):  # a random order is the right one now and then
+        demo.run("install:wheel")
+        if demo.sha256 != reference.sha256:
+            return
+        demo.run("clean", "torch_npu")
+    pytest.fail("the miniature does not have this trap")
+
+
+def test_after_the_branch_and_the_index_have_moved_on_the_lock_gives_the_first_wheel(demo, upstream, tmp_path):
+    index = pack_torch(tmp_path / "index", "2.7.1").parent
+    pack_wheel(index, "helper", "1.0", {})
+    demo.configure(pip_index=index)
+    demo.run("rpc=false", "extra_python_packages=helper")
+    write(upstream / "pytorch/torch_npu/news.py", "")
+    commit_all(upstream / "pytorch", SUBMODULES["pytorch"])
+    pack_wheel(index, "helper", "2.0", {})
+    pack_wheel(index, "another", "1.0", {})
+
+    other = Workspace(tmp_path / "other", demo.settings)
+    shutil.copy(demo.root / "npubuild.lock", other.root)
+    replace(other.root / "npubuild.lock", "cann: 9.0.0", "cann: 8.5.0")
+    output = other.run("locked=true").output
+    assert other.sha256 == demo.sha256
+    assert "settings (npubuild.lock)" in output
+    assert "cann: 8.5.0 -> 9.0.0" in output
+
+    before = other.lock
+    assert "locked=true, but" in other.run("patches=none", "locked=true", status=2).output
+    assert other.lock == before
+    assert (
+        "lock: patches: op_api_log -> none"
+        in other.run("clone", "python", "patches=none", "extra_python_packages=helper,another").output
+    )
+    pins = other.lock["pins"]
+    assert pins["clone:fetch"] == before["pins"]["clone:fetch"]
+    assert len(pins["clone:fetch"]["submodules"]) == 5
+    assert [pins["python:wheels"]["wheels"][name]["file"].split("-")[1] for name in ("helper", "another")] == [
+        "1.0",
+        "1.0",
+    ]
+    other.run("update")
+    assert other.lock["pins"]["python:wheels"]["wheels"]["helper"]["file"].startswith("helper-2.0")
+    assert (other.clone / "torch_npu/news.py").exists()
+
+
+def test_reproduce_agrees_and_names_the_file_that_differs(demo, upstream):
+    demo.run()
+    assert demo.sha256 in demo.run("reproduce").output
+    replace(upstream / "pytorch/generate_code.sh", "echo", 'echo "# $RANDOM$$" > torch_npu/noise.py; echo')
+    commit_all(upstream / "pytorch", SUBMODULES["pytorch"])
+    demo.run("update", "clone")
+    demo.run()
+    output = demo.run("reproduce", status=1).output
+    assert "\n  torch_npu/noise.py\n" in output
+    if shutil.which("diffoscope"):
+        assert "noise.py" in (demo.root / "work/reproduce/diffoscope.txt").read_text()
+
+
+def test_the_manifest_describes_the_wheel(reference, tmp_path):
+    manifest = reference.manifest
+    assert (manifest["format"], manifest["sha256"]) == (1, reference.sha256)
+    assert manifest["patches"] == {
+        "op_api_log.yaml": hashlib.sha256((CHECKOUT / "patches/op_api_log.yaml").read_bytes()).hexdigest()
+    }
+    assert manifest["inputs"]["clone:fetch"]["commit"][:7] in reference.wheel.name
+    assert (manifest["values"]["gcc.version"], manifest["box"]["cann"]["version"]) == ("11.2.0", "9.0.0")
+    with pytest.raises(Problem, match="format 2"):
+        load(write(tmp_path / "manifest.json", json.dumps({**manifest, "format": 2})))

@@ -1,0 +1,36 @@
+import io
+import os
+import tarfile
+
+import pytest
+
+from npubuild.errors import Problem
+from npubuild.sources.archives import extract
+
+
+def archive_of(path, *entries):
+    with tarfile.open(path, "w") as tar:
+        for name, kind, target in entries:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname, member.mtime = kind, target, 1000
+            tar.addfile(member, io.BytesIO())
+    return path
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [("../escaped", tarfile.REGTYPE, "")],
+        [("{tmp}/escaped", tarfile.REGTYPE, "")],
+        [("up", tarfile.SYMTYPE, ".."), ("up/escaped", tarfile.REGTYPE, "")],
+        [("a", tarfile.SYMTYPE, "b/../escaped"), ("b", tarfile.SYMTYPE, "."), ("a", tarfile.REGTYPE, "")],
+        [("a", tarfile.SYMTYPE, "b/.."), ("b", tarfile.SYMTYPE, ".")],
+        [("hard", tarfile.LNKTYPE, "../a.tar")],
+        [("pipe", tarfile.FIFOTYPE, "")],
+    ],
+)
+def test_an_archive_cannot_reach_outside_its_folder(tmp_path, entries):
+    archive = archive_of(tmp_path / "a.tar", *((name.format(tmp=tmp_path), *rest) for name, *rest in entries))
+    with pytest.raises(Problem):
+        extract(archive, tmp_path / "into")
+    assert sorted(os.listdir(tmp_path)) == ["a.tar", "into"]
