@@ -1,4 +1,4 @@
-"""Cold, after an edit, and on the next box."""
+"""Cold, after an edit, and on the next machine."""
 
 import os
 import shutil

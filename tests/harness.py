@@ -35,6 +35,8 @@ class Result(NamedTuple):
 
 
 class Workspace:
+    command = COMMAND
+
     def __init__(self, root, settings=None):
         self.root, self.settings = Path(root), {}
         self.root.mkdir(parents=True, exist_ok=True)
@@ -58,7 +60,7 @@ class Workspace:
         earlier = self.runs()
         options = {"cwd": self.root, **({} if "input" in options else {"stdin": subprocess.DEVNULL}), **options}
         done = subprocess.run(
-            [*before, *COMMAND, *map(str, words)],
+            [*before, *self.command, *map(str, words)],
             env={**os.environ, **(env or {})},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -73,7 +75,7 @@ class Workspace:
 
     def start(self, *words, before=(), **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.STDOUT, **options}
-        return subprocess.Popen([*before, *COMMAND, *map(str, words)], cwd=self.root, **options)
+        return subprocess.Popen([*before, *self.command, *map(str, words)], cwd=self.root, **options)
 
     def log(self, step):
         return next(path for run in self.runs() if (path := log_path(run, step)).exists()).read_text(errors="replace")

@@ -2,18 +2,20 @@ import re
 import shlex
 
 import pytest
-from harness import CHECKOUT, write
+from harness import CHECKOUT, contents_of, replace, write
 
 from docs import generate
 from npubuild.cli.arguments import parse
 from npubuild.diagnose.rules import load_rules
 from npubuild.sources.patch_files import read_edits
 
-PAGES = [*CHECKOUT.glob("README*.md"), *CHECKOUT.glob("docs/*.md")]
+PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
+# Sentences that begin with the program's name.
+PROSE = r"\nnpubuild (has|builds|deletes|checks) "
 
 
-def examples(name):
-    return re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs" / name).read_text(encoding="utf-8"), re.DOTALL)
+def examples(name, language="yaml"):
+    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / name).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_the_generated_pages_are_current():
@@ -25,20 +27,38 @@ def test_links_lead_somewhere_and_commands_exist(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
     monkeypatch.chdir(tmp_path)
-    project = parse([], "npubuild").open_project()
-    for line in re.findall(
-        r"(?:^|`)(?:\./run doit|npubuild) ([a-z][^`#\n\\]*)", text.replace("\nnpubuild has", ""), re.MULTILINE
-    ):
+    write(tmp_path / "tutorial/greet.yaml", examples("recipes.md")[0])
+    project = parse(["recipes=./tutorial"], "npubuild").open_project()
+    for line in re.findall(r"(?:^|`)(?:\./run doit|npubuild) ([a-z][^`#\n\\]*)", re.sub(PROSE, "", text), re.MULTILINE):
         call = parse(shlex.split(line), "npubuild")
         assert call.settings.keys() <= project.settings.declared.keys(), line
-        assert call.command != "run" or set(call.names) <= {*project.plan.recipes, *project.plan.steps, "hello"}, line
+        assert call.command != "run" or set(call.names) <= {
+            *project.plan.recipes,
+            *project.plan.steps,
+            "greet",
+            "greet:try",
+        }, line
 
 
-def test_the_examples_work(ws, tmp_path):
-    recipe, rule = examples("recipes.md")
-    write(ws.root / "own/hello.yaml", recipe)
-    assert ws.run("hello", "recipes=./own", "greeting=你好; $HOME").ran == ["hello:write", "hello:show"]
-    assert "\n你好; $HOME\n" in ws.log("hello:show")
+def test_the_tutorial_builds_a_c_project_and_only_reads_it(ws):
+    program = write(ws.root / "greet/greet.c", examples("recipes.md", "c")[0])
+    write(ws.root / "greet/Makefile", examples("recipes.md", "make")[0])
+    write(ws.root / "my_recipes/greet.yaml", examples("recipes.md")[0])
+    before = contents_of(program.parent)
+    assert ws.run("greet", "recipes=./my_recipes").ran == ["greet:copy", "greet:make", "greet:try"]
+    assert "\nhello, world\n" in ws.run("logs", "greet:try").output
+    assert contents_of(program.parent) == before
+    assert ws.run("greet").ran == []
+    assert ws.run("greet", "who=你好; $HOME").ran == ["greet:try"]
+    assert "\nhello, 你好; $HOME\n" in ws.log("greet:try")
+    replace(program, "hello", "goodbye")
+    assert "greet.c" in ws.run("status", "greet").output
+    assert ws.run("greet", "who=").ran == ["greet:copy", "greet:make", "greet:try"]
+    assert "\ngoodbye, world\n" in ws.log("greet:try")
+
+
+def test_the_other_examples_work(ws, tmp_path):
+    rule = examples("recipes.md")[1]
     assert len(load_rules([write(tmp_path / "rules/a.yaml", rule).parent])) == 1
     assert len(read_edits(write(tmp_path / "a.yaml", examples("patches.md")[0]))) == 1
     write(ws.root / "npubuild.yaml", examples("settings.md")[0])

@@ -14,7 +14,9 @@ class Chip(NamedTuple):
 
 def chip_named(name: str, table: Path) -> Chip:
     """`name` may also be a family, or an operator repository's --soc. `table` is chips.yaml."""
-    chips = {family: Chip(*(row[key] for key in Chip._fields)) for family, row in load_yaml(table).items()}
+    chips = {}
+    for family, row in load_yaml(table).items():
+        chips[family] = Chip(*(row[key] for key in Chip._fields))
     # npu-smi calls an A3 "Ascend910", while "ascend910" as a --soc is the first generation.
     if name == "Ascend910":
         return chips["A3"]

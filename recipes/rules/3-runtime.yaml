@@ -150,7 +150,7 @@
   match: "npubuild: a code generator failed"
   weak: true
   cause: {en: One of torch_npu's code generators failed; an edit of an operator's YAML is the usual reason., zh: torch_npu 的某个代码生成器失败了，常见原因是算子 YAML 改错了。}
-  fix: {en: Mend the first error; then run the same command., zh: 修正第一个错误后，再次执行同一命令。}
+  fix: {en: "Correct the first error, then run the same command.", zh: 修正第一个错误后，再次执行同一命令。}
 
 - id: build-time-download
   match: ["-stamp/*-download] Error", "Each download failed", "Performing download step*failed", "file DOWNLOAD*failed download", "error: downloading '*' failed", "FAILED: *-populate-download", "-stamp/*-download] 错误"]

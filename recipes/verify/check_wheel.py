@@ -33,8 +33,11 @@ def content_faults(wheel: zipfile.ZipFile, arch: str, torchair: bool, rpc: bool)
         wanted.append("torch_npu/dynamo/torchair/")
     if rpc:
         wanted.append("torch_npu/lib/libtensorpipe")
-    yield from (f"it has no {start}" for start in wanted if not any(name.startswith(start) for name in names))
-    for name in (name for name in names if name.endswith(".so")):
+    for start in wanted:
+        if not any(name.startswith(start) for name in names):
+            yield f"it has no {start}"
+    libraries = [name for name in names if name.endswith(".so")]
+    for name in libraries:
         with wheel.open(name) as file:
             head = file.read(20)
         if not head.startswith(b"\x7fELF") or int.from_bytes(head[18:], "little") != _MACHINES.get(arch):

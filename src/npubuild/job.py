@@ -49,7 +49,8 @@ class Job(NamedTuple):
         """The pin that answers this request, unless it is to be resolved again."""
         if self.refresh:
             return None
-        for pin in self.pins[:1] if self.locked else self.pins:
+        allowed = self.pins[:1] if self.locked else self.pins
+        for pin in allowed:
             if all(pin.get(key) == value for key, value in request.items()):
                 return pin
         return None

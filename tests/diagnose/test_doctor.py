@@ -74,3 +74,12 @@ def test_bishengs_headers_reach_env_sh_and_not_the_gcc_build(demo, tmp_path):
     path = demo.python("import os; print(os.environ['CPLUS_INCLUDE_PATH'])")
     assert path == f"{root}/usr/include/c++/12:{root}/usr/include/c++/12/aarch64-openEuler-linux"
     assert "CPLUS_INCLUDE_PATH" not in demo.log("torch_npu:build")
+
+
+@pytest.mark.parametrize(
+    "check",
+    ["disk: lots", "memory: [1, {a: b}]", "paths: {a: b}", "required: words", "required: [{problem: only}]"],
+)
+def test_wrong_arguments_of_a_check_get_their_line(ws, check):
+    ws.recipe(f"checks:\n  {check}\nsteps: [{{name: a, run: ':'}}]")
+    assert "hello.yaml:3: the check" in ws.run("hello", status=2).output

@@ -2,9 +2,10 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from harness import CHECKOUT, Workspace, members, write
+from harness import CHECKOUT, Workspace, clone_recursively, contents_of, members, write
 
 pytestmark = pytest.mark.slow
 SCRIPTS = CHECKOUT / "recipes"
@@ -28,6 +29,21 @@ def test_the_device_checks_run_on_real_torch_and_see_the_patched_line(built):
     assert "cloning\nantares-test" in built.log("verify:device")
     assert built.python("print(torch.__version__, torch.ones(2).npu().device)") == "2.7.1 npu:0"
     assert built.run("build_torch_npu").ran == []
+
+
+def test_doit_builds_a_verified_wheel_from_a_read_only_checkout(built, tmp_path):
+    source = clone_recursively(built.settings["repo"], tmp_path / "pytorch")
+    before = contents_of(source)
+    ws = Workspace(tmp_path / "ws", built.settings)
+    ws.command = [Path(sys.executable).with_name("doit")]
+    # File modes do not stop root, but a read-only mount does.
+    mount = 'mount --bind -o ro "$0" "$0"; test ! -w "$0"; exec "$@"'
+    settings = [f"workspace={ws.root}", f"source={source}", "patches=op_api_log", "ccache=false"]
+    ws.run("build_torch_npu", *settings, before=["unshare", "--mount", "sh", "-ec", mount, source], cwd=CHECKOUT)
+    assert [check["result"] for check in ws.manifest["checks"]] == ["passed"] * 3
+    assert "cloning\nantares-test" in ws.log("verify:device")
+    assert ws.sha256 == built.sha256
+    assert contents_of(source) == before
 
 
 def test_the_mount_h_clash_is_seen_without_the_quarantine_and_gone_with_it(built, tmp_path):

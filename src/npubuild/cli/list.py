@@ -13,7 +13,9 @@ def main(call: Call) -> int:
     if options := _options_for_doit(call):
         return ask_doit(["list", *options, *call.names], list(tasks_to_show(assessor, default_task)), call.dodo)
     rows: dict[str, tuple[str, str, str]] = {}
-    for target in targets if call.names else [default_task, *plan.recipes]:
+    if not call.names:
+        targets = [default_task, *plan.recipes]
+    for target in targets:
         for step in plan.steps_for([target]):
             rows.setdefault(step.recipe, (step.recipe, "", plan.recipes[step.recipe].doc))
             if step.id not in rows:

@@ -1,4 +1,4 @@
-"""Makes the miniatures into what the recipes expect: archives, git repositories, a wheel, and a box with CANN."""
+"""Makes the miniatures into what the recipes expect: archives, git repositories, a wheel, and a machine with CANN."""
 
 import gzip
 import io
@@ -43,7 +43,7 @@ def prepare(workspace: Path) -> None:
     """Does nothing if the workspace has its inputs already."""
     if missing := [name for name in ("git", "make", "gcc", "g++") if not shutil.which(name)]:
         raise Problem(
-            f"the demo needs {', '.join(missing)}", fix="Install that; the demo itself changes nothing on the box."
+            f"the demo needs {', '.join(missing)}", fix="Install that; the demo itself changes nothing on the machine."
         )
     with locked(workspace):
         if not (workspace / "npubuild.yaml").exists():

@@ -46,7 +46,9 @@ class Assessor:
                 found = self._assess(self.plan.nodes[name])
             except Pending as pending:
                 found = Assessment("waits", (f"waits on {pending.step}",))
-            if found.settled:
+            if found.by_artifact:  # it also stands for a step that ran before its key was known
+                self._settled |= dict.fromkeys(set(self.artifact_steps(name)) - self.run_anyway, found)
+            elif found.settled:
                 self._settled[name] = found
             else:
                 self._unsettled[name] = found

@@ -75,7 +75,7 @@ class Executor:
         self._log.emit(Event(event="start", step=step.id, doc=step.doc, reasons=[*assessment.reasons], jobs=shown_jobs))
         pins = self._known_pins(step, assessment)
         artifact_steps = self._assessor.artifact_steps(step.id)
-        if artifact_steps:
+        if artifact_steps and not kind_named(step.kind).fits_in_artifact:
             self._records.drop(artifact_name(step.recipe))
         self._records.mark(step.id, UNFINISHED)
         outcome, failure = self._attempt_until_done(step, assessment.inputs, pins, jobs)
@@ -118,9 +118,8 @@ class Executor:
             recovery = explanation["diagnoses"][0]["heal"] if explanation["diagnoses"] else ""
             cannot_halve = recovery == "halve_jobs" and (jobs == 1 or not step.heavy)
             if not tries_left.get(recovery) or cannot_halve:
-                return outcome, Event(verdict="failed", problem=outcome.problem, heal=recovery) | cast(
-                    Event, explanation
-                )
+                failure = Event(verdict="failed", problem=outcome.problem, heal=recovery)
+                return outcome, failure | cast(Event, explanation)
             tries_left[recovery] -= 1
             if recovery == "halve_jobs":
                 jobs //= 2

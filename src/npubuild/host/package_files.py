@@ -1,4 +1,4 @@
-"""OS packages as files, for a box with no network."""
+"""OS packages as files, for a machine with no network."""
 
 import shlex
 from pathlib import Path
@@ -14,7 +14,7 @@ def folder_in(cache: Path) -> Path:
 
 
 def download(manager: Manager, names: list[str], cache: Path) -> None:
-    """These packages and what they need beyond what this box has."""
+    """These packages and what they need beyond what this machine has."""
     folder = empty_folder(folder_in(cache))
     if names and manager.family == "deb":
         (folder / "partial").mkdir()
@@ -32,5 +32,6 @@ def install(manager: Manager, required: list[str], cache: Path, sudo: list[str])
         else:
             step.run([*sudo, *manager.install_command(files), "--disablerepo=*"])
     if absent := [name for name in required if name not in manager.installed(required)]:
-        fix = f"Make the bundle on the same image as this box, or run:\n  {shlex.join(manager.install_command(absent))}"
+        command = shlex.join(manager.install_command(absent))
+        fix = f"Make the bundle on the same image as this machine, or run:\n  {command}"
         raise Problem(f"the bundle does not hold the OS packages {', '.join(absent)}", fix=fix)

@@ -1,4 +1,4 @@
-"""The box's package manager, and what it has installed."""
+"""The machine's package manager, and what it has installed."""
 
 import shutil
 import subprocess

@@ -39,7 +39,7 @@ def download_command(python: str, arch: str, version: str) -> list[str]:
     """`pip download` for an interpreter here, or else for that version of Python on that architecture."""
     if python and arch == platform.machine():
         return [*pip_command(python), "download"]
-    # glibc 2.34 is that of openEuler 22.03, the oldest system in use on these boxes.
+    # glibc 2.34 is that of openEuler 22.03, the oldest system in use on these machines.
     tags = [f"linux_{arch}", f"manylinux2014_{arch}", *(f"manylinux_2_{minor}_{arch}" for minor in range(17, 35))]
     options = [f"--python-version={version}", *(f"--platform={tag}" for tag in tags)]
     return [sys.executable, "-c", _PIP_FOR_ANOTHER_BOX, arch, version, "--no-input", "download", *options]

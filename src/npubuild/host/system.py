@@ -26,7 +26,7 @@ def read_pairs(path: Path) -> dict[str, str]:
 
 
 def under(root: Path, path: str | Path) -> Path:
-    """A path of the probed box as seen from here. Absolute links in a mounted image stay in the image."""
+    """A path of the probed machine as seen from here. Absolute links in a mounted image stay in the image."""
     top = str(root).rstrip("/")
     if not top:
         return Path(os.path.realpath(root / path))

@@ -5,7 +5,7 @@ Each part can be repeated, and the old notes go last, so a run that is killed he
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from npubuild import store
@@ -56,20 +56,16 @@ def _take_output_out(
     old = store.load_as(notes / "tree.json", FirstReleaseNotes)
     if old is None:
         return
-    tracked = {prefix + name for prefix, each in repositories.items() for name in each.names("ls-files")}
+    tracked = _tracked_files(repositories)
     output = [name for name, digest in old["generated"].items() if _has_digest(root / name, digest)]
-    for name in old["rules"].get("ignore", ()):
-        if not (root / name).is_dir() or any(f"{each}/".startswith(f"{name}/") for each in tracked):
-            continue
+    for name in _untracked_folders(root, old["rules"].get("ignore", ()), tracked):
         if is_build_folder(root / name):
             remove(root / name)
             yield f"deleted the build folder {root / name}"
         else:
             output.append(name)
-    damaged = []
-    if old["building"]:  # the last build was killed before it could tidy up
-        damaged = [name for name in old["restorable"] if not _has_digest(root / name, old["built"][name])]
-    output += [name for name in walk(root) if name.endswith(".pyc") and "__pycache__/" in name]
+    damaged = _damaged_sources(root, old)
+    output += _bytecode_in(root)
     output = [name for name in output if name not in tracked]
     shelf = set_aside(state.parent, root, output + damaged)
     for name in output:
@@ -79,6 +75,27 @@ def _take_output_out(
         shutil.copy2(notes / "backup" / name, root / name, follow_symlinks=False)
     if output or damaged:
         yield f"moved {len(output + damaged)} generated files and folders out of {root}, to {shelf}"
+
+
+def _tracked_files(repositories: dict[str, Repository]) -> set[str]:
+    return {prefix + name for prefix, each in repositories.items() for name in each.names("ls-files")}
+
+
+def _untracked_folders(root: Path, names: Iterable[str], tracked: set[str]) -> Iterator[str]:
+    for name in names:
+        if (root / name).is_dir() and not any(f"{each}/".startswith(f"{name}/") for each in tracked):
+            yield name
+
+
+def _damaged_sources(root: Path, old: FirstReleaseNotes) -> list[str]:
+    """What the last build had changed, if it was killed before it could put that back."""
+    if not old["building"]:
+        return []
+    return [name for name in old["restorable"] if not _has_digest(root / name, old["built"][name])]
+
+
+def _bytecode_in(root: Path) -> list[str]:
+    return [name for name in walk(root) if name.endswith(".pyc") and "__pycache__/" in name]
 
 
 def _has_digest(path: Path, digest: str) -> bool:

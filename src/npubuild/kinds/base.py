@@ -75,7 +75,7 @@ class Kind:
     # Keys that say where to get a thing, not what it is. They are not in the step's key.
     unkeyed: tuple[str, ...] = ()
     publishes: tuple[str, ...] = ()
-    # Whether its published values are used only inside an artifact, so that a cache hit may skip it.
+    # Whether it only fetches for the other steps of an artifact, and so may publish values there.
     fits_in_artifact = False
     # Whether it runs the recipe's own commands. Then the environment is in its key, and it may write anywhere.
     runs_commands = False

@@ -160,7 +160,9 @@ class _Clone:
             return own
         url, ref = self._spec["submodules"][path]["url"] or own.url, self._spec["submodules"][path]["ref"]
         self._replaced[path] = _request(url, ref)
-        for pin in () if self._job.refresh else self._job.pins:
+        if self._job.refresh:
+            return self._choose(url, ref, None)
+        for pin in self._job.pins:
             if _mapping_in(pin, "replaced").get(path) == self._replaced[path]:
                 return self._choose(url, ref, _mapping_in(pin, "submodules").get(path))
         return self._choose(url, ref, None)

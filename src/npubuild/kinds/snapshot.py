@@ -73,7 +73,11 @@ class TakeSnapshot(AppliesPatches):
         )
 
     def commits_read(self, published: Mapping[str, Data]) -> dict[str, str]:
-        return {path: commit for commit, _, path in (line.partition(" ") for line in published.get("commits", ()))}
+        commits = {}
+        for line in published.get("commits", ()):
+            commit, _, path = line.partition(" ")
+            commits[path] = commit
+        return commits
 
     def perform(self, job: Job) -> None:
         from npubuild.sources.sync import sync

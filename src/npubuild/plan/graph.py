@@ -58,7 +58,8 @@ class Plan:
         return [self.steps[name] for name in self.order(targets)]
 
     def recipes_of(self, steps: Iterable[Step]) -> list[Recipe]:
-        return [self.recipes[name] for name in dict.fromkeys(step.recipe for step in steps)]
+        names = dict.fromkeys(step.recipe for step in steps)
+        return [self.recipes[name] for name in names]
 
     def expand_all(self, targets: Iterable[str]) -> list[str]:
         return [name for target in targets for name in self.expand(target)]

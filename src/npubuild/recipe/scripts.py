@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -29,6 +30,9 @@ def script_digest(script: Path, search: Sequence[Path], memory_file: Path) -> st
     memory = _memory(memory_file)
     count = len(memory)
     codes = []
+    beside = set[str]()
+    for folder in search:
+        beside.update(name.removesuffix(".py") for name in _names_in(folder))
     queue, seen = [script], {script}
     while queue:
         path = queue.pop()
@@ -38,6 +42,8 @@ def script_digest(script: Path, search: Sequence[Path], memory_file: Path) -> st
             memory[sha256] = _summarise(source)
         codes.append((path.name, memory[sha256]["code"]))
         for module in memory[sha256]["imports"]:
+            if module.partition(".")[0] not in beside and not module.startswith("."):
+                continue
             helpers = set(_files_of(module, path, search)) - seen
             queue += helpers
             seen |= helpers
@@ -57,7 +63,9 @@ def _files_of(module: str, importer: Path, search: Sequence[Path]) -> Iterator[P
     """The module's file, and the __init__.py of each package on the way to it."""
     name = module.lstrip(".")
     level = len(module) - len(name)
-    for folder in importer.parents[level - 1 : level] if level else search:
+    if level:  # a relative import
+        search = importer.parents[level - 1 : level]
+    for folder in search:
         path = folder
         for part in name.split("."):
             names = _names_in(path)
@@ -72,7 +80,7 @@ def _files_of(module: str, importer: Path, search: Sequence[Path]) -> Iterator[P
 
 @cache
 def _names_in(folder: Path) -> frozenset[str]:
-    return frozenset(path.name for path in folder.iterdir()) if folder.is_dir() else frozenset()
+    return frozenset(os.listdir(folder)) if folder.is_dir() else frozenset()
 
 
 def _summarise(source: bytes) -> _Summary:

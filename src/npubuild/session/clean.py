@@ -16,6 +16,7 @@ from npubuild.plan.resolve import StepInScope
 from npubuild.plan.scope import Pending
 from npubuild.sources.notes import notes_on
 from npubuild.sources.shelf import set_aside
+from npubuild.workspace import Workspace
 
 
 class Cleaning(NamedTuple):
@@ -38,19 +39,13 @@ def plan_cleaning(assessor: Assessor, names: Sequence[str]) -> Cleaning:
     plan, workspace = assessor.plan, assessor.workspace
     views = {name: assessor.view_of_last_run(step) for name, step in plan.steps.items()}
     recipes = list(dict.fromkeys(views[name].step.recipe for name in names if _stands_for_recipe(views[name], names)))
-    made = set[Path]()
-    for name in names:
-        made.update(_made_by(views[name]))
-    for recipe in recipes:
-        folder = workspace.work / recipe
-        made.update(folder / name for name in ownership.entries_made(workspace, recipe))
-        made.update(folder.glob(".*.draft"), folder.glob(".*.deleted"))
-    present = {path for path in made if path.exists() and folders.is_ours(workspace, path)}
+    present = _made_and_present(workspace, [views[name] for name in names], recipes)
     doomed = sorted(path for path in present if present.isdisjoint(path.parents))
     # Steps that share a deleted folder lose their work too.
     sharing = [name for name, view in views.items() if name not in names and present.intersection(_made_by(view))]
     kept = []
-    for folder in (workspace.work / recipe for recipe in recipes):
+    for recipe in recipes:
+        folder = workspace.work / recipe
         others = [path for path in sorted(folder.glob("*")) if path not in doomed]
         kept += [path for path in others if not _holds_any(path, doomed)]
         if folder.is_dir() and not folder.is_symlink() and not others:
@@ -90,6 +85,17 @@ def _stands_for_recipe(view: StepInScope, names: Sequence[str]) -> bool:
     if view.kind.cleans_whole_recipe and not (step.folder or step.dir or step.outputs):
         return True
     return all(other.id in names for other in view.recipe.steps)
+
+
+def _made_and_present(workspace: Workspace, views: Sequence[StepInScope], recipes: Sequence[str]) -> set[Path]:
+    made = set[Path]()
+    for view in views:
+        made.update(_made_by(view))
+    for recipe in recipes:
+        folder = workspace.work / recipe
+        made.update(folder / name for name in ownership.entries_made(workspace, recipe))
+        made.update(folder.glob(".*.draft"), folder.glob(".*.deleted"))
+    return {path for path in made if path.exists() and folders.is_ours(workspace, path)}
 
 
 def _made_by(view: StepInScope) -> Iterator[Path]:

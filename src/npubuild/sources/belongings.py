@@ -52,8 +52,12 @@ def _kept_in_git(repository: Repository) -> Iterator[str]:
     yield from (f"the git setting {key}" for key in settings if not _OWN_SETTING.fullmatch(key))
     if settings.get(ORIGIN_SETTING) not in (None, settings.get("remote.origin.url")):
         yield "the git setting remote.origin.url"
-    git = repository.folder / ".git"
-    for name in walk(git) if git.is_dir() else ():
+    if (repository.folder / ".git").is_dir():
+        yield from _foreign_files(repository.folder / ".git")
+
+
+def _foreign_files(git: Path) -> Iterator[str]:
+    for name in walk(git):
         is_our_exclude = name == "info/exclude" and (git / name).read_bytes() == EXCLUDED.encode()
         if not _OWN_GIT_FILE.fullmatch(name) and not is_our_exclude:
             yield f".git/{name}"

@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -73,11 +74,17 @@ def remove_empty_parents(root: Path, name: str) -> None:
 
 def differing(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """The names that were added, changed or deleted."""
-    return sorted({name for name, _ in old.items() ^ new.items()})
+    changed = [name for name, value in new.items() if old.get(name) != value]
+    return sorted([*changed, *(old.keys() - new.keys())])
 
 
 def path_matcher(patterns: Iterable[str]) -> re.Pattern[str]:
     """A pattern with a slash starts at the top. Any other fits a name at any depth. A folder stands for all in it."""
+    return _compiled(tuple(patterns))
+
+
+@cache
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
     expressions = []
     for pattern in patterns:
         expression = re.escape(pattern.strip("/")).replace(r"\?", "[^/]")

@@ -1,7 +1,6 @@
 """A snapshot beside its commits: what a person has changed, and what each file was before."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
@@ -91,14 +90,13 @@ class History:
 
     @cached_property
     def _files_by_repository(self) -> dict[str, Listing]:
-        found: dict[str, Listing] = defaultdict(dict)
-        owners: dict[str, str] = {}
-        for name, content_id in self.snapshot.files.items():
-            folder = name.rpartition("/")[0]
-            if folder not in owners:
-                owners[folder] = self.snapshot.repository_of(name)
-            found[owners[folder]][_within(owners[folder], name)] = content_id
-        return found
+        found = {}
+        left = self.snapshot.files
+        for path in sorted(self.snapshot.commits.keys() - {TOP}, key=len, reverse=True):  # inner ones first
+            prefix = f"{path}/"
+            found[path] = {name[len(prefix) :]: value for name, value in left.items() if name.startswith(prefix)}
+            left = {name: value for name, value in left.items() if not name.startswith(prefix)}
+        return {**found, TOP: left}
 
     def _changed_since(self, commits: Mapping[str, str]) -> list[str]:
         changed = []

@@ -4,6 +4,7 @@ import os
 import posixpath
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,17 +60,26 @@ class Repository:
         git.Git(folder).execute(command, env={"GIT_DIR": "." if bare else ".git"})
         return cls(folder)
 
-    def output(self, *words: str | Path, stdin: bytes = b"", check: bool = True) -> bytes:
-        command = ["git", *_OPTIONS, *map(str, words)]
+    def start(self, *words: str | Path) -> "subprocess.Popen[bytes]":
+        """Starts a command, so that several can run at once. `finish` waits for it."""
+        command, pipe = ["git", *_OPTIONS, *map(str, words)], subprocess.PIPE
         try:
-            done = subprocess.run(command, cwd=self.folder, env=self._environment(), input=stdin, capture_output=True)
+            return subprocess.Popen(
+                command, cwd=self.folder, env=self._environment(), stdin=pipe, stdout=pipe, stderr=pipe
+            )
         except FileNotFoundError:
             if self.folder.is_dir():
                 raise _NO_GIT from None
             raise
-        if done.returncode and check:
-            raise Problem(f"git {words[0]} failed: {os.fsdecode(done.stderr).strip()}", where=self.folder)
-        return b"" if done.returncode else done.stdout
+
+    def finish(self, process: "subprocess.Popen[bytes]", stdin: bytes = b"", check: bool = True) -> bytes:
+        output, complaint = process.communicate(stdin)
+        if process.returncode and check:
+            raise Problem(f"git failed: {os.fsdecode(complaint).strip()}", where=self.folder)
+        return b"" if process.returncode else output
+
+    def output(self, *words: str | Path, stdin: bytes = b"", check: bool = True) -> bytes:
+        return self.finish(self.start(*words), stdin, check)
 
     def git(self, *words: str | Path, stdin: str = "", check: bool = True) -> str:
         return os.fsdecode(self.output(*words, stdin=os.fsencode(stdin), check=check)).removesuffix("\n")
@@ -80,6 +90,17 @@ class Repository:
     def commit(self, name: str) -> str:
         """The commit that a name stands for, or nothing."""
         return self.git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False)
+
+    def head(self) -> str:
+        """The same as `commit("HEAD")`. Every run asks, so the usual case is read without starting git."""
+        git = f"{self.folder}/.git"
+        with suppress(OSError, ValueError):
+            text = Path(git, "HEAD").read_text(encoding="utf-8").strip()
+            if text.startswith("ref: "):
+                text = Path(git, text.removeprefix("ref: ")).read_text(encoding="utf-8").strip()
+            if len(text) == 40 and text.isalnum():
+                return text
+        return self.commit("HEAD")
 
     def git_path(self, name: str) -> Path:
         """Where something of .git really is. A worktree and a submodule keep it elsewhere."""

@@ -15,6 +15,7 @@ from npubuild.sources.contents import LINK, SUBMODULE, ContentIds, File, Listing
 from npubuild.sources.repository import Repository
 
 TOP = "."
+_LIST_FILES = ("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard")
 # What editors and Python leave behind.
 NEVER_SOURCES = (
     *(".git", ".npubuild", "__pycache__", "/compile_commands.json", "/.cache", ".vscode", ".idea", ".DS_Store"),
@@ -30,6 +31,30 @@ class Leftovers(NamedTuple):
     mode: str = ""
 
 
+class _Seen(NamedTuple):
+    """What one repository or folder holds, as paths from the top of the checkout."""
+
+    tracked: list[str]
+    untracked: list[str]
+    submodules: list[str]
+    other_repositories: list[str]
+
+
+def _read_listing(prefix: str, listing: bytes) -> _Seen:
+    """A row is "? PATH" if it is untracked, and else "TAG MODE HASH STAGE", a tab, and the path."""
+    seen = _Seen([], [], [], [])
+    for row in os.fsdecode(listing).split("\0")[:-1]:
+        if row.startswith("?") and row.endswith("/"):
+            seen.other_repositories.append(prefix + row[2:-1])
+        elif row.startswith("?"):
+            seen.untracked.append(prefix + row[2:])
+        elif row.startswith(SUBMODULE, 2):
+            seen.submodules.append(prefix + row.partition("\t")[2])
+        else:
+            seen.tracked.append(prefix + row.partition("\t")[2])
+    return seen
+
+
 class Snapshot:
     def __init__(self, root: Path, leftovers: Leftovers, memory_file: Path | None = None) -> None:
         if not root.is_dir():
@@ -39,11 +64,10 @@ class Snapshot:
         # The commit of each repository, by its path. The path of the top one is TOP.
         self.commits: dict[str, str] = {}
         self.left_out: list[str] = []
-        self._never_sources = path_matcher(NEVER_SOURCES)
-        self._leftover_names = path_matcher(leftovers.patterns)
+        self._leftover_patterns = tuple(leftovers.patterns)
         self._leftover_mode = int(leftovers.mode, 8) if leftovers.mode else None
         self._ids = ContentIds(self.root, memory_file)
-        self._add_folder("", (self.root,))
+        self._add_folders([""], (self.root,))
         self._ids.remember()
 
     @property
@@ -57,59 +81,49 @@ class Snapshot:
 
     def repository_of(self, name: str) -> str:
         """The path of the innermost repository that holds a file."""
-        while name := os.path.dirname(name):
+        while name := name.rpartition("/")[0]:
             if name in self.commits:
                 return name
         return TOP
 
-    def _add_folder(self, prefix: str, entered: tuple[Path, ...]) -> None:
+    def _add_folders(self, prefixes: list[str], entered: tuple[Path, ...]) -> None:
         """`entered` are the real folders that links have led through on the way here."""
-        folder = self.root / prefix
-        if (folder / ".git").exists():
-            tracked, untracked, nested = self._ask_git(prefix)
-        else:
-            tracked, nested = [], []
-            untracked = [prefix + name for name in walk(folder, self._never_sources)]
+        repositories = {
+            prefix: Repository(self.root / prefix) for prefix in prefixes if (self.root / prefix / ".git").exists()
+        }
+        asked = {prefix: repository.start(*_LIST_FILES) for prefix, repository in repositories.items()}
+        for prefix in prefixes:
+            if repository := repositories.get(prefix):
+                seen = _read_listing(prefix, repository.finish(asked[prefix]))
+                if commit := repository.head():
+                    self.commits[prefix.rstrip("/") or TOP] = commit
+            else:
+                names = walk(self.root / prefix, path_matcher(NEVER_SOURCES))
+                seen = _Seen([], [prefix + name for name in names], [], [])
+            self._add_seen(seen, entered)
+
+    def _add_seen(self, seen: _Seen, entered: tuple[Path, ...]) -> None:
         links = []
-        for name in tracked + [name for name in untracked if self._is_source(name)]:
+        for name in [*seen.tracked, *filter(self._is_source, seen.untracked)]:
             content_id = self._ids.of(name)
             if content_id.startswith(LINK):
                 links.append(name)
             elif content_id:
                 self.files[name] = content_id
-        for name in nested:
+        folders = []
+        for name in [*seen.submodules, *filter(self._is_source, seen.other_repositories)]:
             if (self.root / name).is_symlink():
                 links.append(name)
             elif (self.root / name).is_dir():
-                self._add_folder(f"{name}/", entered)
+                folders.append(f"{name}/")
+        self._add_folders(folders, entered)
         for name in links:
             self._add_link(name, entered)
 
-    def _ask_git(self, prefix: str) -> tuple[list[str], list[str], list[str]]:
-        """Tracked files, untracked files, and the repositories inside this one."""
-        repository = Repository(self.root / prefix)
-        tracked: list[str] = []
-        untracked: list[str] = []
-        nested: list[str] = []
-        for row in repository.names("ls-files", "-t", "--stage", "--others", "--exclude-standard"):
-            if row[0] != "?":
-                name = prefix + row.partition("\t")[2]
-                if row.startswith(SUBMODULE, 2):
-                    nested.append(name)
-                else:
-                    tracked.append(name)
-            elif not row.endswith("/"):
-                untracked.append(prefix + row[2:])
-            elif self._is_source(prefix + row[2:-1]):
-                nested.append(prefix + row[2:-1])
-        if commit := repository.commit("HEAD"):
-            self.commits[prefix.rstrip("/") or TOP] = commit
-        return tracked, untracked, nested
-
     def _is_source(self, untracked: str) -> bool:
-        if self._never_sources.match(untracked):
+        if path_matcher(NEVER_SOURCES).match(untracked):
             return False
-        if self._leftover_names.match(untracked) or self._has_leftover_mode(untracked):
+        if path_matcher(self._leftover_patterns).match(untracked) or self._has_leftover_mode(untracked):
             self.left_out.append(untracked)
             return False
         return True
@@ -136,4 +150,4 @@ class Snapshot:
             target = path.resolve()
             goes_in_a_circle = any(folder.is_relative_to(target) for folder in (*entered, path.parent.resolve()))
             if not goes_in_a_circle:
-                self._add_folder(f"{name}/", (*entered, target))
+                self._add_folders([f"{name}/"], (*entered, target))

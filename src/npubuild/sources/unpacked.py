@@ -36,7 +36,9 @@ def changes_in(folder: Path, state: Path) -> Changes:
     note, ids = store.load_as(_note_file(folder, state), _Note) or _Note(), ContentIds(folder)
     content_ids, times = note.get("files", {}), note.get("times", {})
     changes = Changes([], [])
-    for name in sorted(walk(folder)) if folder.is_dir() else ():
+    if not folder.is_dir():
+        return changes
+    for name in sorted(walk(folder)):
         if name in content_ids:
             is_same = ids.of(name) == content_ids[name]
         elif name in times:
