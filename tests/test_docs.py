@@ -11,7 +11,7 @@ from npubuild.sources.patch_files import read_edits
 
 PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
 # Sentences that begin with the program's name.
-PROSE = r"\nnpubuild (has|builds|deletes|checks) "
+PROSE = r"\nnpubuild (has|builds|deletes|refuses|runs) "
 
 
 def examples(name, language="yaml"):
@@ -28,6 +28,7 @@ def test_links_lead_somewhere_and_commands_exist(page, tmp_path, monkeypatch):
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "tutorial/greet.yaml", examples("recipes.md")[0])
+    write(tmp_path / "tutorial/note.yaml", "name: note\nsteps: [{name: a, run: x}]")
     project = parse(["recipes=./tutorial"], "npubuild").open_project()
     for line in re.findall(r"(?:^|`)(?:\./run doit|npubuild) ([a-z][^`#\n\\]*)", re.sub(PROSE, "", text), re.MULTILINE):
         call = parse(shlex.split(line), "npubuild")

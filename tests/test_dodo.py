@@ -132,6 +132,13 @@ def test_always_execute_with_output_forget_and_clean_as_a_dry_run(clone):
     assert "cannot be ignored" in clone.run("ignore", "hello", status=2).output
 
 
+def test_a_fault_in_npubuild_itself_is_the_last_thing_shown(clone):
+    write(clone.root / "src/npubuild/kinds/broken.py", "1 / 0")
+    done = subprocess.run([DOIT, "list"], cwd=clone.root, env={**os.environ, "PYTHONPATH": "src"}, capture_output=True)
+    assert done.returncode == 3
+    assert done.stderr.endswith(b"ZeroDivisionError: division by zero\n")
+
+
 def test_continue(clone):
     write(clone.root / "broken", "")
     assert "hello:d" not in clone.run("-n", "1", "hello", status=1).ran

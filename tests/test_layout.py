@@ -9,6 +9,7 @@ from harness import CHECKOUT, Workspace, write
 from npubuild import api
 from npubuild.cli.arguments import COMMANDS
 from npubuild.kinds import all_kinds
+from npubuild.recipe.load import STEP_KEYS
 
 SOURCE = CHECKOUT / "src/npubuild"
 
@@ -37,6 +38,10 @@ def test_only_a_kinds_own_module_knows_its_name():
     assert [path for path in modules_outside("kinds") if asks.search(path.read_text())] == []
 
 
+def test_no_kind_has_the_name_of_another_key_of_a_step():
+    assert set(all_kinds()) & set(STEP_KEYS) == set()
+
+
 def test_the_general_code_does_not_speak_of_ascend():
     modules = modules_outside("ascend", "demo", "cli", "api.py", "moved_modules.py", "__init__.py")
     assert [path for path in modules if re.search(r"(?i)torch|\bcann\b|ascend|\bnpus?\b", path.read_text())] == []
@@ -51,6 +56,7 @@ def test_the_contributors_example_is_a_whole_new_kind_in_one_file(tmp_path):
     for name in ("src", "recipes", "patches"):
         shutil.copytree(CHECKOUT / name, tmp_path / name)
     write(tmp_path / "src/npubuild/kinds/write.py", example)
+    write(tmp_path / "src/npubuild/kinds/_helper.py", "")
     ws, env = Workspace(tmp_path / "ws"), {"PYTHONPATH": str(tmp_path / "src")}
     ws.recipe("settings: {word: {help: A word.}}\nsteps: [{name: a, write: {file: f, text: '{{ settings.word }}'}}]")
     for word in ("one", "two"):

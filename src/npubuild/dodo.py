@@ -32,6 +32,7 @@ class Loader(DodoTaskLoader):  # type: ignore[misc]
 
 class Command:
     doc_purpose = "npubuild's; see `doit help`"
+    pdb = False  # doit reads this when a command raises
 
     def __init__(self, **_: object) -> None: ...
 

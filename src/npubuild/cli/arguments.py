@@ -22,7 +22,7 @@ class Option(NamedTuple):
     value: str = ""
 
 
-class Command(NamedTuple):
+class CommandHelp(NamedTuple):
     usage: str
     help: str
     options: tuple[Option, ...] = ()
@@ -30,7 +30,7 @@ class Command(NamedTuple):
 
 _JSON = Option("--json", "Print JSON.")
 COMMANDS = {
-    "run": Command(
+    "run": CommandHelp(
         "[TASK...]",
         "Run tasks or steps. The word `run` can be left out.",
         (
@@ -40,7 +40,7 @@ COMMANDS = {
             Option("-c --continue", "After a failure, go on with the steps that do not need the failed one."),
         ),
     ),
-    "list": Command(
+    "list": CommandHelp(
         "[TASK...]",
         "Show every step in run order, with its state.",
         (
@@ -50,12 +50,12 @@ COMMANDS = {
             Option("--template", "Show each task in this format, as doit does.", "FORMAT"),
         ),
     ),
-    "status": Command("[TASK...]", "Show what would run, and why."),
-    "info": Command("TASK", "Show what a task or step waits for, and whether it would run."),
-    "logs": Command("[STEP]", "Print a log, and follow it while its step runs."),
-    "forget": Command("STEP...", "Make steps run again, and all that needs them."),
-    "ignore": Command("TASK...", "Skip one of your own tasks in dodo.py."),
-    "clean": Command(
+    "status": CommandHelp("[TASK...]", "Show what would run, and why."),
+    "info": CommandHelp("TASK", "Show what a task or step waits for, and whether it would run."),
+    "logs": CommandHelp("[STEP]", "Print a log, and follow it while its step runs."),
+    "forget": CommandHelp("STEP...", "Make steps run again, and all that needs them."),
+    "ignore": CommandHelp("TASK...", "Skip one of your own tasks in dodo.py."),
+    "clean": CommandHelp(
         "STEP...|--all",
         "Forget steps, and delete their build folders.",
         (
@@ -64,16 +64,18 @@ COMMANDS = {
             Option("--discard-edits", "Also delete a checkout that holds your own work."),
         ),
     ),
-    "update": Command("[STEP...]", "Move the lock to the branch's head and the newest wheels."),
-    "demo": Command("[COMMAND]", "Run the same recipes offline, on miniature sources."),
-    "doctor": Command("", "Check this machine.", (_JSON, Option("--network", "Also try every source and mirror."))),
-    "versions": Command("", "List the releases that fit this machine.", (Option("--all", "List every release."),)),
-    "explain": Command("[FILE|-]", "Find the cause of a failure in a log.", (_JSON,)),
-    "shell": Command("STEP", "Open a shell in a step's folder and environment."),
-    "exec": Command("-- CMD...", "Run a command in the environment of env.sh."),
-    "support": Command("", "Pack what a bug report needs, without credentials."),
-    "save_patch": Command("NAME", "Save your changes as patches/NAME.patch, or refresh that file."),
-    "cache": Command(
+    "update": CommandHelp("[STEP...]", "Move the lock to the branch's head and the newest wheels."),
+    "demo": CommandHelp("[COMMAND]", "Run the same recipes offline, on miniature sources."),
+    "doctor": CommandHelp(
+        "[TASK...]", "Check this machine.", (_JSON, Option("--network", "Also try every source and mirror."))
+    ),
+    "versions": CommandHelp("", "List the releases that fit this machine.", (Option("--all", "List every release."),)),
+    "explain": CommandHelp("[FILE|-]", "Find the cause of a failure in a log.", (_JSON,)),
+    "shell": CommandHelp("STEP", "Open a shell in a step's folder and environment."),
+    "exec": CommandHelp("-- CMD...", "Run a command in the environment of env.sh."),
+    "support": CommandHelp("", "Pack what a bug report needs, without credentials."),
+    "save_patch": CommandHelp("NAME", "Save your changes as patches/NAME.patch, or refresh that file."),
+    "cache": CommandHelp(
         "",
         "Show the cache's size, or prune it.",
         (
@@ -81,8 +83,8 @@ COMMANDS = {
             Option("--all", "With --prune, delete all that this workspace does not need."),
         ),
     ),
-    "reproduce": Command("", "Build again in another folder, and compare."),
-    "bundle": Command(
+    "reproduce": CommandHelp("", "Build again in another folder, and compare."),
+    "bundle": CommandHelp(
         "[FILE]",
         "Pack all inputs for a machine with no network.",
         (
@@ -90,11 +92,11 @@ COMMANDS = {
             Option("--arch", "The other machine's architecture.", "ARCH"),
         ),
     ),
-    "report": Command("[RUN]", "Write a run's report.html again."),
-    "tabcompletion": Command(
+    "report": CommandHelp("[RUN]", "Write a run's report.html again."),
+    "tabcompletion": CommandHelp(
         "", "Print a script for tab completion.", (Option("-s --shell", "bash or zsh. Default: bash.", "SHELL"),)
     ),
-    "help": Command(
+    "help": CommandHelp(
         "[COMMAND|TASK|settings]", "Show this, or more about one thing.", (Option("--version", "Show the version."),)
     ),
 }

@@ -40,7 +40,7 @@ class Artifacts(NamedTuple):
         self.supervisor.report_end(step, started, outcome, Event(verdict="cached"))
         return True
 
-    def publish(self, last: Step) -> None:
+    def store(self, last: Step) -> None:
         pins: dict[str, Pin] = {}
         for name in self.assessor.artifact_steps(last.id):
             if record := self.assessor.records.get(name):

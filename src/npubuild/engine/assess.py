@@ -100,6 +100,10 @@ class Assessor:
         artifact = self.plan.recipes[self.plan.steps[name].recipe].artifact
         return artifact.steps if artifact and name in artifact.steps else ()
 
+    def completes_artifact(self, name: str) -> bool:
+        steps = self.artifact_steps(name)
+        return bool(steps) and steps[-1] == name
+
     def artifact_inputs(self, recipe: str) -> Inputs | None:
         """None if they are not known yet."""
         with self._mutex:
@@ -159,7 +163,7 @@ class Assessor:
             why = self._artifact_faults(step, artifact)
         else:
             why = [self.records.mark_of(step.id) or reasons.NOT_RUN_YET]
-        if not why and self.artifact_steps(step.id)[-1:] == (step.id,):
+        if not why and self.completes_artifact(step.id):
             why = ["its artifact is not complete"]
         return Assessment("run" if why else "done", tuple(why), inputs, record)
 
@@ -168,10 +172,11 @@ class Assessor:
             return None
         name = artifact_name(step.recipe)
         record = self.records.get(name)
-        inputs = self.artifact_inputs(step.recipe) if record else None
-        if record is None or inputs in (None, record["inputs"]):
+        if record is None:
+            return None
+        inputs = self.artifact_inputs(step.recipe)
+        if inputs is None or inputs == record["inputs"]:
             return record
-        assert inputs
         if record["inputs"] == self._first_release_keys.artifact_inputs(step.recipe):
             return self._upgrade(name, record, inputs)
         return record

@@ -74,8 +74,7 @@ class Executor:
         shown_jobs = jobs if step.heavy else None
         self._log.emit(Event(event="start", step=step.id, doc=step.doc, reasons=[*assessment.reasons], jobs=shown_jobs))
         pins = self._known_pins(step, assessment)
-        artifact_steps = self._assessor.artifact_steps(step.id)
-        if artifact_steps and not kind_named(step.kind).fits_in_artifact:
+        if self._assessor.artifact_steps(step.id) and not kind_named(step.kind).fits_in_artifact:
             self._records.drop(artifact_name(step.recipe))
         self._records.mark(step.id, UNFINISHED)
         outcome, failure = self._attempt_until_done(step, assessment.inputs, pins, jobs)
@@ -84,8 +83,8 @@ class Executor:
             return False
         record = self._record(step, assessment.inputs, outcome)
         self._records.put(step.id, record)
-        if artifact_steps[-1:] == (step.id,):
-            self._artifacts.publish(step)
+        if self._assessor.completes_artifact(step.id):
+            self._artifacts.store(step)
         else:
             self._assessor.settle(step.id, record)
         verdict = "skipped" if record["skipped"] else "done"

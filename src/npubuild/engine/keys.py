@@ -38,7 +38,7 @@ class Keys:
         return self._context.workspace.local(record["published"].get(name, "")) if record else ""
 
     def step_inputs(self, node: Node) -> Inputs:
-        """All but the person's files, which `engine.trees` adds."""
+        """All but the person's files, which the assessor adds."""
         needs = {f"needs.{need}": self.result(need) for need in node.needs}
         return self._own_inputs(Scope(self._context, self.published), node) | needs
 
@@ -48,7 +48,9 @@ class Keys:
         assert artifact
 
         def published(step: str, name: str) -> Data:
-            return name if step in artifact.steps else self.published(step, name)
+            if step in artifact.steps:  # the key is needed before that step has run, so the name stands for the value
+                return name
+            return self.published(step, name)
 
         inputs = {name: str(self._context.facts[name]()) for name in _PLATFORM}
         for node in (self._context.plan.nodes[name] for name in artifact.steps):

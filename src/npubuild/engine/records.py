@@ -1,4 +1,4 @@
-"""What each finished step left behind. Records are the only state that decides what runs."""
+"""What each finished step left behind. A step that has begun or was forgotten has a mark in place of its record."""
 
 from pathlib import Path
 from typing import TypedDict

@@ -1,4 +1,8 @@
-"""The process that a step runs in. It leads a session, which ends when it does or when npubuild does."""
+"""The process that a step runs in. It leads a session, which ends when it does or when npubuild does.
+
+The lifeline is the pipe from npubuild: the job comes through it, and its end means "stop". The backstop is a small
+shell that kills the step's processes if this one is killed.
+"""
 
 import importlib
 import json
@@ -19,6 +23,7 @@ from npubuild.job import Job
 from npubuild.kinds.base import Kind
 from npubuild.redact import learn_secrets
 
+# The first thread to take this ends the process, so it is never released.
 _ending = threading.Lock()
 
 
@@ -27,7 +32,6 @@ def main() -> None:
         job = Job(**json.loads(lifeline.readline()))
         kind: Kind = importlib.import_module(job.module).KIND
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        # Should this process be killed too, a shell that has no other job takes the group with it.
         backstop = subprocess.Popen(
             ["/bin/sh", "-c", "read _; kill -9 0"],
             stdin=subprocess.PIPE,

@@ -25,6 +25,10 @@ from npubuild.redact import MASK, is_secret_name, redact_bytes
 from npubuild.step import OUTPUT_VARIABLE, RECIPES_VARIABLE, STATE_VARIABLE
 
 
+def unchanged(output: bytes) -> bytes:
+    return output
+
+
 class Supervisor(NamedTuple):
     context: Context
     log: RunLog
@@ -58,7 +62,7 @@ class Supervisor(NamedTuple):
             bundle=settings["bundle"],
         )
 
-    def run(self, job: Job, kind: Kind, rewrite: Callable[[bytes], bytes] = bytes) -> Outcome:
+    def run(self, job: Job, kind: Kind, rewrite: Callable[[bytes], bytes] = unchanged) -> Outcome:
         """One attempt. Its output goes through `rewrite` on the way to the log."""
         messages = Path(job.env[OUTPUT_VARIABLE])
         messages.write_bytes(b"")

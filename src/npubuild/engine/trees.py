@@ -61,7 +61,7 @@ class InPlaceTree(StepTree):
         return [self._sources.root / name for name in self._sources.generated]
 
     def message_rewriter(self) -> Callable[[bytes], bytes]:
-        return bytes
+        return lambda output: output
 
     def before_step(self) -> None:
         self._sources.begin_build()

@@ -74,6 +74,7 @@ class Kind:
     patterns: Mapping[str, str] = {}
     # Keys that say where to get a thing, not what it is. They are not in the step's key.
     unkeyed: tuple[str, ...] = ()
+    # The names of the values that `perform` gives to `step.publish`.
     publishes: tuple[str, ...] = ()
     # Whether it only fetches for the other steps of an artifact, and so may publish values there.
     fits_in_artifact = False
@@ -129,11 +130,13 @@ class Kind:
         raise NotImplementedError
 
     def describe(self, spec: Data) -> str:
-        """The line for the head of the log. By default, it is the spec as JSON."""
+        """The line for the head of the log. If it is empty, the spec is shown as JSON."""
         return ""
 
     def check_early(self, view: StepView) -> None:
         """Refuses, before any step has started, what is sure to fail later."""
+
+    # Most kinds need nothing below this line. It is for those that read, patch or fetch sources.
 
     def read_sources(self, view: StepView) -> Reading | None:
         """For a kind whose key holds the person's files."""
@@ -163,7 +166,7 @@ class Kind:
         return {}
 
     def cloned_by(self, value: Data) -> str:
-        """For a kind that reads a checkout: the step of its recipe whose pin that must match under locked=true."""
+        """For a kind that reads a checkout: the step that clones it. locked=true demands that step's commits."""
         return ""
 
     def commits_read(self, published: Mapping[str, Data]) -> Mapping[str, str] | None:

@@ -17,7 +17,7 @@ _RECIPE_KEYS = (
     *("name", "doc", "needs", "after", "when", "steps", "settings", "vars", "env", "exports"),
     *("checks", "artifact", "product", "summary"),
 )
-_STEP_KEYS = (
+STEP_KEYS = (
     *("name", "doc", "needs", "after", "when", "env", "dir", "folder", "fresh_on"),
     *("outputs", "inputs", "publishes", "tree", "heavy", "check", "inspects"),
 )
@@ -101,7 +101,7 @@ def _environment(value: Data) -> dict[str, Data]:
 
 
 def _step(recipe: str, when: tuple[str, ...], entry: Data, kinds: Kinds) -> Step:
-    data = fields(entry, "a step", (*_STEP_KEYS, *kinds), ("name",))
+    data = fields(entry, "a step", (*STEP_KEYS, *kinds), ("name",))
     actions = [key for key in data if key in kinds]
     if len(actions) != 1:
         fix = f"Give it exactly one of: {', '.join(kinds)}."

@@ -71,10 +71,10 @@ class Project:
         self._declared = declared_by(self._recipes.values())
         for layer in (*typed, *files):
             reject_unknown(layer, [setting.name for setting in self._declared])
-        self.read_lock()
+        self.read_lock_and_plan()
 
-    def read_lock(self) -> None:
-        """Sets all that depends on the lock. Call it again when the lock has been replaced."""
+    def read_lock_and_plan(self) -> None:
+        """The settings, and so the plan, depend on the lock. Call it again when the lock has been replaced."""
         without_lock = Settings(self._declared, self._layers)
         self.lock = LockFile(self.workspace.lock_file, frozen=without_lock["locked"])
         from_lock = self.workspace.local(self.memory.settings_of_lock(self.lock.settings, without_lock))

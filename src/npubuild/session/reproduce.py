@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from npubuild.errors import Problem
 from npubuild.files import empty_folder
-from npubuild.session.outcome import products
+from npubuild.session.finish import products
 from npubuild.session.project import Project
 from npubuild.session.saving import patching_step
 from npubuild.session.sibling import sibling_request

@@ -6,7 +6,7 @@ from pathlib import Path
 from npubuild.engine.assess import Assessor
 from npubuild.kinds import kind_named
 from npubuild.recipe.settings import Settings
-from npubuild.session import outcome
+from npubuild.session import finish
 from npubuild.session.holding import Say, holding
 from npubuild.session.memory import ARGUMENT
 from npubuild.session.options import RunOptions
@@ -38,7 +38,7 @@ def _open_bundle(project: Project, say: Say) -> None:
 
     for note in open_bundle(Path(project.settings["bundle"]), project.workspace, project.machine.arch):
         say(f"note: {note}")
-    project.read_lock()
+    project.read_lock_and_plan()
 
 
 def _show_hidden_settings(settings: Settings, say: Say) -> None:
@@ -54,9 +54,9 @@ def _nothing_to_do(project: Project, assessor: Assessor, targets: Sequence[str],
         return doctor.describe(project.domain, [])
 
     steps = project.plan.steps_for(targets)
-    lines = outcome.complete_lock(assessor, steps, project.domain.facts_for_lock())
-    outcome.finish_manifests(assessor, steps, describe_machine)
+    lines = finish.complete_lock(assessor, steps, project.domain.facts_for_lock())
+    finish.finish_manifests(assessor, steps, describe_machine)
     say("Nothing to do: every step is up to date.")
-    if lines := lines + outcome.summary(assessor, steps, targets):
+    if lines := lines + finish.summary(assessor, steps, targets):
         say("\n".join(["", *lines]))
     return 0

@@ -26,7 +26,7 @@ from npubuild.recipe.model import Step
 from npubuild.report import text
 from npubuild.report.console import Console
 from npubuild.report.html import template, write_report
-from npubuild.session import outcome
+from npubuild.session import finish
 from npubuild.session.holding import Say
 from npubuild.session.options import RunOptions
 from npubuild.session.project import Project
@@ -47,6 +47,7 @@ def do_work(
     stop, ended = threading.Event(), threading.Event()
     with closing(Console(language())) as console, ThreadPoolExecutor(1) as meanwhile:
         log = RunLog(project.workspace, [console], _opening_event(assessor, steps, options.command))
+        # One thread prepares for the report, after a pause: it describes the machine, and loads the page's template.
         meanwhile.submit(ended.wait, _HEAD_START_SECONDS)
         machine = meanwhile.submit(_describe_machine, project.domain, findings, log.folder)
         meanwhile.submit(template)
@@ -60,12 +61,12 @@ def do_work(
     if succeeded:
         verdict = "succeeded"
         assessor.save_upgraded_records()
-        lines += outcome.complete_lock(assessor, steps, project.domain.facts_for_lock())
-        lines += outcome.summary(assessor, steps, targets)
+        lines += finish.complete_lock(assessor, steps, project.domain.facts_for_lock())
+        lines += finish.summary(assessor, steps, targets)
     else:
         verdict = "interrupted" if stop.is_set() else "failed"
     failed = [name for name, result in step_verdicts(log.folder).items() if result == "failed"]
-    outcome.write_manifests(assessor, steps, machine.result(), failed)
+    finish.write_manifests(assessor, steps, machine.result(), failed)
     log.emit(Event(event="finish", verdict=verdict, summary=[line for line in lines if line]))
     report = write_report(log.folder)
     with suppress(OSError):  # the terminal may be gone
