@@ -30,7 +30,7 @@ def find_canns(root: Path, preferred: str = "") -> list[Cann]:
     else:
         homes = _usual_homes(root)
     found: dict[tuple[str, str], Cann] = {}
-    for home in homes:
+    for home in dict.fromkeys(homes):
         if cann := _read_cann(root, home):
             found.setdefault((cann.version, cann.set_env), cann)
     return list(found.values())

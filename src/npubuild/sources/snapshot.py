@@ -44,15 +44,32 @@ def _read_listing(prefix: str, listing: bytes) -> _Seen:
     """A row is "? PATH" if it is untracked, and else "TAG MODE HASH STAGE", a tab, and the path."""
     seen = _Seen([], [], [], [])
     for row in os.fsdecode(listing).split("\0")[:-1]:
-        if row.startswith("?") and row.endswith("/"):
+        if row[0] != "?":
+            names = seen.submodules if row.startswith(SUBMODULE, 2) else seen.tracked
+            names.append(prefix + row.partition("\t")[2])
+        elif row.endswith("/"):
             seen.other_repositories.append(prefix + row[2:-1])
-        elif row.startswith("?"):
-            seen.untracked.append(prefix + row[2:])
-        elif row.startswith(SUBMODULE, 2):
-            seen.submodules.append(prefix + row.partition("\t")[2])
         else:
-            seen.tracked.append(prefix + row.partition("\t")[2])
+            seen.untracked.append(prefix + row[2:])
     return seen
+
+
+class _Folder:
+    """A repository or a plain folder. git starts to list a repository at once, while other work goes on."""
+
+    def __init__(self, root: Path, prefix: str) -> None:
+        self.prefix, self._path = prefix, root / prefix
+        self._repository = Repository(self._path)
+        self._listing = self._repository.start(*_LIST_FILES) if (self._path / ".git").exists() else None
+
+    def seen(self) -> _Seen:
+        if self._listing:
+            return _read_listing(self.prefix, self._repository.finish(self._listing))
+        names = walk(self._path, path_matcher(NEVER_SOURCES))
+        return _Seen([], [self.prefix + name for name in names], [], [])
+
+    def commit(self) -> str:
+        return self._repository.head() if self._listing else ""
 
 
 class Snapshot:
@@ -66,8 +83,9 @@ class Snapshot:
         self.left_out: list[str] = []
         self._leftover_patterns = tuple(leftovers.patterns)
         self._leftover_mode = int(leftovers.mode, 8) if leftovers.mode else None
+        top = _Folder(self.root, "")
         self._ids = ContentIds(self.root, memory_file)
-        self._add_folders([""], (self.root,))
+        self._add_folder(top, (self.root,))
         self._ids.remember()
 
     @property
@@ -86,37 +104,25 @@ class Snapshot:
                 return name
         return TOP
 
-    def _add_folders(self, prefixes: list[str], entered: tuple[Path, ...]) -> None:
+    def _add_folder(self, folder: _Folder, entered: tuple[Path, ...]) -> None:
         """`entered` are the real folders that links have led through on the way here."""
-        repositories = {
-            prefix: Repository(self.root / prefix) for prefix in prefixes if (self.root / prefix / ".git").exists()
-        }
-        asked = {prefix: repository.start(*_LIST_FILES) for prefix, repository in repositories.items()}
-        for prefix in prefixes:
-            if repository := repositories.get(prefix):
-                seen = _read_listing(prefix, repository.finish(asked[prefix]))
-                if commit := repository.head():
-                    self.commits[prefix.rstrip("/") or TOP] = commit
-            else:
-                names = walk(self.root / prefix, path_matcher(NEVER_SOURCES))
-                seen = _Seen([], [prefix + name for name in names], [], [])
-            self._add_seen(seen, entered)
-
-    def _add_seen(self, seen: _Seen, entered: tuple[Path, ...]) -> None:
-        links = []
+        seen = folder.seen()
+        if commit := folder.commit():
+            self.commits[folder.prefix.rstrip("/") or TOP] = commit
+        links, inner_folders = [], []
+        for name in [*seen.submodules, *filter(self._is_source, seen.other_repositories)]:
+            if (self.root / name).is_symlink():
+                links.append(name)
+            elif (self.root / name).is_dir():
+                inner_folders.append(_Folder(self.root, f"{name}/"))
         for name in [*seen.tracked, *filter(self._is_source, seen.untracked)]:
             content_id = self._ids.of(name)
             if content_id.startswith(LINK):
                 links.append(name)
             elif content_id:
                 self.files[name] = content_id
-        folders = []
-        for name in [*seen.submodules, *filter(self._is_source, seen.other_repositories)]:
-            if (self.root / name).is_symlink():
-                links.append(name)
-            elif (self.root / name).is_dir():
-                folders.append(f"{name}/")
-        self._add_folders(folders, entered)
+        for inner in inner_folders:
+            self._add_folder(inner, entered)
         for name in links:
             self._add_link(name, entered)
 
@@ -150,4 +156,4 @@ class Snapshot:
             target = path.resolve()
             goes_in_a_circle = any(folder.is_relative_to(target) for folder in (*entered, path.parent.resolve()))
             if not goes_in_a_circle:
-                self._add_folders([f"{name}/"], (*entered, target))
+                self._add_folder(_Folder(self.root, f"{name}/"), (*entered, target))
