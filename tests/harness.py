@@ -1,9 +1,11 @@
 """Drives npubuild as a user does: in a process of its own."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import textwrap
 import time
 import zipfile
@@ -117,6 +119,15 @@ def replace(path, old, new):
 def members(wheel):
     with zipfile.ZipFile(wheel) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
+
+
+def archive_of(path, *entries):
+    with tarfile.open(path, "w") as tar:
+        for name, kind, target in entries:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname, member.mtime = kind, target, 1000
+            tar.addfile(member, io.BytesIO())
+    return path
 
 
 def contents_of(folder):

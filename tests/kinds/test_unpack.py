@@ -1,14 +1,6 @@
-import io
 import tarfile
 
-
-def archive_of(path, *entries):
-    with tarfile.open(path, "w") as tar:
-        for name, kind, target in entries:
-            member = tarfile.TarInfo(name)
-            member.type, member.linkname, member.mtime = kind, target, 1000
-            tar.addfile(member, io.BytesIO())
-    return path
+from harness import archive_of
 
 
 def test_unpacking_drops_the_top_folder_keeps_times_and_clean_spares_edits(ws):

@@ -1,20 +1,11 @@
-import io
 import os
 import tarfile
 
 import pytest
+from harness import archive_of
 
 from npubuild.errors import Problem
 from npubuild.sources.archives import extract
-
-
-def archive_of(path, *entries):
-    with tarfile.open(path, "w") as tar:
-        for name, kind, target in entries:
-            member = tarfile.TarInfo(name)
-            member.type, member.linkname, member.mtime = kind, target, 1000
-            tar.addfile(member, io.BytesIO())
-    return path
 
 
 @pytest.mark.parametrize(
