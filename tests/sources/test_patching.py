@@ -33,6 +33,7 @@ def test_the_log_patch_fits_both_brace_styles_and_comes_before_the_early_return(
         ("a.patch", diff("top", 3, "x").replace(" line 4\n", ""), 3),
         ("a.patch", diff("../outside", 3, "x"), 1),
         ("a.yaml", "edits:\n  - file: a\n    after: 'f('\n    insert: x\n", 3),
+        ("A.YAML", "edits:\n  - file: /etc/a\n    after: f\n    insert: x\n", 2),
         ("a.yaml", "edits:\n  - file: /etc/a\n    after: f\n    insert: x\n", 2),
     ],
 )

@@ -49,7 +49,7 @@ def find_patch(name: str, here: Path, folders: Sequence[Path]) -> Path:
 
 
 def is_anchored(path: Path) -> bool:
-    return path.suffix in (".yaml", ".yml")
+    return path.suffix.lower() in (".yaml", ".yml")
 
 
 def check_patch(path: Path) -> None:
