@@ -26,6 +26,7 @@ from npubuild.api import (
     objects_that_read,
     probe_python,
     remove,
+    set_aside,
     sha256_of,
     step,
     store,
@@ -56,6 +57,8 @@ class State(TypedDict, total=False):
     looked_outside: float
     # The files that have been compiled without CMake's scan for includes.
     unscanned: list[str]
+    # Where the editor and gdb have been led.
+    checkout: str
     wheel: str
     sha256: str
 
@@ -110,8 +113,9 @@ class Build:
         finally:
             step.measured(**launcher.figures(), upstream_seconds=time.monotonic() - started)
             self.remember(State(output=self.output()))
-            if reason:
+            if reason or self.state.get("checkout") != self.tree.origin["checkout"]:
                 signposts.lead_to_checkout(self.tree, self.args.work, self.compiler)
+                self.remember(State(checkout=self.tree.origin["checkout"]))
         if reason:
             wheel = empty_folder(wheel.parent) / packed.name
         wheel_file.repack(packed, wheel, int(os.environ["SOURCE_DATE_EPOCH"]), replaced)
@@ -205,15 +209,13 @@ class Build:
     def reason_for_full_build(self, wheel: Path) -> str:
         """Empty if making the library and packing it is enough."""
         state, output = self.state, self.output()
-        if state.get("output") not in (None, output):
+        left = state.get("output")
+        if left is not None and left != output:
+            self.rescue([name for name in differing(left, output) if output.get(name)])
             state["generated_for"] = ""
             return "the build tree is not as the last build left it"
-        if (
-            not state.get("built")
-            or not state.get("output")
-            or not wheel.is_file()
-            or sha256_of(wheel) != state["sha256"]
-        ):
+        is_finished = state.get("built") and left and wheel.is_file() and sha256_of(wheel) == state["sha256"]
+        if not is_finished:
             return "there is no finished build to go on from"
         if state["against"] != self.args.against:
             return "the commit or a Python package has changed"
@@ -221,6 +223,15 @@ class Build:
             return "the generators' inputs have changed"
         includers = state["users"][increments.NAMES_A_SOURCE]
         return increments.reason_in_edits(self.root, state["built"], self.sources, wheel, includers)
+
+    def rescue(self, names: list[str]) -> None:
+        """These have changed between two builds: a person has taken the build tree for the checkout."""
+        if names:
+            shelf = set_aside(self.args.work.parent, self.root, names)
+            step.warn(
+                f"{len(names)} file(s) were changed in the build tree, such as {names[0]}. They are not built, "
+                f"and were moved to {shelf}. Make your edits in {self.tree.origin['checkout']}"
+            )
 
     def make_library(self, jobs: int) -> dict[str, Path]:
         """Returns the members of the last wheel that are to be replaced."""

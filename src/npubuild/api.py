@@ -19,6 +19,7 @@ from npubuild.products import deliver
 from npubuild.sources.build_tree import BuildTree
 from npubuild.sources.contents import differing
 from npubuild.sources.repository import Repository
+from npubuild.sources.shelf import set_aside
 from npubuild.sources.sync import build_tree_for
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "remote_name",
     "remove",
     "replacing",
+    "set_aside",
     "sha256_of",
     "step",
     "store",

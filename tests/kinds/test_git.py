@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import replace, write
+from harness import contents_of, replace, write
 from servers import serving
 
 from npubuild.demo.inputs import BRANCH, SUBMODULES, commit_all, git
@@ -213,6 +213,24 @@ def test_update_destroys_nothing_that_is_in_the_new_commits_way(small, mine, the
     file.unlink()
     small.run("update")
     assert (head(small), git(small.clone, "status", "--porcelain")) == (new, "")
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_after_a_refused_update_git_pull_works_and_update_follows(small, is_committed):
+    write(small.origin / "kept", "theirs\nnew\n")
+    new = commit_all(small.origin, {})
+    if is_committed:
+        git(small.clone, "commit", "--allow-empty", "--message", "mine")
+    else:
+        write(small.clone / "kept", "mine")
+    before = contents_of(small.clone)
+    small.run("update", status=1)
+    assert contents_of(small.clone) == before
+    git(small.clone, "checkout", ".")
+    git(small.clone, "pull", "--rebase")
+    small.run("update")
+    assert small.lock["pins"]["hello:fetch"]["commit"] == new
+    assert git(small.clone, "rev-list", "--count", "HEAD") == ("3" if is_committed else "2")
 
 
 def test_update_keeps_what_is_staged_and_sets_aside_what_a_killed_one_half_wrote(small):

@@ -68,6 +68,36 @@ def test_a_patch_is_refreshed_with_what_it_holds_and_without_what_others_hold(de
     assert "// mine" in (demo.tree / CLONE).read_text()
 
 
+def test_a_patch_from_a_checkout_of_ones_own_has_the_commits_that_no_remote_has(demo, tmp_path):
+    own = clone_recursively(demo.settings["repo"], tmp_path / "own")
+    replace(own / MUL, "a * b", "a * b + 1")
+    replace(own / CLONE, "}  // namespace at_npu", "}  // mine")
+    for folder in (own / PLUGIN, own):
+        git(folder, "commit", "--all", "--message", "mine")
+    demo.run("clone:patch", f"source={own}")
+    demo.run("save_patch", "mine")
+    demo.run("clone:patch", "source=", "patches=mine")
+    assert [(demo.tree / name).read_text() for name in (MUL, CLONE)] == [
+        (own / name).read_text() for name in (MUL, CLONE)
+    ]
+
+
+def test_edits_in_the_build_tree_are_set_aside_and_another_checkout_gets_its_own_link(demo, tmp_path):
+    demo.run("torch_npu")
+    replace(demo.tree / MUL, "a * b", "in the wrong tree")
+    write(demo.tree / "notes.txt", "mine")
+    replace(demo.clone / ADD, "a + b", "b + a")
+    assert "2 file(s) were changed in the build tree" in demo.run("torch_npu").output
+    [shelf] = demo.root.glob("work/set-aside/*")
+    assert ("in the wrong tree" in (shelf / MUL).read_text(), (shelf / "notes.txt").read_text()) == (True, "mine")
+    assert (demo.tree / MUL).read_text() == (demo.clone / MUL).read_text()
+
+    own = clone_recursively(demo.settings["repo"], tmp_path / "own")
+    write(own / ".git/info/exclude", "compile_commands.json\n")
+    assert "skipping the generators" in demo.run("torch_npu", f"source={own}", "patches=op_api_log").output
+    assert str(own / MUL) in (own / "compile_commands.json").read_text()
+
+
 def test_locked_holds_a_checkout_of_ones_own_to_the_commits_that_the_lock_has(demo, tmp_path):
     own = clone_recursively(demo.settings["repo"], tmp_path / "own")
     demo.run("clone:patch", f"source={own}")

@@ -13,6 +13,8 @@ def main(call: Call) -> None:
     with holding(assessor, print):
         saved = save_patch(assessor, project.domain.default_task, name)
     print(f"Saved {near(saved.path)}:", *saved.files, sep="\n  ")
+    if saved.was_refreshed:
+        print("It still holds its earlier changes. To save only your present edits, first take it out of patches=.")
     if saved.earlier:
         print(f"Its earlier version is in {near(saved.earlier)}.")
     print(f"Your edits are still in place. To build with it anywhere: patches={','.join(saved.patches)}")

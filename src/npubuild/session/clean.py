@@ -18,6 +18,9 @@ from npubuild.sources.notes import notes_on
 from npubuild.sources.shelf import set_aside
 from npubuild.workspace import Workspace
 
+# A person decides from this list what may be deleted.
+MOST_NAMED = 100
+
 
 class Cleaning(NamedTuple):
     """What `clean` is going to do."""
@@ -56,8 +59,11 @@ def plan_cleaning(assessor: Assessor, names: Sequence[str]) -> Cleaning:
 def refuse_to_lose_edits(cleaning: Cleaning, program: str) -> None:
     for folder, belongings in cleaning.belongings.items():
         if belongings.edits:
-            fix = f"Nothing was deleted. Keep them with `{program} save_patch NAME`, or add --discard-edits."
-            raise Problem(f"this holds your edits: {some_of(belongings.edits)}", where=folder, fix=fix)
+            fix = (
+                f"Nothing was deleted. `{program} save_patch NAME` saves changes to the files, but no other branch "
+                "and no stash.\nWhen you have saved what you need, add --discard-edits."
+            )
+            raise Problem(f"this holds your edits: {some_of(belongings.edits, MOST_NAMED)}", where=folder, fix=fix)
 
 
 def carry_out(assessor: Assessor, cleaning: Cleaning) -> tuple[list[str], list[Path]]:

@@ -20,6 +20,8 @@ class Saved(NamedTuple):
     patches: list[str]
     # Where the patch's earlier content went, if it had any.
     earlier: Path | None
+    # Whether it was in use, so that it still holds what it held.
+    was_refreshed: bool
 
 
 def patching_step(assessor: Assessor, task: str) -> StepInScope | None:
@@ -49,4 +51,5 @@ def save_patch(assessor: Assessor, task: str, name: str) -> Saved:
         earlier = set_aside(assessor.workspace.work, target.parent, [target.name])
     write_atomically(target, diff)
     used = assessor.context.settings["patches"] if patches else []
-    return Saved(target, files, used if target in patches else [*used, name], earlier)
+    was_refreshed = target in patches
+    return Saved(target, files, used if was_refreshed else [*used, name], earlier, was_refreshed)

@@ -14,7 +14,7 @@ _OWN_SETTING = re.compile(
     r"|remote\.origin\.(url|fetch)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)|npubuild\..+"
 )
 _OWN_GIT_FILE = re.compile(
-    r"(objects|refs|logs)/.+|HEAD|FETCH_HEAD|ORIG_HEAD|config|index|shallow|packed-refs|info/refs"
+    r"(objects|refs|logs)/.+|HEAD|FETCH_HEAD|ORIG_HEAD|COMMIT_EDITMSG|config|index|shallow|packed-refs|info/refs"
 )
 
 

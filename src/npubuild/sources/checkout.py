@@ -56,6 +56,8 @@ def check_out(targets: list[Target], work: Path) -> None:
                 _create(target, work)
             continue
         if target in moving:
+            with _busy(repository):
+                _import(repository, target)
             repository.git("update-ref", _NEXT, target.commit)
             _finish_move(repository, work)
         _connect(repository, target)
@@ -151,15 +153,18 @@ def _must_move(target: Target) -> bool:
     repository = Repository(target.folder)
     if repository.commit(PIN) == target.commit:
         return False
-    with _busy(repository):
-        _import(repository, target)
-    if own := own_commits(repository, "HEAD"):
+    if own := own_commits(repository, "HEAD", f"^{target.commit}"):
         if repository.commit(f"{own[-1]}^") == target.commit:  # as after `git pull --rebase`
+            _import(repository, target)
             repository.git("update-ref", PIN, target.commit)
             return False
-        fix = f"Build it with source={target.folder}, or keep the commits on a branch and run `git checkout {PIN}`."
+        fix = (
+            "To take them along, rebase them there with `git pull --rebase`, and run `update`.\n"
+            f"To leave them behind, keep them on a branch, and run `git checkout {PIN}` and then the same command."
+        )
         raise Problem("the checkout has commits of your own", where=target.folder, fix=fix)
-    old, new = repository.listing("HEAD"), repository.listing(target.commit)
+    # The new commit is not imported yet: it comes without its history, which would make `git pull` fail.
+    old, new = repository.listing("HEAD"), Repository(target.cache_entry).listing(target.commit)
     staged = repository.names("diff-index", "--cached", "--name-only", "--ignore-submodules", "HEAD")
     clashes = {*_in_the_way(repository, old, new), *set(staged).intersection(differing(old, new))}
     if clashes:

@@ -21,7 +21,9 @@ SHORT_COMMIT = re.compile("[0-9a-f]{7,39}")
 _NO_BRANCHES = "npubuild-tags"
 _NEVER_PROMPT = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "0"}
 _STALL = {"GIT_HTTP_LOW_SPEED_LIMIT": "1000", "GIT_HTTP_LOW_SPEED_TIME": "60"}
-_MIRROR_HINT = "Check repo= and branch=. If the host is out of reach, name a mirror: git_mirrors=FROM=TO."
+_MIRROR_HINT = (
+    "Check the settings for this URL and ref. If the host is out of reach, name a mirror: git_mirrors=FROM=TO."
+)
 
 
 class Found(NamedTuple):

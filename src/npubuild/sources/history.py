@@ -17,6 +17,12 @@ def _within(repository: str, name: str) -> str:
     return name if repository == TOP else name.removeprefix(f"{repository}/")
 
 
+def _last_from_a_remote(repository: Repository) -> str:
+    """The newest commit in HEAD's history that a remote's branch has too, or nothing."""
+    remote = set(repository.git("for-each-ref", "--format=%(objectname)", "refs/remotes").split())
+    return repository.git("merge-base", "HEAD", *remote, check=False) if remote else ""
+
+
 class History:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -41,7 +47,7 @@ class History:
                     yield path, pinned, commits[path]
 
     def origin(self, path: str) -> str:
-        """The commit that the person started from: npubuild's pin, else the parent's pin, else HEAD.
+        """The commit that the person started from: npubuild's pin, else the parent's pin, else the last from a remote.
 
         A repository that its parent does not know has none, and so all its files are new.
         """
@@ -55,7 +61,7 @@ class History:
             return pin
         parent = self.snapshot.repository_of(path)
         if path == TOP or parent not in self.snapshot.commits:
-            return head
+            return _last_from_a_remote(repository) or head
         pinned = links_in(self._listing(parent, self.origin(parent))).get(_within(parent, path))
         if not pinned:
             return ""
