@@ -7,6 +7,7 @@ from npubuild.errors import Problem, unknown
 from npubuild.located import Data, Text, located, where
 
 __all__ = ["Data", "Text", "boolean", "fields", "items", "load", "located", "number", "text", "texts", "where"]
+MAX_BYTES = 1 << 20
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -14,6 +15,8 @@ def load(path: Path) -> Data:
     """The file's one document. An empty file is an empty mapping."""
     from npubuild.yaml_reader import read  # most steps' processes read no YAML, and start faster without it
 
+    if path.stat().st_size > MAX_BYTES:
+        raise Problem("the file is larger than 1 MiB", where=path, fix="Split it, or check that it is the right file.")
     return read(path)
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import unquote
 
 MASK = "***"
@@ -17,6 +18,12 @@ _secrets: set[str] = set()
 
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
+
+
+def may_hold_credentials(settings_file: Path) -> bool:
+    """They can be in a URL's user or query, or under `env`. An escape or UTF-16 could hide those."""
+    with open(settings_file, "rb") as file:
+        return bool(re.search(rb"[@?\\\0]|env", file.read(1 << 20)))
 
 
 def learn_secrets(values: Mapping[str, str]) -> None:

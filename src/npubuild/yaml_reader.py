@@ -1,4 +1,4 @@
-"""Parses YAML into located values, within limits of size and depth."""
+"""Parses YAML into located values, within limits of depth and count."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,15 +9,12 @@ import yaml
 from npubuild.errors import Problem
 from npubuild.located import Data, Fields, Items, Text, where
 
-MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # aliases count as what they expand to
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def read(path: Path) -> Data:
-    if path.stat().st_size > MAX_BYTES:
-        raise Problem("the file is larger than 1 MiB", where=path, fix="Split it, or check that it is the right file.")
     try:
         return _Reader(path).document()
     except yaml.MarkedYAMLError as error:

@@ -25,7 +25,7 @@ class Ascend(Domain):
 
     @cached_property
     def matrix(self) -> Matrix:
-        return Matrix(self.data_file("matrix.yaml"))
+        return Matrix(self.data_file("matrix.yaml"), self.workspace.state)
 
     @cached_property
     def release(self) -> Release:

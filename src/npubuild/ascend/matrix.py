@@ -1,11 +1,11 @@
 """The version matrix: which torch, Python, GCC, CANN and driver go together."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from npubuild import document
+from npubuild import document, yaml_memory
 from npubuild.diagnose.findings import Finding
 from npubuild.document import Data
 from npubuild.errors import Problem
@@ -72,12 +72,12 @@ def is_at_least(text: str, least: str) -> bool:
 
 
 class Matrix:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, state: Path | None = None) -> None:
+        self._path, self._state = path, state
 
     @cached_property
     def data(self) -> dict[str, Data]:
-        return document.fields(document.load(self._path), "the matrix")
+        return document.fields(yaml_memory.load(self._path, self._state), "the matrix")
 
     @cached_property
     def releases(self) -> list[Release]:
@@ -164,6 +164,7 @@ class Matrix:
     driver_verdict = driver_support  # its name in the first release
 
 
+@cache
 def _span(pythons: str) -> list[str]:
     first, last = (int(each.removeprefix("3.")) for each in pythons.split("-"))
     return [f"3.{minor}" for minor in range(first, last + 1)]

@@ -1,9 +1,9 @@
 """The commands with their options, and what the user typed. Each command is the module of its name in this package."""
 
-import argparse
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import NamedTuple, NoReturn
 
 from npubuild import document
@@ -20,6 +20,10 @@ class Option(NamedTuple):
     help: str
     # What its value is called. Without one, it is a switch.
     value: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.spellings.split()[-1].lstrip("-").replace("-", "_")
 
 
 class CommandHelp(NamedTuple):
@@ -107,7 +111,7 @@ class Call(NamedTuple):
     words: list[str]
     command: str
     names: list[str]
-    options: argparse.Namespace
+    options: SimpleNamespace
     settings: Mapping[str, str]
     # What follows `--`.
     rest: list[str]
@@ -134,11 +138,6 @@ class Call(NamedTuple):
         return default
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Problem(message, fix=f"`{self.prog}` shows the options.")
-
-
 def parse(words: Sequence[str], program: str) -> Call:
     own = list(words[: words.index("--")] if "--" in words else words)
     settings, others = split_settings(own)
@@ -152,8 +151,10 @@ def parse(words: Sequence[str], program: str) -> Call:
         command, others = "help", names[:1] if command == "run" else [command]
     elif command == "demo":  # it passes the rest on
         others = []
-    options, names = _parse_options(others, command, program)
-    return Call(program, list(words), command, names, options, settings, list(words[len(own) + 1 :]))
+    options = SimpleNamespace(**{each.name: None if each.value else False for each in COMMANDS[command].options})
+    if any(word.startswith("-") for word in others):
+        others = _parse_options(others, command, program, options)
+    return Call(program, list(words), command, others, options, settings, list(words[len(own) + 1 :]))
 
 
 def split_settings(words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
@@ -174,23 +175,29 @@ def _command_in(words: Sequence[str]) -> str:
     return first if first in COMMANDS else "run"
 
 
-def _parse_options(words: Sequence[str], command: str, program: str) -> tuple[argparse.Namespace, list[str]]:
-    parser = _Parser(f"{program} help {command}", add_help=False, allow_abbrev=False)
+def _parse_options(words: Sequence[str], command: str, program: str, options: SimpleNamespace) -> list[str]:
+    """Fills in `options`, and returns the other words."""
+    import argparse  # most calls have no option, and start faster without it
+
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            raise Problem(message, fix=f"`{self.prog}` shows the options.")
+
+    parser = Parser(f"{program} help {command}", add_help=False, allow_abbrev=False)
     switches, spellings = [], ["--help"]
     for option in COMMANDS[command].options:
         names = option.spellings.split()
         spellings += names
-        destination = names[-1].lstrip("-").replace("-", "_")
         if option.value:
-            parser.add_argument(*names, dest=destination)
+            parser.add_argument(*names, dest=option.name)
         else:
-            parser.add_argument(*names, dest=destination, action="store_true")
+            parser.add_argument(*names, dest=option.name, action="store_true")
             switches += names
-    options, names = parser.parse_known_args(_without_booleans(words, switches))
+    names = parser.parse_known_args(_without_booleans(words, switches), options)[1]
     for word in names:
         if word.startswith("-") and word != "-":
             raise unknown(f"option of `{command}`:", word, spellings)
-    return options, names
+    return names
 
 
 def _without_booleans(words: Sequence[str], switches: Sequence[str]) -> list[str]:

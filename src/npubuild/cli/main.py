@@ -30,8 +30,7 @@ def reporting_errors(action: Callable[[], int]) -> int:
     """Returns the exit status."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
-    gc.set_threshold(50_000)  # start-up makes many objects and no garbage
-    atexit.register(gc.freeze)  # nor is any worth looking for on the way out
+    atexit.register(gc.freeze)  # no garbage is worth looking for on the way out
     learn_secrets(os.environ)
     try:
         return action()

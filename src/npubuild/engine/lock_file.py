@@ -4,9 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-import yaml
-
-from npubuild import document, store
+from npubuild import document, store, yaml_memory
 from npubuild.document import Data
 from npubuild.errors import Problem, some_of
 from npubuild.files import write_atomically
@@ -21,9 +19,11 @@ MachineFacts = dict[str, str | dict[str, str]]
 class LockFile:
     """Everything in it is text, so that what is read equals what was written."""
 
-    def __init__(self, path: Path, frozen: bool = False) -> None:
+    def __init__(self, path: Path, frozen: bool = False, state: Path | None = None) -> None:
         self.path, self.frozen = path, frozen
-        data = document.fields(document.load(path), "the lock") if path.exists() else {"format": store.FORMAT}
+        data: dict[str, Data] = {"format": store.FORMAT}
+        if path.exists():
+            data = document.fields(yaml_memory.load(path, state), "the lock")
         store.check_format(data.get("format"), path)
         document.fields(data, "the lock", ("format", "settings", "pins", "box"))
         self.settings: dict[str, Stored] = dict(document.fields(data.get("settings"), "'settings'"))
@@ -66,6 +66,8 @@ class LockFile:
     def save(self) -> None:
         content = self._content()
         if content != self._saved and (self.pins or self.path.exists()) and not self.frozen:
+            import yaml  # a run with nothing to do starts faster without it
+
             text = yaml.safe_dump({"format": store.FORMAT, **content}, sort_keys=False, allow_unicode=True, width=200)
             write_atomically(self.path, _HEADER + text)
             self._saved = content

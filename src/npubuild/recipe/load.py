@@ -1,7 +1,7 @@
 """Turns recipe files into recipes, refusing what is malformed with its file and line."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -36,14 +36,15 @@ class Schema(Protocol):
 
 
 Kinds = Mapping[str, Schema]
+Reader = Callable[[Path], Data]
 
 
-def load_recipes(folders: Iterable[Path], kinds: Kinds) -> dict[str, Recipe]:
+def load_recipes(folders: Iterable[Path], kinds: Kinds, read: Reader = document.load) -> dict[str, Recipe]:
     """All recipes by name. A later folder overrides an earlier one."""
     recipes: dict[str, Recipe] = {}
     for folder in folders:
         for path in yaml_files(folder):
-            recipe = load_recipe(path, kinds)
+            recipe = load_recipe(path, kinds, read)
             twin = recipes.get(recipe.name)
             if twin and twin.path.parent == folder:
                 raise Problem(f"{twin.path} is also named '{recipe.name}'", where=where(recipe.name), fix="Rename one.")
@@ -56,8 +57,8 @@ def yaml_files(folder: Path) -> list[Path]:
     return sorted(path for path in found if path.name != "npubuild.yaml")
 
 
-def load_recipe(path: Path, kinds: Kinds) -> Recipe:
-    data = fields(document.load(path), "a recipe", _RECIPE_KEYS, ("name",))
+def load_recipe(path: Path, kinds: Kinds, read: Reader = document.load) -> Recipe:
+    data = fields(read(path), "a recipe", _RECIPE_KEYS, ("name",))
     name = _name(data["name"])
     steps: dict[str, Step] = {}
     for entry in document.items(data.get("steps"), "'steps'"):

@@ -125,4 +125,5 @@ def names_in(template: Data) -> Iterator[document.Text]:
             yield from names_in_conditions(value) if key == "when" else names_in(value)
     else:
         for item in template:
-            yield from names_in(item)
+            if not isinstance(item, str) or "{{" in item:  # most items are plain words
+                yield from names_in(item)

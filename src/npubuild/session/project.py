@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild import document
+from npubuild import document, yaml_memory
 from npubuild.diagnose.domain import Domain
 from npubuild.document import Data
 from npubuild.engine.assess import Assessor
@@ -18,7 +18,7 @@ from npubuild.plan.graph import Plan
 from npubuild.plan.scope import Context, given_names
 from npubuild.recipe.load import load_recipes
 from npubuild.recipe.settings import CORE, Layer, Settings, declared_by, reject_unknown
-from npubuild.redact import MASK, learn_secrets
+from npubuild.redact import MASK, learn_secrets, may_hold_credentials
 from npubuild.session.holding import Say
 from npubuild.session.memory import ARGUMENT, FROM_LOCK, SettingsMemory, names_to_remember
 from npubuild.workspace import Workspace
@@ -66,7 +66,7 @@ class Project:
         if core["recipes"]:
             self.recipe_folders.append(Path(core["recipes"]))
 
-        self._recipes = load_recipes(self.recipe_folders, all_kinds())
+        self._recipes = load_recipes(self.recipe_folders, all_kinds(), self._read_recipe)
         _refuse_reserved(self._recipes, [*request.commands, *_TEMPLATE_NAMES])
         self._declared = declared_by(self._recipes.values())
         for layer in (*typed, *files):
@@ -76,7 +76,7 @@ class Project:
     def read_lock_and_plan(self) -> None:
         """The settings, and so the plan, depend on the lock. Call it again when the lock has been replaced."""
         without_lock = Settings(self._declared, self._layers)
-        self.lock = LockFile(self.workspace.lock_file, frozen=without_lock["locked"])
+        self.lock = LockFile(self.workspace.lock_file, without_lock["locked"], self.workspace.state)
         from_lock = self.workspace.local(self.memory.settings_of_lock(self.lock.settings, without_lock))
         layers = [*self._layers, Layer(FROM_LOCK, from_lock, self.workspace.root)]
         self._use_layers(layers)
@@ -115,6 +115,10 @@ class Project:
         learn_secrets(self.settings["env"])
         self.domain = self.request.domain(self.machine, self.settings, self.workspace, self._data_file)
 
+    def _read_recipe(self, path: Path) -> Data:
+        is_bundled = path.parent == self.recipe_folders[0]  # a user's own may hold a credential
+        return yaml_memory.load(path, self.workspace.state if is_bundled else None)
+
     def _data_file(self, name: str) -> Path:
         """The user's own, or else the bundled one."""
         return next(filter(Path.exists, (folder / "data" / name for folder in reversed(self.recipe_folders))))
@@ -141,7 +145,10 @@ def _environment_layer(here: Path) -> Layer:
 
 def _file_layer(folder: Path) -> Layer:
     path = folder / SETTINGS_FILE
-    return Layer(path.name, document.fields(document.load(path), path.name) if path.exists() else {}, folder)
+    if not path.exists():
+        return Layer(path.name, {}, folder)
+    state = None if may_hold_credentials(path) else Workspace(folder, folder, folder).state
+    return Layer(path.name, document.fields(yaml_memory.load(path, state), path.name), folder)
 
 
 def _refuse_reserved(recipes: Iterable[str], reserved: Collection[str]) -> None:
