@@ -15,7 +15,7 @@ from benchmarks import builds, overheads, snapshots
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slow-dir", default="work/slow", type=Path)
-    parser.add_argument("--files", default=222, type=int, help="in the library; torch_npu has 1,111")
+    parser.add_argument("--files", default=108, type=int, help="in the library; torch_npu has 1,082")
     parser.add_argument("--only-snapshots", action="store_true", help="needs no toolchain, and takes a minute")
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # with it, a checkout is compiled again at every start

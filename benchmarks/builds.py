@@ -10,7 +10,7 @@ from functools import partial
 from harness import Result, Workspace, members, replace
 
 from benchmarks import shape
-from benchmarks.project import GENERATOR_SECONDS, extend
+from benchmarks.project import GENERATOR_SECONDS, Project
 from benchmarks.turns import in_turns
 from npubuild.demo.inputs import git
 from npubuild.engine.events import read_events
@@ -77,7 +77,10 @@ def measure(real, folder, files):
     real.workspace(settings).run("cmake")  # builds the toolchains unless the slow lane has
     empty_folder(folder)
     shutil.copytree(settings["cache"], folder / "cache", ignore=shutil.ignore_patterns("ccache"))
-    settings |= {"cache": folder / "cache", "repo": real.stand_in(folder / "git", extend(files))}
+    settings |= {
+        "cache": folder / "cache",
+        "repo": real.stand_in(folder / "git", Project(files / 1082, real.published_wheel(), folder)),
+    }
     ws = Workspace(folder / "first", settings)
     ws.run("gcc", "cmake", "clone", "python")
     by_hand = ByHand(ws, folder)
@@ -117,8 +120,8 @@ def measure(real, folder, files):
 
 
 def _edit(tree, number):
-    file = next(tree.glob(f"third_party/op-plugin/op_plugin/ops/Generated*_{number}.cpp"))
-    replace(file, "too many", "far too many")
+    file = next(tree.glob(f"third_party/op-plugin/op_plugin/ops/aclops_{number:04}.cpp"))
+    replace(file, "sizes.size();", "sizes.size() + 1;")
 
 
 def _one_quick_build(ws, number):
