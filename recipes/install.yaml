@@ -28,11 +28,13 @@ product: "{{ install.wheel }}"
 steps:
   - name: wheel
     doc: Copy it to dist/; install it into the venv
-    needs: [torch_npu, python]
+    # It depends on the wheel's bytes, so an edit that gives the same wheel installs and checks nothing.
+    needs: [python]
     script:
       - install/install_wheel.py
       - --python={{ python.exe }}
       - --dist={{ dist }}
+      - --against={{ torch_npu.sha256 }}
       - "{{ torch_npu.wheel or python.wheel_files }}"
     publishes: [wheel]
 

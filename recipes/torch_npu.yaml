@@ -6,13 +6,16 @@ after: [clone]
 
 settings:
   build_type:
-    help: "`release` or `debug`."
-    choices: [release, debug]
+    help: "`release`, `debug`, or `dev`: quickest to compile, but not optimised and not reproducible."
+    choices: [release, debug, dev]
     default: release
+  debug_files:
+    help: .cpp files to compile with -O0 -g, by name or by a path that may have `*`.
+    type: list
   torchair: {help: Build torchair (graph mode)., type: bool, default: true}
   rpc: {help: Build the RPC framework., type: bool, default: true}
   pch: {help: Precompile the headers that files share., type: bool, default: true, decides: nothing}
-  ccache: {help: Keep compiled objects in the cache., type: bool, default: true, decides: nothing}
+  ccache: {help: "Keep objects, generated code, torchair and the wheel in the cache.", type: bool, default: true, decides: nothing}
   ccache_remote:
     help: A team's object store, such as redis://HOST:6379.
     pattern: '(redis|redis\+unix|https?|file):\S+'
@@ -22,6 +25,16 @@ settings:
     type: list
     pattern: '[\w.-]+(:\d+)?(/\d+)?'
     decides: nothing
+
+vars:
+  # Tests, docs and notes. A file that a build script names counts all the same.
+  unused:
+    - [test, docs, examples, benchmarks, .github, .gitcode, .gitee, "*.md", "*.rst", "*.txt", "*.log", NEWS, TODO]
+    - [third_party/op-plugin/test, third_party/op-plugin/docs, third_party/torchair/torchair/tests]
+    - [third_party/torchair/torchair/docs, third_party/torchair/torchair/examples]
+    - ["!test/*.yaml", "!third_party/op-plugin/test/*.yaml", "!*CMakeLists.txt", "!*version.txt", "!requirements*"]
+    - ["!LICEN*", "!COPYING*", "!NOTICE*", "!AUTHORS*", "!torch_npu/*.txt", "!third_party/*.txt"]
+    - third_party/op-plugin/examples
 
 checks:
   disk: 2
@@ -34,10 +47,19 @@ steps:
     dir: "{{ clone.tree }}"
     folder: "{{ clone.tree }}/build"
     # CMake keeps the compiler and the switches in its cache, and ignores later ones.
-    fresh_on: [needs.gcc:*, needs.cmake:*, python.torch, python.base, env.*, settings.*]
+    fresh_on:
+      - needs.gcc:*
+      - needs.cmake:*
+      - python.torch
+      - python.base
+      - env.*
+      - settings.branch
+      - settings.build_type
+      - settings.torchair
+      - settings.rpc
     # Most files need under 0.8 GiB; the four largest need 8 together.
     heavy: {gib_per_job: 1, gib_reserved: 4}
-    tree: {path: "{{ clone.tree }}", unused: [third_party/op-plugin/examples]}
+    tree: {path: "{{ clone.tree }}", unused: "{{ torch_npu.unused }}"}
     env:
       PYTHONHASHSEED: 0
       SOURCE_DATE_EPOCH: "{{ clone.epoch }}"
@@ -60,6 +82,10 @@ steps:
       - --jobs={{ jobs }}
       - --distcc={{ settings.distcc }}
       - {when: settings.ccache, then: "--ccache={{ cache }}/ccache"}
+      - {when: settings.ccache, then: "--stages={{ cache }}/stages"}
+      - --unused={{ torch_npu.unused }}
+      - --debug-files={{ settings.debug_files }}
+      - {when: settings.build_type == dev, then: --dev}
       - {when: settings.pch, then: --pch}
       - {when: not settings.torchair, then: --upstream=--disable_torchair}
       - {when: not settings.rpc, then: --upstream=--disable_rpc}

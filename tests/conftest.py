@@ -51,8 +51,8 @@ def reference(tmp_path_factory, miniatures):
 
 @pytest.fixture
 def demo(tmp_path, miniatures, reference):
-    """A new workspace on the miniatures, with the toolchains in its cache."""
-    shutil.copytree(reference.root / "cache", tmp_path / "demo/cache")
+    """A new workspace on the miniatures, with the toolchains and objects in its cache, but no finished wheel."""
+    shutil.copytree(reference.root / "cache", tmp_path / "demo/cache", ignore=shutil.ignore_patterns("stages"))
     return Workspace(tmp_path / "demo", miniatures)
 
 

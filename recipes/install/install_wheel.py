@@ -5,6 +5,8 @@ import shutil
 import time
 from pathlib import Path
 
+from update_install import update_install
+
 from npubuild.api import deliver, install_offline, sha256_of, step
 
 
@@ -16,18 +18,23 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--python", type=Path)
     parser.add_argument("--dist", type=Path)
+    parser.add_argument("--against", help="the wheel's hash, so that it is in the step's key")
     parser.add_argument("wheels", type=Path, nargs="+", help="the one that was built, or all that were fetched")
     args = parser.parse_args()
     wheel = next((path for path in args.wheels if path.name.startswith("torch_npu-")), args.wheels[0])
     copy = deliver(wheel, args.dist)
     site = next(args.python.parents[1].glob("lib/python*/site-packages"))
-    # pip cannot replace an install of its own that was cut short, and this venv is npubuild's.
-    for old in [*site.glob("[t~]orch_npu*"), *site.glob("[t~]orchnpugen")]:
-        shutil.rmtree(old)
-    started = time.monotonic()
-    install_exactly(str(args.python), copy)
+    sha256, started = sha256_of(copy), time.monotonic()
+    written = None if step.occasion()["afresh"] else update_install(site, copy, sha256)
+    if written is None:
+        # pip cannot replace an install of its own that was cut short, and this venv is npubuild's.
+        for old in [*site.glob("[t~]orch_npu*"), *site.glob("[t~]orchnpugen")]:
+            shutil.rmtree(old)
+        install_exactly(str(args.python), copy)
+    else:
+        print(f"{written} file(s) differ from the installed ones, and were written")
     step.measured(pip_seconds=time.monotonic() - started)
-    print(f"sha256 {sha256_of(copy)}")
+    print(f"sha256 {sha256}")
     step.watch(copy, *site.glob("torch_npu*.dist-info/RECORD"))
     step.made(site / "torch_npu/__init__.py")
     step.publish(wheel=copy)

@@ -1,110 +1,97 @@
-"""What an edit of torch_npu's sources calls for. Any doubt means upstream's whole script."""
+"""What an edit of torch_npu's sources calls for. Any doubt means upstream's script."""
 
-import json
 import os
 import re
 import zipfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from npubuild.api import differing, digest_of
+from stages import HEADERS, PLUGIN, Sources, Stages
 
-TARGET = "torch_npu"
-LIBRARY = "torch_npu/lib/libtorch_npu.so"
-VERSION_MACRO = re.compile(rb"-D(\w+)=\"?\$\{TORCH_VERSION\}")
-# Text in a file that may include a .cpp file.
-NAMES_A_SOURCE = '.cpp"'
-_HEADERS = (".h", ".hpp", ".hh", ".inc", ".inl")
-_COMPILED = re.compile(r"(torch_npu/csrc|third_party/op-plugin/op_plugin)/.*\.cpp")
-# The generators write into these folders, so a file there may be one that they replace.
-_AMONG_GENERATED = re.compile(r"(torch_npu/csrc/aten|third_party/op-plugin/op_plugin)/[^/]*|.*/Struct\w*\.cpp")
-_GENERATOR_INPUT = re.compile(r".*\.(yaml|sh)|(.*/)?(torchnpugen|codegen|dvm|acl_src)/.*|version\.txt|setup\.py")
-_KERNEL = re.compile(rb"NPUNative\w*Functions::(\w+)\s*\([^;{]*\{")
-_INCLUDED_SOURCE = re.compile(rb'#\s*include\s*"([^"]+\.cpp)"')
-Sources = Mapping[str, str]
-# From a source's name to its bytes, which are empty if there is no such source.
-Reader = Callable[[str], bytes]
+from npubuild.api import BuildTree, File, differing
+
+_IN_LIBRARY = ("torch_npu/csrc/", f"{PLUGIN}op_plugin/")
+# Where setup.py copies files to: every Python file under these folders, and some of the headers under those.
+_PYTHON_FOLDERS = {"torch_npu/": "torch_npu/", f"{PLUGIN}op_plugin/python/": "torch_npu/op_plugin/"}
+_HEADER_FOLDERS = {"torch_npu/": "torch_npu/include/torch_npu/", "third_party/": "torch_npu/include/third_party/"}
+_LINK_MODE = "120000"
 
 
-def generator_inputs(sources: Sources, read: Reader) -> str:
-    """The generators read no .cpp file, but for the names of the kernels defined under torch_npu/csrc/aten."""
-    files = {name: content for name, content in sources.items() if _GENERATOR_INPUT.fullmatch(name)}
-    kernels = []
-    for name in sources:
-        if name.startswith("torch_npu/csrc/aten/") and name.endswith(".cpp"):
-            kernels += _KERNEL.findall(read(name))
-    return digest_of([files, sorted(map(os.fsdecode, kernels))])
+class NeedsScript(Exception):
+    """Says why there is no shorter path."""
 
 
-def reason_in_edits(tree: Path, built: Sources, sources: Sources, wheel: Path, includers: Iterable[str]) -> str:
-    """Why making the library and packing it would not be enough, or nothing if it is."""
-    edited = differing(built, sources)
-    if not edited:
-        return "no edit explains this run"
-    for name in edited:
-        if name not in built:
-            return f"{name} was added"
-        if name not in sources:
-            return f"{name} was deleted"
-        if not _COMPILED.fullmatch(name) or _AMONG_GENERATED.fullmatch(name):
-            return f"{name} is not one of the library's plain .cpp files"
-    commands = tree / "build/compile_commands.json"
-    if not commands.exists() or not (tree / f"build/CMakeFiles/{TARGET}.dir/build.make").exists():
-        return "the build folder is not as expected"
-    only_in_library = _only_in_library(commands)
-    used_elsewhere = _packed_or_included(tree, wheel, includers)
-    for name in edited:
-        if str(tree / name) not in only_in_library or Path(name).name in used_elsewhere:
-            return f"{name} goes into more than its own object in {Path(LIBRARY).name}"
-    return ""
+class Increment(NamedTuple):
+    # The wheel's members to write, with None for one to delete.
+    members: dict[str, bytes | None]
+    has_cxx: bool
 
 
-def _only_in_library(commands: Path) -> set[str]:
-    """The files that are compiled for the library, and for no other target."""
-    library, others = set[str](), set[str]()
-    for entry in json.loads(commands.read_bytes()):
-        if f"CMakeFiles/{TARGET}.dir/" in entry["command"]:
-            library.add(entry["file"])
+def increment_for(tree: BuildTree, stages: Stages, built: Sources, wheel: Path) -> Increment:
+    """From the `wheel` that was made of the sources `built`."""
+    edited = differing(built, stages.sources)
+    for name, content_id in (*built.items(), *stages.sources.items()):
+        if content_id.startswith(_LINK_MODE) and name.startswith(("torch_npu/", f"{PLUGIN}op_plugin/")) and edited:
+            raise NeedsScript(f"{name} is a link, which may lead to an edited file")
+    members: dict[str, bytes | None] = {}
+    with zipfile.ZipFile(wheel) as archive:
+        packed = _Packed(archive, built)
+        for name in edited:
+            if name in stages.named:
+                raise NeedsScript(f"a build script names {name}")
+            content = tree.read(name) if name in stages.sources else None
+            members |= dict.fromkeys(packed.members_for(name, is_deleted=content is None), content)
+    return Increment(members, has_cxx=any(not name.endswith(".py") for name in edited))
+
+
+class _Packed:
+    """Finds a source's copies in the last wheel, and checks that the wheel bears the rules out."""
+
+    def __init__(self, archive: zipfile.ZipFile, built: Sources) -> None:
+        self._archive, self._built, self._names = archive, built, set(archive.namelist())
+
+    def members_for(self, source: str, is_deleted: bool) -> list[str]:
+        is_new = source not in self._built
+        if source.endswith(".py") and (places := list(_places(source, _PYTHON_FOLDERS))):
+            self._check_python_rule(source, places, is_new)
+        elif not source.startswith(_IN_LIBRARY) or not source.endswith((".cpp", *HEADERS)):
+            raise NeedsScript(f"{source} is neither Python nor C++ of the library")
+        elif (is_new or is_deleted) and not source.endswith(".cpp"):
+            raise NeedsScript(f"the header {source} was added or deleted")
+        elif is_new and any(re.fullmatch(r"torch_npu/(csrc|include)/.*\.cpp", name) for name in self._names):
+            raise NeedsScript(f"the wheel may have to hold {source}")
         else:
-            others.add(entry["file"])
-    return library - others
+            places = [place for place in _places(source, _HEADER_FOLDERS) if place in self._names]
+        if not is_new:
+            self._check_copies(source, places)
+        return places
+
+    def _check_python_rule(self, source: str, places: list[str], is_new: bool) -> None:
+        if not is_new:
+            is_expected = self._names.issuperset(places)
+        else:
+            others = (name for name in self._built if name.endswith(".py") and "/." not in name)
+            has_all = all(self._names.issuperset(_places(name, _PYTHON_FOLDERS)) for name in others)
+            is_expected = has_all and "/." not in source and self._names.isdisjoint(places)
+        if not is_expected:
+            raise NeedsScript(f"it is not certain where {source} goes in the wheel")
+
+    def _check_copies(self, source: str, places: list[str]) -> None:
+        """The old content is at those places, and nowhere else under its name."""
+        ending = f"/{os.path.basename(source)}"
+        for name in self._names:
+            if not name.endswith(ending):
+                continue
+            content = self._archive.read(name)
+            is_a_copy = File(content).content_id.split()[1] == self._built[source].split()[1]
+            if name in places and not is_a_copy:
+                raise NeedsScript(f"the build changes {source} on its way into the wheel")
+            if name not in places and is_a_copy and content:
+                raise NeedsScript(f"{source} may also be the wheel's {name}")
 
 
-def _packed_or_included(tree: Path, wheel: Path, includers: Iterable[str]) -> set[str]:
-    """The names, without folders, of the wheel's files and of the .cpp files that another file includes."""
-    with zipfile.ZipFile(wheel) as packed:
-        names = packed.namelist()
-    for includer in includers:
-        names += map(os.fsdecode, _INCLUDED_SOURCE.findall((tree / includer).read_bytes()))
-    return set(map(os.path.basename, names))
-
-
-def version_macros(cmake_lists: bytes) -> list[str]:
-    """The commit is a -D on every file, so a new commit would miss the cache on all of them."""
-    return [name.decode() for name in VERSION_MACRO.findall(cmake_lists.replace(b'\\"', b'"'))]
-
-
-def users_of(text: str, names: Iterable[str], read: Reader) -> list[str]:
-    """The files that mention a text, CMake's own aside."""
-    candidates = (name for name in names if name.endswith((".cpp", ".cc", ".c", ".py", ".in", ".yaml", *_HEADERS)))
-    return [name for name in candidates if text.encode() in read(name)]
-
-
-def droppable(users: Mapping[str, list[str]], tree: Path) -> dict[str, list[str]]:
-    """A macro that only .cpp files mention can be left off the others. A header could carry it anywhere."""
-    found = {}
-    for macro, names in users.items():
-        if macro != NAMES_A_SOURCE and all(map(_COMPILED.fullmatch, names)):
-            found[macro] = [str(tree / name) for name in names]
-    return found
-
-
-def ambiguous_headers(sources: Sources, other_folders: Iterable[Path]) -> list[str]:
-    """The headers that have the name of another one, here or in the other folders."""
-    headers = [name for name in sources if name.endswith(_HEADERS)]
-    counts = Counter(map(os.path.basename, headers))
-    for folder in other_folders:
-        for _, _, names in os.walk(folder):
-            counts.update(names)
-    return sorted(name for name in headers if counts[os.path.basename(name)] > 1)
+def _places(source: str, folders: dict[str, str]) -> Iterator[str]:
+    for folder, place in folders.items():
+        if source.startswith(folder):
+            yield place + source.removeprefix(folder)

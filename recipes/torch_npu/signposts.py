@@ -18,8 +18,12 @@ from npubuild.api import (
 DATABASE = "compile_commands.json"
 
 
-def lead_to_checkout(tree: BuildTree, work: Path, compiler: str) -> None:
-    checkout, database = Path(tree.origin["checkout"]), work / DATABASE
+def lead_to_checkout(tree: BuildTree, work: Path, compiler: str, is_elsewhere: bool) -> None:
+    """`is_elsewhere` if the checkout is not the last build's."""
+    checkout, database, cmakes = Path(tree.origin["checkout"]), work / DATABASE, tree.root / "build" / DATABASE
+    is_outdated = cmakes.exists() and (not database.exists() or database.stat().st_mtime <= cmakes.stat().st_mtime)
+    if not is_elsewhere and not is_outdated:
+        return
     in_checkout = {name for name in tree.files if tree.origin["unpatched"].get(name) != ""}
     write_editor_database(tree.root / "build", tree.root, checkout, in_checkout, compiler, database)
     if database.exists() and not _link_into(checkout, database):

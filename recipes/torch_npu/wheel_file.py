@@ -1,17 +1,20 @@
 """Packs a wheel so that its bytes follow from its contents alone, less what the build's place and time left in them."""
 
-import base64
-import csv
-import hashlib
-import io
+import copy
+import os
 import re
+import struct
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
+
+from common.wheel_record import RECORD, read_record, record_text, row_for
 
 from npubuild.api import replacing
 
+_Stamp = tuple[int, int, int, int, int, int]
 _EARLIEST_ZIP_TIME = 315532800
 # The path may be absolute or relative, and lead into the checkout or into torch's package.
 _TEMPLATE_PATH = re.compile(
@@ -31,9 +34,15 @@ def without_member_times(archive: bytes) -> bytes:
     return bytes(data)
 
 
+def without_template_paths(name: str, content: bytes) -> bytes:
+    if name.endswith((".h", ".cpp")):
+        return _TEMPLATE_PATH.sub(rb"\1\2", content)
+    return content
+
+
 def normalised(name: str, content: bytes) -> bytes:
     if name.endswith(".h"):
-        return _TEMPLATE_PATH.sub(rb"\1\2", content)
+        return without_template_paths(name, content)
     if name.endswith(".a"):
         return without_member_times(content)
     if name.endswith("utils/custom_ops.py"):  # before Python 3.12, PYTHONHASHSEED does not fix this order
@@ -41,24 +50,77 @@ def normalised(name: str, content: bytes) -> bytes:
     return content
 
 
-def repack(source: Path, target: Path, epoch: int, replaced: Mapping[str, Path]) -> None:
-    """`target` may be `source`. Members named in `replaced` come from those files."""
+def repack(source: Path, folder: Path, epoch: int, earlier: Path | None = None, label: str = "") -> Path:
+    """Packs upstream's wheel anew into `folder`, with `label` added to its version.
+
+    What the `earlier` wheel of npubuild's own holds too is not compressed again.
+    """
+    with zipfile.ZipFile(source) as archive:
+        names = [name for name in archive.namelist() if not name.endswith(("/", RECORD))]
+        members = {name: normalised(name, archive.read(name)) for name in names}
+    name = source.name
+    if label:
+        name, members = _labelled(name, members, label)
+    _write(folder / name, epoch, members, earlier, keep=())
+    return folder / name
+
+
+def update(wheel: Path, epoch: int, changes: Mapping[str, bytes | None]) -> None:
+    """Gives the bytes that `repack` would. None deletes a member."""
+    with zipfile.ZipFile(wheel) as archive:
+        untouched = [name for name in archive.namelist() if name not in changes and not name.endswith(RECORD)]
+    members = {name: normalised(name, content) for name, content in changes.items() if content is not None}
+    _write(wheel, epoch, members, wheel, keep=untouched)
+
+
+def _labelled(file_name: str, members: Mapping[str, bytes], label: str) -> tuple[str, dict[str, bytes]]:
+    old = file_name.split("-")[1]
+    new = f"{old}.{label}" if "+" in old else f"{old}+{label}"
+    found = {}
+    for name, content in members.items():
+        if name.endswith(".dist-info/METADATA"):
+            content = re.sub(rb"(?m)^Version: \S+", f"Version: {new}".encode(), content, count=1)
+        elif name == "torch_npu/version.py":
+            content = re.sub(rb"(?m)^__version__ = .*", f"__version__ = {new!r}".encode(), content, count=1)
+        found[name.replace(f"-{old}.dist-info/", f"-{new}.dist-info/")] = content
+    return file_name.replace(f"-{old}-", f"-{new}-"), found
+
+
+def _write(target: Path, epoch: int, members: Mapping[str, bytes], earlier: Path | None, keep: Iterable[str]) -> None:
+    """`keep` are more members, as they are in the `earlier` wheel."""
     stamp = time.gmtime(max(epoch, _EARLIEST_ZIP_TIME))[:6]
-    with zipfile.ZipFile(source) as old, replacing(target) as draft, zipfile.ZipFile(draft, "w") as new:
+    names = sorted([*members, *keep], key=lambda name: (".dist-info/" in name, name))
+    record = next(name for name in names if name.endswith(".dist-info/METADATA")).partition(".dist-info/")[0] + RECORD
+    with ExitStack() as stack:
+        old = stack.enter_context(zipfile.ZipFile(earlier)) if earlier else None
+        new = stack.enter_context(zipfile.ZipFile(stack.enter_context(replacing(target)), "w"))
+        old_rows = read_record(old) if old else {}
+        rows = {}
+        for name in names:
+            rows[name] = row_for(members[name]) if name in members else old_rows[name]
+            if old and old_rows.get(name) == rows[name]:
+                _copy_compressed(old, new, name, stamp)
+            else:
+                _compress(new, name, members[name], stamp)
+        _compress(new, record, record_text(rows, record), stamp)
 
-        def add(name: str, content: bytes) -> None:
-            info = zipfile.ZipInfo(name, stamp)
-            info.external_attr = (0o100755 if content.startswith((b"\x7fELF", b"#!")) else 0o100644) << 16
-            new.writestr(info, content, zipfile.ZIP_DEFLATED, compresslevel=3)
 
-        names = sorted((n for n in old.namelist() if not n.endswith("/")), key=lambda n: (".dist-info/" in n, n))
-        record = next(name for name in names if name.endswith(".dist-info/RECORD"))
-        listing = io.StringIO()
-        rows = csv.writer(listing, lineterminator="\n")
-        for name in (name for name in names if name != record):
-            content = replaced[name].read_bytes() if name in replaced else normalised(name, old.read(name))
-            digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()
-            rows.writerow([name, f"sha256={digest}", len(content)])
-            add(name, content)
-        rows.writerow([record, "", ""])
-        add(record, listing.getvalue().encode())
+def _compress(archive: zipfile.ZipFile, name: str, content: bytes, stamp: _Stamp) -> None:
+    info = zipfile.ZipInfo(name, stamp)
+    info.external_attr = (0o100755 if content.startswith((b"\x7fELF", b"#!")) else 0o100644) << 16
+    archive.writestr(info, content, zipfile.ZIP_DEFLATED, compresslevel=3)
+
+
+def _copy_compressed(old: zipfile.ZipFile, new: zipfile.ZipFile, name: str, stamp: _Stamp) -> None:
+    """zipfile has no call for this, so it is done through its file."""
+    assert old.fp
+    assert new.fp
+    info = copy.copy(old.getinfo(name))
+    old.fp.seek(info.header_offset)
+    name_bytes, extra_bytes = struct.unpack("<26xHH", old.fp.read(30))
+    old.fp.seek(name_bytes + extra_bytes, os.SEEK_CUR)
+    info.date_time, info.header_offset = stamp, new.fp.tell()
+    new.fp.write(info.FileHeader())
+    new.fp.write(old.fp.read(info.compress_size))
+    new.filelist.append(info)
+    new.start_dir = new.fp.tell()

@@ -6,10 +6,12 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypedDict
 
+from common.wheel_record import read_record
 from packaging.utils import parse_wheel_filename
 
-from npubuild.api import Problem, step
+from npubuild.api import Problem, step, store
 
 LOG_PATCH, LOG_LINE = "op_api_log", "antares-test"
 _MAIN = "torch_npu/lib/libtorch_npu.so"
@@ -46,13 +48,32 @@ def content_faults(wheel: zipfile.ZipFile, arch: str, torchair: bool, rpc: bool)
             yield f"it holds the build's stub {name}, which would hide CANN's"
 
 
-def link_faults(library: bytes) -> Iterator[str]:
+class Library(TypedDict):
+    """What was found in libtorch_npu.so. It is remembered, since most edits of Python leave that file as it was."""
+
+    identity: str
+    needed: list[str]
+    patched: bool
+
+
+def examine_library(wheel: zipfile.ZipFile, memory: Path | None) -> Library | None:
+    if _MAIN not in wheel.namelist():
+        return None
+    identity = f"{wheel.getinfo(_MAIN).CRC} {read_record(wheel).get(_MAIN)}"
+    known = store.load_as(memory, Library) if memory else None
+    if known and known["identity"] == identity:
+        return known
+    content = wheel.read(_MAIN)
+    if not content.startswith(b"\x7fELF"):
+        return None
     with tempfile.NamedTemporaryFile() as file:
-        file.write(library)
+        file.write(content)
         file.flush()
         needed = re.findall(r"\(NEEDED\).*\[(?:.*/)?(.+)\]", step.output(["readelf", "-d", file.name]))
-    if "libhccl.so" not in needed:
-        yield "libtorch_npu.so is not linked to libhccl.so"
+    found = Library(identity=identity, needed=needed, patched=LOG_LINE.encode() in content)
+    if memory:
+        store.save(memory, found)
+    return found
 
 
 def main() -> None:
@@ -68,10 +89,10 @@ def main() -> None:
             *tag_faults(args.wheel.name, args.python, args.arch),
             *content_faults(wheel, args.arch, args.torchair, args.rpc),
         ]
-        library = wheel.read(_MAIN) if _MAIN in wheel.namelist() else b""
-    if library.startswith(b"\x7fELF"):
-        faults += link_faults(library)
-    patched = LOG_LINE.encode() in library
+        library = examine_library(wheel, None if step.occasion()["afresh"] else Path("library.json"))
+    if library and "libhccl.so" not in library["needed"]:
+        faults.append("libtorch_npu.so is not linked to libhccl.so")
+    patched = bool(library and library["patched"])
     if LOG_PATCH in args.patches.split(",") and not patched:
         faults.append(f"libtorch_npu.so lacks the patch's '{LOG_LINE}'")
     if faults:

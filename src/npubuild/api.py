@@ -4,9 +4,10 @@ from npubuild import step, store
 from npubuild.ascend.cann import find_canns
 from npubuild.ascend.matrix import SUPPORTED, Matrix
 from npubuild.ascend.npus import family_of
+from npubuild.compile.cmake_build import CMakeBuild
 from npubuild.compile.database import write_editor_database
 from npubuild.compile.setup import Launcher, remote_name, write_script
-from npubuild.compile.stale import changed_outside, objects_that_read
+from npubuild.compile.stale import changed_outside, objects_of, objects_that_read
 from npubuild.document import load as load_yaml
 from npubuild.errors import Problem
 from npubuild.files import digest_of, empty_folder, link, remove, replacing, sha256_of, write_atomically
@@ -17,18 +18,22 @@ from npubuild.host.pythons import probe as probe_python
 from npubuild.job import users_environment
 from npubuild.products import deliver
 from npubuild.sources.build_tree import BuildTree
-from npubuild.sources.contents import differing
+from npubuild.sources.contents import File, differing, read_file, write_file
 from npubuild.sources.repository import Repository
 from npubuild.sources.shelf import set_aside
+from npubuild.sources.stage_cache import StageCache
 from npubuild.sources.sync import build_tree_for
 
 __all__ = [
     "SUPPORTED",
     "BuildTree",
+    "CMakeBuild",
+    "File",
     "Launcher",
     "Matrix",
     "Problem",
     "Repository",
+    "StageCache",
     "build_tree_for",
     "changed_outside",
     "choose_python",
@@ -42,8 +47,10 @@ __all__ = [
     "install_offline",
     "link",
     "load_yaml",
+    "objects_of",
     "objects_that_read",
     "probe_python",
+    "read_file",
     "remote_name",
     "remove",
     "replacing",
@@ -54,5 +61,6 @@ __all__ = [
     "users_environment",
     "write_atomically",
     "write_editor_database",
+    "write_file",
     "write_script",
 ]

@@ -5,13 +5,17 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypedDict
 
 from npubuild import store
 from npubuild.errors import Problem
 
 OUTPUT_VARIABLE = "STEP_OUTPUT"
+# After that file's name, for the one that `occasion` reads.
+OCCASION_SUFFIX = ".occasion"
 # The folder of the workspace's state.
 STATE_VARIABLE = "STEP_STATE"
 # The folders of recipes, one per line, with the user's first.
@@ -62,6 +66,34 @@ def measured(**figures: float) -> None:
     tell("figures", figures)
 
 
+def begin_stage(name: str) -> None:
+    """Names what the step does from now on. The console shows it, and the report times it."""
+    tell("stage", {"name": name, "since": time.time()})
+
+
+def progress(done: int, total: int) -> None:
+    """How many files of this stage are done."""
+    tell("progress", {"done": done, "total": total, "unit": "files"})
+
+
+def parallel_parts(seconds: Mapping[str, float]) -> None:
+    """The parts of this stage that could all have run at once, for the report's estimate on more CPUs."""
+    tell("parts", seconds)
+
+
+class Occasion(TypedDict):
+    # What the step's key is made of. No path of the workspace is in it.
+    inputs: dict[str, str]
+    # True after `forget`, `clean` or --always-execute: nothing earlier is to be reused.
+    afresh: bool
+
+
+def occasion() -> Occasion:
+    """Why the step runs."""
+    path = Path(os.environ.get(OUTPUT_VARIABLE, os.devnull) + OCCASION_SUFFIX)
+    return store.load_as(path, Occasion) or Occasion(inputs={}, afresh=True)
+
+
 def data_file(name: str) -> Path:
     """A file in data/ beside the recipes, the user's own before the bundled one. The step runs again if it changes."""
     candidates = [Path(folder, "data", name) for folder in os.environ[RECIPES_VARIABLE].splitlines()]
@@ -74,7 +106,7 @@ def data_file(name: str) -> Path:
 
 def _announce(command: Command) -> list[str]:
     words = [str(word) for word in command]
-    print("$", shlex.join(words), flush=True)
+    print(f"$ {shlex.join(words)}\n", end="", flush=True)  # one write, since threads may run commands side by side
     return words
 
 

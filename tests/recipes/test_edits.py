@@ -98,9 +98,8 @@ def edits_of(tree, chance):
     ]
 
 
-@pytest.mark.parametrize(
-    ("seed", "rounds"), [(0, 2), *(pytest.param(seed, 8, marks=pytest.mark.slow) for seed in (1, 2))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "rounds"), [(0, 2), (1, 8), (2, 8)])
 def test_random_edits_always_match_a_clean_build(demo, tmp_path, seed, rounds):
     chance = random.Random(seed)
     demo.run("clone")
@@ -118,14 +117,14 @@ def test_random_edits_always_match_a_clean_build(demo, tmp_path, seed, rounds):
         assert demo.sha256 == clean_sha256(demo, tmp_path / f"clean{number}")
 
 
-def test_a_cpp_file_that_another_includes_goes_through_the_whole_script(demo):
+def test_a_cpp_file_that_another_includes_has_both_compiled(demo):
     demo.run("clone")
     shared = write(demo.clone / OPS / "Shared.cpp", "static const int kFactor = 1;\n")
     user = demo.clone / OPS / "MulKernelNpuOpApi.cpp"
     write(user, '#include "Shared.cpp"\n' + user.read_text().replace("a * b", "a * b * kFactor"))
     demo.run("torch_npu")
     replace(shared, "1", "2")
-    assert "skipping the generators" not in demo.run().output
+    assert figures(demo.run())["compiles"] == 2
     assert demo.python(MUL) == "[12.0]"
 
 

@@ -114,6 +114,48 @@ class Person:
 ACTIONS = [name for name in vars(Person) if not name.startswith("_") and name != "number"]
 
 
+class Developer(Person):
+    """Each of these methods has a short path of its own, and returns words that the build's log then has."""
+
+    def edit_python(self):
+        write(self.root / "torch_npu/utils/__init__.py", f"NUMBER = {self.number()}\n")
+        self.add_or_delete("torch_npu/utils/more/extra.py", "")
+        return "only Python files changed"
+
+    def edit_cpp(self):
+        self.edit_an_operator()
+        self.add_or_delete(f"{OPS}/Extra.cpp", f"int extra_operator = {self.number()};")
+        return "skipping the generators"
+
+    def edit_a_shipped_header(self):
+        header = self.root / "torch_npu/csrc/core/Shipped.h"
+        write(header, f"#define SHIPPED {self.number()}\n")
+        return "skipping the generators"
+
+    def edit_a_header_of_the_extension(self):
+        replace(self.root / "torch_npu/csrc/core/Limits.h", "= ", f"= {self.number()} / 1000000 - 1 + ")
+        return "torch_npu._C must be built again"
+
+    def edit_the_yaml(self):
+        self.add_or_delete_an_operator()
+        return "torchair is taken from the cache"
+
+    def pull(self):
+        self.edit_an_operator()
+        for path in (PLUGIN, "."):
+            git(self.root / path, "commit", "--all", "--message", "pulled")
+        return "the generated code is taken from the cache"
+
+    def add_or_delete(self, name, text):
+        if (self.root / name).exists():
+            (self.root / name).unlink()
+        else:
+            write(self.root / name, text)
+
+
+SHORT_PATHS = [name for name in vars(Developer) if name.startswith(("edit", "pull"))]
+
+
 def clean_wheel(ws, clean):
     """From a copy of the checkout, in a new build tree, with no cached object and no precompiled header."""
     copy = clean.root.with_name("copy")
@@ -153,3 +195,33 @@ def test_a_random_history(demo, tmp_path, seed, builds):
         demo.run("torch_npu")
         assert contents_of(demo.clone) == before
         assert built_wheel(demo) == clean_wheel(demo, clean), actions[number::builds]
+
+
+@pytest.mark.parametrize(
+    ("seed", "rounds"), [(0, 1), *(pytest.param(seed, 3, marks=pytest.mark.slow) for seed in (1, 2))]
+)
+def test_every_short_path_in_a_random_order(demo, tmp_path, seed, rounds):
+    chance = random.Random(seed)
+    demo.configure(patches="op_api_log")
+    clean = Workspace(tmp_path / "clean", {**demo.settings, "cache": demo.root / "cache", "ccache": "no", "pch": "no"})
+    demo.run("clone")
+    write(demo.clone / "torch_npu/csrc/core/Shipped.h", "#define SHIPPED 0\n")
+    write(demo.clone / OPS / "Reader.cpp", '#include "torch_npu/csrc/core/Shipped.h"\nint shipped = SHIPPED;\n')
+    demo.run("torch_npu")
+    developer = Developer(demo, chance)
+    for action in chance.sample(SHORT_PATHS * rounds, len(SHORT_PATHS) * rounds):
+        sign = getattr(developer, action)()
+        write(demo.clone / "docs/notes.md", f"{developer.number()}\n")
+        said = demo.run("torch_npu").output
+        assert sign in said + demo.log("torch_npu:build"), action
+        assert built_wheel(demo) == clean_wheel(demo, clean), action
+
+    # As git bisect does: to an older commit, and back to a state whose wheel the cache has.
+    latest = built_wheel(demo)
+    head = git(demo.clone, "rev-parse", "HEAD")
+    git(demo.clone, "reset", "--soft", "HEAD~")
+    demo.run("torch_npu")
+    assert built_wheel(demo) == clean_wheel(demo, clean)
+    git(demo.clone, "reset", "--soft", head)
+    assert "the cache has the wheel" in demo.run("torch_npu").output
+    assert built_wheel(demo) == latest

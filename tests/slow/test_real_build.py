@@ -117,8 +117,7 @@ def test_the_published_wheel_passes_the_wheel_checks_and_is_unpatched(real):
 def test_packing_takes_the_builders_paths_out_of_the_published_wheel(real, tmp_path):
     from torch_npu.wheel_file import repack
 
-    repack(real.published_wheel(), tmp_path / "again.whl", 0, {})
-    before, after = members(real.published_wheel()), members(tmp_path / "again.whl")
+    before, after = members(real.published_wheel()), members(repack(real.published_wheel(), tmp_path, 0))
 
     def with_paths(files):
         return [
@@ -150,3 +149,10 @@ def test_headers_that_cmake_3_18_does_not_scan_leave_no_stale_object(built, demo
 
     demo.configure(ccache="false")
     edit_headers_that_cmake_does_not_scan(demo, built.root / "work/cmake/prefix")
+
+
+def test_each_kind_of_change_runs_only_its_stages_with_cmake_3_18(built, demo):
+    from tests.recipes.test_stages import walk_through_the_kinds_of_change
+
+    demo.configure(cmake=built.root / "work/cmake/prefix")
+    walk_through_the_kinds_of_change(demo)

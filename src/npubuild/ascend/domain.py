@@ -16,6 +16,8 @@ from npubuild.recipe.settings import Stored
 class Ascend(Domain):
     default_task = "build_torch_npu"
     checkout_setting = "source"
+    installed_packages = ("torch_npu", "torchnpugen")
+    own_tests = "test"
     settings_to_reproduce = {"ccache": "false", "distcc": "", "install_into": ""}
 
     @cached_property

@@ -77,6 +77,7 @@ COMMANDS = {
     "explain": CommandHelp("[FILE|-]", "Find the cause of a failure in a log.", (_JSON,)),
     "shell": CommandHelp("STEP", "Open a shell in a step's folder and environment."),
     "exec": CommandHelp("-- CMD...", "Run a command in the environment of env.sh."),
+    "test": CommandHelp("[PYTEST-ARGUMENT...]", "Build if needed, then run pytest on the installed wheel."),
     "support": CommandHelp("", "Pack what a bug report needs, without credentials."),
     "save_patch": CommandHelp("NAME", "Save your changes as patches/NAME.patch, or refresh that file."),
     "cache": CommandHelp(
@@ -105,6 +106,9 @@ COMMANDS = {
     ),
 }
 
+# The first release let recipes have these names. Where one has, the name means the recipe.
+LATER_COMMANDS = ("test",)
+
 
 class Call(NamedTuple):
     program: str
@@ -121,7 +125,7 @@ class Call(NamedTuple):
     dodo: Mapping[str, object] = {}
 
     def open_project(self) -> Project:
-        return Project(Request(Ascend, self.settings, COMMANDS, self.isolated))
+        return Project(Request(Ascend, self.settings, COMMANDS.keys() - LATER_COMMANDS, self.isolated))
 
     def run_options(self) -> RunOptions:
         return RunOptions(f"{self.program} {shlex.join(self.words)}".strip(), say=lambda line: print(redact(line)))
@@ -144,6 +148,8 @@ def parse(words: Sequence[str], program: str) -> Call:
     command = _command_in(others)
     if command in others:
         others.remove(command)
+    if command == "test" and not {"--help", "-h"}.intersection(others):  # the options are pytest's
+        return Call(program, list(words), command, others, SimpleNamespace(), settings, list(words[len(own) + 1 :]))
     if "--version" in others:
         command, others = "help", ["--version"]
     elif "--help" in others or "-h" in others:

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from npubuild.cli.arguments import Call, parse
+from npubuild.cli.arguments import LATER_COMMANDS, Call, parse
 from npubuild.errors import Problem
 from npubuild.redact import learn_secrets, redact
 
@@ -23,6 +23,9 @@ def as_typed(program: str) -> str:
 
 
 def dispatch(call: Call) -> int:
+    if call.command in LATER_COMMANDS and call.command in call.open_project().plan.recipes:
+        as_task = parse(["run", call.command, *call.names], call.program)
+        call = call._replace(command="run", names=as_task.names, options=as_task.options)
     return importlib.import_module(f"npubuild.cli.{call.command}").main(call) or 0
 
 

@@ -9,7 +9,11 @@ class Config(TypedDict):
     identity: str
     # Macros that change often, each with the only sources that use it.
     macros: dict[str, list[str]]
+    # Flags to add to every compile.
+    flags: list[str]
+    # Compiles at once: on this machine, and with distcc's workers.
     jobs: int
+    slots: int
     # The folder for what the launchers of this build tell each other.
     session: str
     compile_commands: str

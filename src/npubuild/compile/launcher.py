@@ -7,9 +7,11 @@ command as the build gave it, so an object is the same with and without ccache.
 import marshal
 import os
 import sys
+import time
 
 from npubuild.compile.command import DEPENDENCY_SUFFIX, Command
-from npubuild.compile.tally import tally
+from npubuild.compile.slots import take_slot
+from npubuild.compile.tally import note_time, tally
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 BELOW_CCACHE = "below-ccache"
 _HANDOVER = "LAUNCHER_COMMAND"
+# GCC collects garbage from 128 MiB on, and most sources are done below this many KiB. The object stays the same.
+_COLLECT_LATER = "--param=ggc-min-heapsize=655360"
 
 
 def main() -> "NoReturn":
@@ -31,7 +35,7 @@ def main() -> "NoReturn":
     compiler = config["compilers"][name]
     if not command.source or "/CMakeFiles/" in os.getcwd():  # CMake's own probes
         os.execv(compiler, [compiler, *command.words])
-    command = command.without_unused(config["macros"])
+    command = Command([*command.words, *config["flags"]]).without_unused(config["macros"])
     tally(config, "compiles")
     if not command.dependency_file:  # it tells which objects are stale, and spares ccache the preprocessor
         command = Command([*command.words, "-MD", "-MF", command.options["-o"] + DEPENDENCY_SUFFIX])
@@ -42,11 +46,14 @@ def main() -> "NoReturn":
 
 
 def _compile(config: "Config", name: str, command: Command) -> "NoReturn":
+    if not take_slot(config):
+        sys.exit(1)
     tally(config, "misses")
     compiler = config["compilers"][name]
-    # Debug data differs when it is made elsewhere.
-    if config["distcc"] and not any(flag.startswith("-g") for flag in command.flags):
-        os.execv(config["distcc"], [config["distcc"], config["remote_names"][name], *command.words])
+    # Debug data differs when it is made elsewhere, and records the compiler's options.
+    records_options = any(flag.startswith(("-g", "-frecord", "-flto")) for flag in command.flags)
+    if config["distcc"] and not records_options:
+        _run(config, command, [config["distcc"], config["remote_names"][name], *command.words])
     if config["header_budget"] and name == "g++":
         from npubuild.compile.pch import compile_with_header
 
@@ -56,4 +63,13 @@ def _compile(config: "Config", name: str, command: Command) -> "NoReturn":
             status = None
         if status is not None:
             sys.exit(status)
-    os.execv(compiler, [compiler, *command.words])
+    if records_options:
+        _run(config, command, [compiler, *command.words])
+    _run(config, command, [compiler, _COLLECT_LATER, *command.words])
+
+
+def _run(config: "Config", command: Command, words: list[str]) -> "NoReturn":
+    started = time.monotonic()
+    status = os.waitstatus_to_exitcode(os.waitpid(os.posix_spawn(words[0], words, os.environ), 0)[1])
+    note_time(config, os.path.abspath(command.source), started)
+    sys.exit(status if status >= 0 else 128 - status)

@@ -7,6 +7,7 @@ Nobody waits: while one process makes a header, the others make another or compi
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import marshal
 import os
 import re
@@ -15,7 +16,7 @@ import time
 
 from npubuild.compile import groups
 from npubuild.compile.command import Command, read_dependencies
-from npubuild.compile.tally import tally
+from npubuild.compile.tally import note_time, tally
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 # A header costs about two plain compiles, and saves two thirds of each one that uses it.
 MIN_USERS = 4
 EXPECTED_BYTES = 400 << 20
-Stamp = list[tuple[str, int, int, int]]
+# For each file in a header: its path, its size and times, and the hash of its content.
+Stamp = list[tuple[str, tuple[int, int, int], bytes]]
 
 
 def compile_with_header(config: Config, compiler: str, command: Command) -> int | None:
@@ -33,7 +35,9 @@ def compile_with_header(config: Config, compiler: str, command: Command) -> int 
     if header is None:
         return None
     options = ["-include", header, "-Winvalid-pch", "-Werror=invalid-pch", "-fpch-deps"]
+    started = time.monotonic()
     status, said = _run([compiler, *options, *command.words])
+    note_time(config, command.source, started)
     if status and b"Killed signal" not in said:  # out of memory is for the build to answer
         return None
     sys.stderr.buffer.write(said)
@@ -107,8 +111,6 @@ def _pays(config: Config, files: int) -> bool:
 
 
 def _header_for(config: Config, compiler: str, command: Command, includes: tuple[str, ...]) -> str:
-    import hashlib
-
     key = hashlib.sha256(ascii([config["identity"], compiler, os.getcwd(), command.flags, includes]).encode())
     return os.path.join(config["headers"], key.hexdigest()[:20], "opening.h")
 
@@ -124,23 +126,29 @@ def _make_once(config: Config, compiler: str, command: Command, includes: tuple[
     if _is_current(header):
         return False
     os.makedirs(folder, exist_ok=True)
+    started = time.monotonic()
     _make(config, compiler, command, header, "".join(f"#include {name}\n" for name in includes))
+    note_time(config, header + ".gch", started)
     return True
 
 
-def _stamp(paths: list[str]) -> Stamp:
-    stamp = []
-    for path in paths:
-        info = os.stat(path)
-        stamp.append((path, info.st_size, info.st_mtime_ns, info.st_ctime_ns))
-    return stamp
+def _size_and_times(path: str) -> tuple[int, int, int]:
+    info = os.stat(path)
+    return info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+
+def _content_hash(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.sha256(file.read()).digest()
 
 
 def _is_current(header: str) -> bool:
+    """A generated file that was written again with the same text does not count as changed."""
     try:
         with open(header + ".stamp", "rb") as file:
             stamp: Stamp = marshal.loads(file.read())
-        return os.path.exists(header + ".gch") and stamp == _stamp([row[0] for row in stamp])
+        is_same = (times == _size_and_times(path) or content == _content_hash(path) for path, times, content in stamp)
+        return os.path.exists(header + ".gch") and all(is_same)
     except (OSError, EOFError, ValueError):
         return False
 
@@ -188,8 +196,9 @@ def _make(config: Config, compiler: str, command: Command, header: str, text: st
         if os.path.exists(header + ".gch"):
             os.unlink(header + ".gch")
         return
-    stamp = _stamp([name for name in read_dependencies(header + ".d") if name != header])
-    if all(changed < started for *_, changed in stamp):
+    contents = {path: _content_hash(path) for path in read_dependencies(header + ".d") if path != header}
+    stamp = [(path, _size_and_times(path), content) for path, content in contents.items()]
+    if all(times[-1] < started for _, times, _ in stamp):
         with open(header + ".stamp", "wb") as file:
             marshal.dump(stamp, file)
         tally(config, "headers")

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from npubuild import step
 from npubuild.compile.config import Config
 from npubuild.compile.launcher import BELOW_CCACHE
-from npubuild.compile.tally import count
+from npubuild.compile.slots import STOP
+from npubuild.compile.tally import count, times
 from npubuild.files import empty_folder, link, write_atomically
 
 MAX_HEADER_BYTES = 12 << 30
@@ -48,6 +49,8 @@ class Launcher(NamedTuple):
     object_cache: Path | None = None
     workspace: Path = Path("/")
     distcc_hosts: Sequence[str] = ()
+    # Added to every compile.
+    flags: Sequence[str] = ()
 
     @property
     def _session(self) -> Path:
@@ -80,7 +83,9 @@ class Launcher(NamedTuple):
             "compilers": dict(self.compilers),
             "identity": self.identity,
             "macros": dict(self.macros),
+            "flags": list(self.flags),
             "jobs": self.jobs,
+            "slots": self.jobs + sum(map(_slots, hosts)),
             "session": str(self._session),
             "compile_commands": str(self.build / "compile_commands.json"),
             "headers": str(headers),
@@ -92,12 +97,23 @@ class Launcher(NamedTuple):
         }
         (self._session / "config").write_bytes(marshal.dumps(dict(config)))
         self._write_wrappers(tools)
-        return env, self.jobs + sum(map(_slots, hosts))
+        return env, config["slots"]
 
     def figures(self) -> dict[str, float]:
         compiles, misses = (count(str(self._session), name) for name in ("compiles", "misses"))
         found = {"compiles": compiles, "cache_hits": compiles - misses}
         return {**found, **{name: count(str(self._session), name) for name in ("headers", "with_header")}}
+
+    def times(self) -> dict[Path, float]:
+        """The seconds of each source and each precompiled header that was compiled, not found in the cache."""
+        return {Path(name): seconds for name, seconds in times(str(self._session)).items()}
+
+    def stop(self) -> None:
+        """Until `resume`, each compile that has not begun fails."""
+        (self._session / STOP).touch()
+
+    def resume(self) -> None:
+        (self._session / STOP).unlink(missing_ok=True)
 
     def _write_wrappers(self, tools: Path) -> None:
         package = Path(__file__).parents[2]

@@ -8,12 +8,17 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
 from npubuild.compile.command import DEPENDENCY_SUFFIX, read_dependencies
+
+# After the name of an object that is kept aside for later.
+KEPT_SUFFIX = ".kept"
+_PLAIN_NAME = re.compile(r"[\w./+-]+", re.ASCII)
+_MAX_SEARCHED = 40
 
 
 class Entry(TypedDict):
@@ -44,23 +49,44 @@ def changed_outside(build: Path, project: Path, since: float) -> list[str]:
     return os.fsdecode(found).split("\0")[:-1]
 
 
-def objects_that_read(build: Path, paths: Iterable[Path | str]) -> list[Path]:
+def object_of(entry: Entry) -> Path:
+    ending = entry["command"].rpartition(" -o ")[2]
+    name = ending.partition(" ")[0]
+    if not _PLAIN_NAME.fullmatch(name):  # shlex is slow
+        name = shlex.split(ending)[0]
+    return Path(entry["directory"], name)
+
+
+def objects_of(build: Path) -> dict[Path, str]:
+    """The objects that are there, each with the folder in which it was compiled."""
+    found: dict[Path, str] = {}
+    for entry in read_database(build):
+        made = object_of(entry)
+        found |= {path: entry["directory"] for path in (made, Path(f"{made}{KEPT_SUFFIX}")) if path.exists()}
+    return found
+
+
+def objects_that_read(objects: Mapping[Path, str], paths: Iterable[Path | str]) -> list[Path]:
     """A folder stands for the files in it, since one may be gone. An object with no dependency file counts too."""
-    changed = set(map(os.path.realpath, paths))
+    given = list(paths)
+    changed = set(map(os.path.realpath, given))
     if not changed:
         return []
+    # To search a dependency file for a few names is many times faster than to parse it.
+    endings = {os.path.basename(path) for path in (*given, *changed)}
+    can_search = len(endings) <= _MAX_SEARCHED and all(map(_PLAIN_NAME.fullmatch, endings))
 
     @cache
     def is_changed(folder: str, name: str) -> bool:
         path = os.path.join(folder, name)
         return not changed.isdisjoint(map(os.path.realpath, (path, os.path.dirname(path))))
 
-    found = []
-    for entry in read_database(build):
-        folder = entry["directory"]
-        made = Path(folder, shlex.split(entry["command"].rpartition(" -o ")[2])[0])
-        listing = f"{made}{DEPENDENCY_SUFFIX}"
-        names = read_dependencies(listing) if os.path.exists(listing) else []
-        if not names or any(is_changed(folder, name) for name in names):
-            found.append(made)
-    return [made for made in found if made.exists()]
+    def is_stale(listing: Path, folder: str) -> bool:
+        text = listing.read_bytes() if listing.exists() else b""
+        if b": " not in text:
+            return True
+        if can_search and not any(ending.encode() in text for ending in endings):
+            return False
+        return any(is_changed(folder, name) for name in read_dependencies(str(listing)))
+
+    return [made for made, folder in objects.items() if is_stale(Path(f"{made}{DEPENDENCY_SUFFIX}"), folder)]

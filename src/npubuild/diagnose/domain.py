@@ -1,7 +1,7 @@
 """The part of npubuild's knowledge that belongs to one family of projects and hardware, and is not recipe data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,6 +15,9 @@ class Domain(ABC):
     default_task: ClassVar[str]
     # The setting that names a person's own checkout.
     checkout_setting: ClassVar[str]
+    # What the default task installs, and the folder of a checkout that has its tests.
+    installed_packages: ClassVar[Sequence[str]]
+    own_tests: ClassVar[str]
     # With these, a build takes no object from elsewhere, and installs nothing outside its workspace.
     settings_to_reproduce: ClassVar[Mapping[str, str]]
 

@@ -37,6 +37,15 @@ class Explanation(TypedDict, total=False):
     last_lines: list[str]
 
 
+class Stage(TypedDict):
+    """A stretch of one step."""
+
+    name: str
+    seconds: float
+    # The seconds of each part that could have run beside all the others.
+    parts: dict[str, float]
+
+
 class Event(Explanation, total=False):
     event: Literal["run", "start", "progress", "output", "note", "warning", "heal", "end", "finish"]
     time: float
@@ -64,6 +73,7 @@ class Event(Explanation, total=False):
     peak_bytes: int
     status: int
     figures: dict[str, float]
+    stages: list[Stage]
     log: str
     problem: str
     reason: str

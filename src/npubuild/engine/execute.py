@@ -11,7 +11,7 @@ from npubuild.engine.assess import Assessor, is_there
 from npubuild.engine.events import Event, Explanation, log_path
 from npubuild.engine.jobs import JobPool
 from npubuild.engine.keys import Assessment
-from npubuild.engine.reasons import UNFINISHED
+from npubuild.engine.reasons import FORGOTTEN, UNFINISHED
 from npubuild.engine.records import Inputs, Record, artifact_name, file_stem, new_record
 from npubuild.engine.step_output import Outcome
 from npubuild.engine.supervisor import Supervisor
@@ -24,6 +24,7 @@ from npubuild.plan import environment
 from npubuild.plan.resolve import resolve
 from npubuild.recipe.model import Step
 from npubuild.redact import redact
+from npubuild.step import Occasion
 
 # How often each way of recovering is tried.
 MAX_RECOVERIES = {"halve_jobs": 6, "retry": 2}
@@ -76,7 +77,9 @@ class Executor:
         pins = self._known_pins(step, assessment)
         if self._assessor.artifact_steps(step.id) and not kind_named(step.kind).fits_in_artifact:
             self._records.drop(artifact_name(step.recipe))
+        afresh = step.id in self._assessor.run_anyway or self._records.mark_of(step.id) == FORGOTTEN
         self._records.mark(step.id, UNFINISHED)
+        self._supervisor.tell_occasion(step, Occasion(inputs=assessment.inputs, afresh=afresh))
         outcome, failure = self._attempt_until_done(step, assessment.inputs, pins, jobs)
         if failure:
             self._supervisor.report_end(step, started, outcome, failure)

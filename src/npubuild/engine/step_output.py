@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from npubuild.document import Data
+from npubuild.engine.events import Stage
 from npubuild.job import Pin
 
 _CHUNK = 1 << 16
@@ -38,6 +39,12 @@ class Outcome:
     pin: Pin | None = None
     # The hash of the person's files as the step found them.
     sources: str = ""
+    stages: list[Stage] = field(default_factory=list)
+    _stage_began: float = 0
+
+    def end_stage(self, when: float) -> None:
+        if self.stages:
+            self.stages[-1]["seconds"] = when - self._stage_began
 
     def take(self, message: str, value: Data) -> None:
         match message:
@@ -59,6 +66,16 @@ class Outcome:
                 self.pin = value
             case "sources":
                 self.sources = str(value)
+            case _:
+                self._take_timing(message, value)
+
+    def _take_timing(self, message: str, value: Data) -> None:
+        if message == "stage":
+            self.end_stage(value["since"])
+            self.stages.append(Stage(name=value["name"], seconds=0, parts={}))
+            self._stage_began = value["since"]
+        elif message == "parts" and self.stages:
+            self.stages[-1]["parts"] |= value
 
 
 def read_messages(inbox: IO[bytes]) -> list[tuple[str, Data]]:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from npubuild import store
 from npubuild.engine import process_tree
 from npubuild.engine.events import Event, RunLog, log_path
 from npubuild.engine.records import file_stem
@@ -22,7 +23,7 @@ from npubuild.plan.resolve import Resolved
 from npubuild.plan.scope import Context
 from npubuild.recipe.model import Step
 from npubuild.redact import MASK, is_secret_name, redact_bytes
-from npubuild.step import OUTPUT_VARIABLE, RECIPES_VARIABLE, STATE_VARIABLE
+from npubuild.step import OCCASION_SUFFIX, OUTPUT_VARIABLE, RECIPES_VARIABLE, STATE_VARIABLE, Occasion
 
 
 def unchanged(output: bytes) -> bytes:
@@ -40,7 +41,7 @@ class Supervisor(NamedTuple):
     def job(self, step: Step, kind: Kind, resolved: Resolved) -> Job:
         workspace, settings, facts = self.context.workspace, self.context.settings, self.context.facts
         own = {
-            OUTPUT_VARIABLE: str(workspace.state / "tmp" / f"{file_stem(step.id)}.output"),
+            OUTPUT_VARIABLE: self._output_file(step),
             STATE_VARIABLE: str(workspace.state),
             RECIPES_VARIABLE: "\n".join(map(str, reversed(self.context.recipe_folders))),
         }
@@ -61,6 +62,12 @@ class Supervisor(NamedTuple):
             locked=settings["locked"],
             bundle=settings["bundle"],
         )
+
+    def tell_occasion(self, step: Step, occasion: Occasion) -> None:
+        store.save(Path(self._output_file(step) + OCCASION_SUFFIX), occasion)
+
+    def _output_file(self, step: Step) -> str:
+        return str(self.context.workspace.state / "tmp" / f"{file_stem(step.id)}.output")
 
     def run(self, job: Job, kind: Kind, rewrite: Callable[[bytes], bytes] = unchanged) -> Outcome:
         """One attempt. Its output goes through `rewrite` on the way to the log."""
@@ -86,6 +93,7 @@ class Supervisor(NamedTuple):
             process.returncode = outcome.status = os.waitstatus_to_exitcode(status)
             outcome.cpu_seconds, outcome.peak_bytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
             self._take_messages(job, inbox, outcome)
+            outcome.end_stage(time.time())
             seconds = time.time() - started
             log.write(f"# ended:   {_now()} after {seconds:.1f} s, exit status {outcome.status}\n".encode())
         return outcome
@@ -101,6 +109,8 @@ class Supervisor(NamedTuple):
             figures=outcome.figures,
             log=str(log_path(self.log.folder, step.id)),
         )
+        if outcome.stages:
+            ending["stages"] = outcome.stages
         self.log.emit(ending | details)
 
     def _start(self, job: Job, folder: Path) -> "subprocess.Popen[bytes]":

@@ -1,9 +1,12 @@
 """The sources that a step with `tree:` builds in: a build tree, or else a folder in which it builds in place."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-from npubuild.files import digest_of
+from npubuild import store
+from npubuild.files import digest_of, sha256_of
 from npubuild.kinds.base import Reading
 from npubuild.recipe.model import TreeRules
 from npubuild.sources.build_tree import BuildTree
@@ -16,13 +19,26 @@ class StepTree:
 
     def __init__(self, rules: TreeRules, workspace: Workspace) -> None:
         self._rules, self._workspace = rules, workspace
-        self._tree = BuildTree(Path(rules["path"]))
+        self._root = Path(rules["path"]).resolve()
         # npubuild's own folder, if the tree is one.
-        self.scratch: Path | None = self._tree.root
+        self.scratch: Path | None = self._root
+
+    @cached_property
+    def _tree(self) -> BuildTree:
+        return BuildTree(self._root)
 
     def read(self) -> Reading:
-        checkout = self._workspace.portable(self._tree.origin["checkout"])
-        return Reading(digest_of([self._tree.files_used(self._rules["unused"]), checkout]))
+        """The answer is remembered, since a large tree's listing is slow to load and to filter."""
+        state_file = BuildTree.state_file_of(self._root)
+        memory = state_file.with_name(f"used-{digest_of(self._rules['unused'])[:16]}.json")
+        listing = [sha256_of(state_file) if state_file.exists() else "", str(self._workspace.root)]
+        known = store.load(memory)
+        if known.get("listing") != listing or "digest" not in known:
+            checkout = self._workspace.portable(self._tree.origin["checkout"])
+            known = {"listing": listing, "digest": digest_of([self._tree.files_used(self._rules["unused"]), checkout])}
+            with suppress(OSError):
+                store.save(memory, known)
+        return Reading(str(known["digest"]))
 
     def output_files(self) -> list[Path]:
         return [self._tree.root / name for name in self._tree.extra_files()]

@@ -11,7 +11,7 @@ from npubuild.engine.events import Event, log_path, read_events
 from npubuild.errors import Problem
 from npubuild.files import write_atomically
 from npubuild.redact import redact
-from npubuild.report import text
+from npubuild.report import replay, text
 
 if TYPE_CHECKING:
     import jinja2
@@ -58,6 +58,7 @@ def write_report(run: Path) -> Path:
         steps=list(steps.values()),
         peak=max((step.get("peak_bytes", 0) for step in steps.values()), default=0),
         figures={name: _total(steps.values(), name) for name in ("compiles", "cache_hits")},
+        replay=replay,
         box=store.load(run / "box.json"),
     )
     write_atomically(run / "report.html", page.encode(errors="replace"))

@@ -18,6 +18,7 @@ PARTS = {
     "git": "[0-9a-f]{40}",
     "wheels": "[0-9a-f]{64}",
     "artifacts": r".+-[0-9a-f]{32}",
+    "stages": r".+-[0-9a-f]{32}",
     "packages": "bundled",
     "ccache": "[0-9a-f]",
 }

@@ -53,3 +53,12 @@ def steps_to_update(plan: Plan, names: Sequence[str]) -> list[str]:
         fix = "Name a task or step that clones a repository or fetches wheels."
         raise Problem("there is nothing to update", fix=fix)
     return moving
+
+
+def main_checkout(assessor: Assessor, task: str) -> Path | None:
+    """The first checkout that a task reads."""
+    for step in filter(assessor.is_on, assessor.plan.steps_for([task])):
+        view = assessor.view(step)
+        if checkout := view.kind.checkout(view):
+            return checkout
+    return None

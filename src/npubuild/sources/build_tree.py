@@ -4,6 +4,7 @@ The folder .npubuild in it says what was copied, and keeps each file once more, 
 the checkout. The whole tree may be deleted at any time.
 """
 
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -42,7 +43,7 @@ class _State(TypedDict):
 class BuildTree:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self.state_file = self.root / _OWN_FOLDER / "tree.json"
+        self.state_file = self.state_file_of(self.root)
         stored = store.load_as(self.state_file, _State)
         nowhere = Origin(checkout="", commits={}, edits={}, unpatched={}, line_origins={})
         # The patched sources.
@@ -54,14 +55,28 @@ class BuildTree:
         return (folder / _OWN_FOLDER / "copies").is_dir()
 
     @staticmethod
+    def state_file_of(folder: Path) -> Path:
+        return folder / _OWN_FOLDER / "tree.json"
+
+    @staticmethod
     def checkout_memory(folder: Path) -> Path:
         """Where a snapshot for this tree remembers the checkout's content ids."""
         return folder / _OWN_FOLDER / "checkout.json"
 
     def files_used(self, unused: Iterable[str]) -> Listing:
-        """The sources, but for those in the folders that a build does not read."""
-        folders = tuple(f"{folder}/" for folder in unused)
-        return {name: content_id for name, content_id in self.files.items() if not name.startswith(folders)}
+        """The sources, but for those that a build does not read.
+
+        Each entry is a path from the top, in which `*` stands for any text. With `!` before it, it names files that are
+        read after all. The last entry that fits a file decides.
+        """
+        used = set(self.files)
+        for is_exception, entries in itertools.groupby(unused, key=lambda entry: entry.startswith("!")):
+            fits = path_matcher(f"/{entry.removeprefix('!')}" for entry in entries).match
+            if is_exception:
+                used |= {name for name in self.files.keys() - used if fits(name)}
+            else:
+                used = {name for name in used if not fits(name)}
+        return {name: content_id for name, content_id in self.files.items() if name in used}
 
     def read(self, name: str) -> bytes:
         """A source as it was copied, whatever a build has done to it since. Empty if there is no such source."""

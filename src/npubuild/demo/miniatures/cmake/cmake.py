@@ -82,9 +82,7 @@ def library_rules(name, target, compile_line, values, commands):
             f"{made}: {path} {folder}/flags.make\n\t{say}\n\t@{compile_line} -MD -MF {made}.d -o {made} -c {path}\n"
         )
         rules += f"-include {made}.d\n"
-    write_if_changed(f"{folder}/build.make", rules)
-    make = f"\t@$(MAKE) --no-print-directory -f {folder}/build.make\n"
-    return f"{name}: {' '.join(target['after'])}\n{make}{name}/fast:\n{make}"
+    return f"{folder}/build: {library}\n{rules}"
 
 
 def configure(source, *words):
@@ -92,12 +90,20 @@ def configure(source, *words):
     flags, targets = interpret(source, values)
     optimise = "-g" if values["CMAKE_BUILD_TYPE"] == "Debug" else "-O2"
     compile_line = f"{values['CXX']} {values['FLAGS']} {shlex.join(flags)} {optimise} -fPIC -std=c++17"
-    makefile, commands = f"all: {' '.join(targets)}\n.PHONY: {' '.join(targets)}\n", []
+    makefile, order, commands = "all:\n\t@$(MAKE) --no-print-directory -f CMakeFiles/Makefile2 all\n", "", []
     for name, target in targets.items():
+        folder = f"CMakeFiles/{name}.dir"
         if "command" in target:
-            makefile += f"{name}:\n\t{target['command']}\n"
+            rules = f"{folder}/build:\n\t{target['command']}\n"
         else:
-            makefile += library_rules(name, target, compile_line, values, commands)
+            rules = library_rules(name, target, compile_line, values, commands)
+        write_if_changed(f"{folder}/build.make", rules)
+        make = f"\t@$(MAKE) --no-print-directory -f {folder}/build.make {folder}/build\n"
+        order += f"all: {folder}/all\n"
+        order += "".join(f"{folder}/all: CMakeFiles/{other}.dir/all\n" for other in target.get("after", ()))
+        order += f"{folder}/all:\n{make}"
+        makefile += f"{name}/fast:\n{make}"
+    write_if_changed("CMakeFiles/Makefile2", order)
     write_if_changed("Makefile", makefile)
     if os.environ.get("CMAKE_EXPORT_COMPILE_COMMANDS"):
         write_if_changed("compile_commands.json", json.dumps(commands))

@@ -1,0 +1,47 @@
+"""What the recipe passes to build_wheel.py."""
+
+import argparse
+from pathlib import Path
+
+
+class Options(argparse.Namespace):
+    work: Path
+    venv: Path
+    gcc_home: Path
+    # The cache's folders for objects and for whole stages. They are None if nothing is to be shared.
+    ccache: Path | None
+    stages: Path | None
+    python: str
+    gcc_identity: str
+    cmake: str
+    jobs: int
+    pch: bool
+    dev: bool
+    distcc: list[str]
+    unused: list[str]
+    debug_files: list[str]
+    # Flags for ci/build.sh.
+    upstream: list[str]
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in text.split(",") if word]
+
+
+def read_options() -> Options:
+    parser = argparse.ArgumentParser()
+    for name in ("work", "venv", "gcc-home", "ccache", "stages"):
+        parser.add_argument(f"--{name}", type=Path)
+    for name in ("python", "gcc-identity", "cmake"):
+        parser.add_argument(f"--{name}")
+    for name in ("pch", "dev"):
+        parser.add_argument(f"--{name}", action="store_true")
+    for name in ("distcc", "debug-files"):
+        parser.add_argument(f"--{name}", type=_words, default=[])
+    parser.add_argument("--unused", type=_words, default=["third_party/op-plugin/examples"])
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--upstream", action="append", default=[])
+    parser.add_argument("--against", help="what else the wheel depends on, so that it is in the step's key")
+    for name in ("marker", "workspace"):
+        parser.add_argument(f"--{name}", help="has no effect; copies of the first release's recipe pass it")
+    return parser.parse_args(namespace=Options())

@@ -1,0 +1,51 @@
+"""Which sources can be compiled as one file. They then share the parsing of their headers, and their templates."""
+
+import hashlib
+import math
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from npubuild.compile.groups import opening_includes
+from npubuild.compile.objects import Unit
+
+MAX_FILES = 16
+# A larger source would make its batch the slowest part of the build.
+_MAX_BYTES = 40_000
+
+
+def batches(units: Sequence[Unit], alone: Collection[Path], jobs: int) -> list[list[Unit]]:
+    """Neighbours with the same flags and the same first includes go together. No job is left idle for it."""
+    found: list[list[Unit]] = []
+    alike: dict[tuple[object, ...], list[Unit]] = {}
+    for unit in units:
+        opening = opening_includes(str(unit.source))[:2]
+        is_suited = unit.source.suffix == ".cpp" and unit.source.stat().st_size < _MAX_BYTES
+        if opening and is_suited and not unit.is_for_debugging and unit.source not in alone:
+            alike.setdefault((unit.target, unit.digest, unit.source.parent, *opening), []).append(unit)
+        else:
+            found.append([unit])
+    most = min(MAX_FILES, math.ceil(len(units) / jobs))
+    for members in alike.values():
+        size = math.ceil(len(members) / math.ceil(len(members) / most))
+        found += [members[start : start + size] for start in range(0, len(members), size)]
+    return found
+
+
+def write_source(batch: Sequence[Unit], folder: Path) -> Path:
+    """Its paths are relative, so that ccache knows it again in another workspace."""
+    text = os.fsencode("".join(f'#include "{os.path.relpath(unit.source, folder)}"\n' for unit in batch))
+    path = folder / f"{batch[0].source.stem}-and-{len(batch) - 1}-more-{hashlib.sha256(text).hexdigest()[:8]}.cpp"
+    folder.mkdir(exist_ok=True)
+    path.write_bytes(text)
+    return path
+
+
+def after_failure(batch: Sequence[Unit], output: bytes) -> list[list[Unit]]:
+    """The files with errors go alone, and the others try again. If no file is named, all go alone."""
+    blamed = set(re.findall(rb"([^\s/:]+):\d+:\d+: (?:fatal )?error", output))
+    others = [unit for unit in batch if os.fsencode(unit.source.name) not in blamed]
+    if len(others) in (0, len(batch)):
+        return [[unit] for unit in batch]
+    return [others, *([unit] for unit in batch if unit not in others)]

@@ -1,0 +1,206 @@
+"""Only the stages whose inputs have changed run, here and in the next workspace."""
+
+import json
+import re
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+from harness import Workspace, members, replace, write
+
+from npubuild.demo.inputs import git
+
+PLUGIN = "third_party/op-plugin"
+OPS = f"{PLUGIN}/op_plugin/ops"
+YAML = f"{PLUGIN}/op_plugin/config/op_plugin_functions.yaml"
+MUL = "print(torch.npu.call('mul', torch.tensor([3.0]), torch.tensor([2.0])).tolist())"
+OPERATORS = {f"{name}KernelNpuOpApi.cpp" for name in ("Add", "Mul", "Sub", "Negate")}
+_SIGNS = {
+    "script": "running upstream's script",
+    "generators": "the code was generated",
+    "torchair": "torchair was built",
+}
+
+
+def work_of(ws, *words):
+    """Builds, and returns the stages that ran and the sources that were compiled."""
+    extension = next(ws.tree.glob("build/packages/torch_npu/_C.*"), None)
+    before = extension and extension.stat().st_mtime_ns
+    if "torch_npu:build" not in ws.run(*words or ["install:wheel"]).ran:
+        return None
+    log = ws.log("torch_npu:build")
+    found = {stage for stage, sign in _SIGNS.items() if sign in log}
+    found.update(re.findall(r"^Building (?:CXX )?object \S*/(\S+)\.o$", log, re.MULTILINE))
+    if extension and extension.stat().st_mtime_ns != before:
+        found.add("_C")
+    return found
+
+
+def walk_through_the_kinds_of_change(ws):
+    ws.configure(ccache="false")  # so that a needless compile cannot hide as a hit
+    ws.run()
+    for name in ("docs/README.md", "test/test_new.py", "notes.txt", f"{PLUGIN}/test/test_new.py"):
+        write(ws.clone / name, "# new\n")
+    assert ws.run().ran == ["clone:patch"]
+
+    write(ws.clone / "torch_npu/utils/__init__.py", "ANSWER = 1\n")
+    write(ws.clone / "torch_npu/fresh/module.py", "")
+    assert work_of(ws) == set()
+    assert "2 file(s) differ" in ws.log("install:wheel")
+
+    write(ws.clone / OPS / "New.cpp", "int new_function() { return 1; }\n")
+    assert work_of(ws) == {"New.cpp"}
+    assert b"new_function" in members(ws.wheel)["torch_npu/lib/libtorch_npu.so"]
+    (ws.clone / OPS / "New.cpp").unlink()
+    assert work_of(ws) == set()
+    assert b"new_function" not in members(ws.wheel)["torch_npu/lib/libtorch_npu.so"]
+
+    replace(ws.clone / OPS / "../utils/op_api_common.h", "< 8", "< 9")
+    assert work_of(ws) == {*OPERATORS, "CloneKernelOpApi.cpp"}
+    replace(ws.clone / "torch_npu/csrc/core/Limits.h", "16", "15")
+    assert work_of(ws) == {"script", "ProcessGroupHCCL.cpp", "_C"}
+
+    replace(ws.clone / YAML, "  - negate\n", "")
+    assert work_of(ws) == {"script", "generators", "RegisterNPU.cpp"}
+
+    replace(ws.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a * b + 1")
+    for repository in (ws.clone / PLUGIN, ws.clone):
+        git(repository, "commit", "--all", "--message", "mine")
+    assert work_of(ws) == {"script", "MulKernelNpuOpApi.cpp", "ProcessGroupHCCL.cpp"}
+    commit = git(ws.clone, "rev-parse", "--short=7", "HEAD")
+    assert ws.python(f"print(torch_npu.__version__[-7:]); {MUL}").split() == [commit, "[7.0]"]
+    listed = subprocess.check_output([ws.root / "work/python/venv/bin/python", "-c", _INSTALLED_VERSION], text=True)
+    assert listed.strip().endswith(commit)
+
+    short = ws.sha256
+    ws.run("forget", "torch_npu")
+    assert work_of(ws) >= {"script", "generators", "torchair", "_C"}
+    assert ws.sha256 == short
+
+
+_INSTALLED_VERSION = "import importlib.metadata as m; print(m.version('torch_npu'))"
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+def test_each_kind_of_change_runs_only_its_stages(demo):
+    demo.configure(cmake="system")
+    walk_through_the_kinds_of_change(demo)
+
+
+def test_a_note_that_a_build_script_reads_counts_as_a_source(demo):
+    demo.run("clone")
+    write(demo.clone / "README.md", "first")
+    replace(demo.clone / "setup.py", '"RECORD": "",', '"RECORD": "", "ABOUT": (ROOT / "README.md").read_text(),')
+    demo.run("torch_npu")
+    write(demo.clone / "README.md", "second")
+    assert work_of(demo) == {"script"}
+    assert b"second" in members(demo.wheel).values()
+
+
+def test_the_next_workspace_takes_the_wheel_and_then_the_stages_from_the_cache(tmp_path, miniatures, reference):
+    shutil.copytree(reference.root / "cache", tmp_path / "cache")
+    ws = Workspace(tmp_path / "next", {**miniatures, "cache": tmp_path / "cache"})
+    assert work_of(ws) == set()
+    assert ws.sha256 == reference.sha256
+    write(ws.clone / "torch_npu/utils/__init__.py", "ANSWER = 1\n")
+    assert work_of(ws) == set()
+    replace(ws.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a * b + 1")
+    assert not work_of(ws) & {"generators", "torchair"}
+    replace(ws.clone / OPS / "MulKernelNpuOpApi.cpp", "+ 1", "+ 2")
+    assert work_of(ws) == {"MulKernelNpuOpApi.cpp"}
+
+    short = ws.sha256
+    for entry in tmp_path.glob("cache/stages/*/files.zip"):
+        write(entry, entry.read_bytes()[:-100] + b"\0" * 100)
+    shutil.rmtree(ws.tree)
+    assert work_of(ws) >= {"generators", "torchair"}
+    assert ws.sha256 == short
+
+
+def test_torchair_is_built_while_the_library_compiles_and_both_stay_within_the_jobs(demo):
+    demo.run("clone")
+    wait = f"until [ -e {demo.tree}/build/CMakeFiles/torch_npu.dir/{OPS}/MulKernelNpuOpApi.cpp.o ]; do sleep .05; done"
+    eight = "printf 'all: 1 2 3\\n1 2 3:\\n\\t$(CXX) -c ../third_party/secure_c/bounds.cpp -o $@.o' > build/Makefile"
+    script = demo.clone / "third_party/torchair/torchair/build.sh"
+    replace(script, "cmake --version", f"{eight}; make -C build -j8; timeout 60 sh -c '{wait}'")
+    # Two compilers at once would meet in this folder.
+    guard = f'case "$*" in *cc1*) mkdir {demo.root}/busy && "$@" && rmdir {demo.root}/busy;; *) "$@";; esac'
+    wrapper = write(demo.root / "alone", f"#!/bin/sh\n{guard}\n", 0o755)
+    replace(script, "$(CXX) -c", f"$(CXX) -wrapper {wrapper} -c")
+    result = demo.run("torch_npu", "jobs=1", "ccache=false", f"env=torch_npu:CXXFLAGS=-wrapper {wrapper}")
+    (stage,) = (stage for stage in result.end_of("torch_npu:build")["stages"] if stage["parts"])
+    assert {f"{OPS}/MulKernelNpuOpApi.cpp", "third_party/torchair/torchair/third_party/secure_c/bounds.cpp"} < {
+        *stage["parts"]
+    }
+    assert "estimated on 640 CPUs" in (demo.runs()[0] / "report.html").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+def test_one_file_is_compiled_for_gdb_and_going_back_compiles_nothing(demo):
+    demo.run("ccache=false")
+    plain = demo.sha256
+    assert "debug_files=Nothing.cpp fits no file" in demo.run("debug_files=Nothing.cpp", status=1).output
+    assert work_of(demo, "debug_files=ops/Mul*") == {"MulKernelNpuOpApi.cpp"}
+    commands = ["set breakpoint pending on", "break MulKernelNpuOpApi.cpp:5", "run", "info source", "print left.size"]
+    gdb = ["gdb", "-batch", *(f"-ex={command}" for command in commands)]
+    said = demo.run("exec", "--", *gdb, "--args", "python", "-c", f"import torch, torch_npu; {MUL}").output
+    assert f"Located in {demo.clone}/{OPS}/MulKernelNpuOpApi.cpp" in said
+    assert "$1 = 1" in said
+    assert work_of(demo, "debug_files=") == set()
+    assert demo.sha256 == plain
+
+
+def test_a_dev_build_batches_files_survives_a_clash_and_says_what_it_is(demo):
+    demo.run("clone")
+    text = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
+    for number in range(4):
+        helper = "static int twice() { return 2; }\n" if number < 2 else ""
+        write(demo.clone / OPS / f"More{number}.cpp", text.replace("op_add", f"op_more{number}") + helper)
+    result = demo.run("build_type=dev", "jobs=1", "ccache=false")
+    assert "do not compile as one file" in demo.log("torch_npu:build")
+    (parts,) = (stage["parts"] for stage in result.end_of("torch_npu:build")["stages"] if stage["parts"])
+    assert [name for name in parts if name.startswith(OPS)] == [f"{OPS}/More1.cpp"]
+    assert demo.python("print(torch_npu.__version__)").endswith(".dev")
+    assert ".dev-cp" in demo.manifest["file"]
+    assert demo.manifest["settings"]["build_type"] == "dev"
+    for factor in (2, 3):
+        replace(demo.clone / OPS / "MulKernelNpuOpApi.cpp", "{ return", f"{{ return {factor} *")
+        compiled = work_of(demo)
+    assert compiled == {"MulKernelNpuOpApi.cpp"}
+    assert demo.python(MUL) == "[36.0]"
+
+
+def test_an_updated_wheel_and_its_install_are_those_of_a_whole_one(tmp_path, reference):
+    from install.update_install import update_install
+    from torch_npu import wheel_file
+
+    def packed(name, files):
+        with zipfile.ZipFile(tmp_path / "p-1-py3-none-any.whl", "w") as archive:
+            for member, content in {**files, "p-1.dist-info/METADATA": "Name: p\nVersion: 1\n"}.items():
+                archive.writestr(member, content)
+            archive.writestr("p-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        return wheel_file.repack(tmp_path / "p-1-py3-none-any.whl", tmp_path / name, 10**9)
+
+    def pip_install(wheel, folder):
+        from npubuild.host.pip import install_offline
+
+        install_offline(str(reference.root / "work/python/venv/bin/python"), "--target", folder, wheel)
+        return folder
+
+    def files_in(folder):
+        return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+    wheel = packed("old", {"p/same.py": "1", "p/中文.py": "2", "p/edited.py": "3", "p/gone/a.py": "4"})
+    site = pip_install(wheel, tmp_path / "site")
+    (site / "p-1.dist-info/RECORD").touch()
+    wheel_file.update(wheel, 10**9, {"p/edited.py": b"5", "p/gone/a.py": None, "p/new.py": b"6"})
+    whole = packed("new", {"p/same.py": "1", "p/中文.py": "2", "p/edited.py": "5", "p/new.py": "6"})
+    assert wheel.read_bytes() == whole.read_bytes()
+
+    write(site / "p/same.py", "tampered")
+    write(site / "p/__pycache__/edited.cpython-311.pyc", "")
+    assert update_install(site, wheel, "0" * 64) == 3
+    (site / "p/__pycache__").rmdir()
+    assert files_in(site / "p") == files_in(pip_install(whole, tmp_path / "other") / "p")
+    assert json.loads((site / "p-1.dist-info/direct_url.json").read_text())["url"] == wheel.as_uri()
