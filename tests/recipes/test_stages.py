@@ -113,7 +113,7 @@ def test_the_next_workspace_takes_the_wheel_and_then_the_stages_from_the_cache(t
     short = ws.sha256
     for entry in tmp_path.glob("cache/stages/*/files.zip"):
         write(entry, entry.read_bytes()[:-100] + b"\0" * 100)
-    shutil.rmtree(ws.tree)
+    shutil.rmtree(ws.root / "work/torch_npu/wheel")
     assert work_of(ws) >= {"generators", "torchair"}
     assert ws.sha256 == short
 

@@ -46,11 +46,15 @@ def run_pytest(
 ) -> int:
     """npubuild lends its own pytest to a venv that has none. Nothing is written beside the tests."""
     folder = workspace.state / "pytest"
+    for stale in folder.glob("lent/*.dist-info"):
+        if not stale.exists():
+            stale.unlink(missing_ok=True)
     for name in _PYTEST_NEEDS:
         spec = importlib.util.find_spec(name)
         if spec and spec.origin:
             source = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-            link(folder / "lent" / source.name, source)
+            for path in (source, *source.parent.glob(f"{name}-*.dist-info")):
+                link(folder / "lent" / path.name, path)
     text = _SITE_CUSTOMIZE.format(packages=tuple(packages), lent=str(folder / "lent"))
     write_atomically(folder / "start/sitecustomize.py", text)
     search = os.pathsep.join(filter(None, [str(folder / "start"), os.environ.get("PYTHONPATH")]))
