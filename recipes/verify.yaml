@@ -30,6 +30,7 @@ steps:
   - name: device
     doc: Add and clone on the NPU, against the CPU
     check: true
+    needs: []
     script:
       - verify/check_runtime.py
       - device

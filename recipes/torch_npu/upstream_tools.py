@@ -59,6 +59,7 @@ def install(options: Options, tree: BuildTree, sources: Sources, folder: BuildFo
         flags=["-O0"] if options.dev else [],
     )
     env, jobs = launcher.install(tools)
+    print(f"building with {jobs} jobs")
     with users_environment():  # the launcher runs on npubuild's own Python, which may need its library path
         own = probe_python(sys.executable) if "LD_LIBRARY_PATH" in os.environ else None
     if own and own.library_path:

@@ -5,13 +5,13 @@ beside that. Then make links.
 """
 
 import os
+import subprocess
 import sys
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from npubuild import step
 from npubuild.compile import objects, unity
 from npubuild.compile.pool import Pool, slowest_first
 from npubuild.compile.setup import Launcher
@@ -79,10 +79,14 @@ class CMakeBuild:
     def make(self, name: str) -> None:
         """Links one target or runs its commands, without those that it needs and without CMake's scan for includes."""
         target = self.targets[name]
-        for unit in self._units:
-            if unit.target == target:
-                os.utime(unit.made)  # it is up to date, whatever the times of its sources say
-        step.run(["make", f"-j{self._jobs}", "-f", f"{target}/build.make", f"{target}/build"], self._build)
+        command = ["make", f"-j{self._jobs}", "-f", f"{target}/build.make", f"{target}/build"]
+        print(f"$ {' '.join(command)}\n", end="", flush=True)
+        # These are up to date, whatever the times of their sources say.
+        done = [
+            f"--new-file={os.path.relpath(unit.made, self._build)}" for unit in self._units if unit.target == target
+        ]
+        if status := subprocess.call([*command, *done], cwd=self._build):
+            raise Problem(f"make exited with status {status} for the target {name}")
 
     def _run_beside(self, name: str, make: Callable[[], None], ended: Mapping[str, threading.Event]) -> None:
         try:

@@ -32,6 +32,8 @@ class Console:
         self._running: dict[str, Event] = {}
         self._bars: dict[str, tqdm[NoReturn]] = {}
         self._percents: dict[str, int] = {}
+        # The step that first failed with each error.
+        self._errors: dict[tuple[str, ...], str] = {}
         self._mutex, self._closed = threading.RLock(), threading.Event()
         threading.Thread(target=self._tick, args=(0.5 if self._on_terminal else heartbeat,), daemon=True).start()
 
@@ -102,6 +104,9 @@ class Console:
         status = f", exit status {event['status']}" if event.get("status") else ""
         self._say("FAILED", step, f"after {took}{status}")
         lines = text.explanation(event, self._language, event.get("problem", ""))
+        error = tuple(event.get("first_error", ())[-1:])
+        if error and self._errors.setdefault(error, step) != step:
+            lines = [f"The error is the same as in {self._errors[error]}."]
         if "log" in event:
             lines.append(f"Log: {text.near(event['log'])}")
         self._print("\n".join(["", *lines, ""]))
