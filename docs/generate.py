@@ -1,6 +1,8 @@
-"""Writes the pages that come from data: `./run python docs/generate.py`. A test checks that they are current."""
+"""Writes the pages that come from data, and compiles the translations. Tests check that both are current."""
 
 from pathlib import Path
+
+import polib
 
 from npubuild.ascend.matrix import Matrix
 from npubuild.diagnose.rules import load_rules
@@ -10,6 +12,7 @@ from npubuild.recipe.settings import CORE
 
 DOCS = Path(__file__).parent
 RECIPES = DOCS.parent / "recipes"
+CATALOGUE = DOCS.parent / "src/npubuild/locale/zh_CN/LC_MESSAGES/npubuild.po"
 MARK = "<!-- docs/generate.py writes everything below this line. -->\n"
 
 
@@ -39,9 +42,10 @@ def troubleshooting():
     def section(rule):
         seen = "".join(f"    {' ... '.join(together)}\n" for together in rule.match[:3])
         cause = escaped(rule.cause["en"])
+        others = "".join(f"\n**With `{each.match[0]}`:** {escaped(each.fix['en'])}\n" for each in rule.variants)
         if rule.heal:
             cause += " npubuild tries to recover from this by itself."
-        return f"\n### {rule.id}\n\n{seen}\n{cause}\n\n**Fix:** {escaped(rule.fix['en'])}\n"
+        return f"\n### {rule.id}\n\n{seen}\n{cause}\n\n**Fix:** {escaped(rule.fix['en'])}\n{others}"
 
     return "".join(map(section, load_rules([RECIPES / "rules"])))
 
@@ -77,3 +81,4 @@ def pages():
 if __name__ == "__main__":
     for path, text in pages():
         path.write_text(text, encoding="utf-8")
+    polib.pofile(str(CATALOGUE)).save_as_mofile(str(CATALOGUE.with_suffix(".mo")))

@@ -1,5 +1,5 @@
 name: torch_npu
-doc: The wheel
+doc: The wheel of torch_npu
 when: settings.wheel == build
 needs: [gcc, cmake, python]
 after: [clone]
@@ -37,7 +37,8 @@ vars:
     - third_party/op-plugin/examples
 
 checks:
-  disk: 2
+  # The precompiled headers of the real source took 6.4 GB.
+  disk: [3, {when: settings.pch, then: 7}]
   memory: 3
   paths: ["{{ work }}"]
 

@@ -16,6 +16,18 @@ steps:
       - {when: settings.rpc, then: --rpc}
     publishes: [patched]
 
+  - name: stubs
+    doc: Load it with stubs in place of CANN
+    when: [settings.wheel == build, not host.cann_version]
+    check: true
+    needs: []
+    script:
+      - verify/check_with_stubs.py
+      - --env={{ install.env_sh }}
+      - --wheel={{ install.wheel }}
+      - --venv={{ python.venv }}
+      - --stubs={{ workspace }}/work/torch_npu/stubs
+
   - name: import
     doc: Import torch_npu with CANN
     check: true

@@ -150,11 +150,38 @@
 
 - id: pip-no-distribution
   match: [No matching distribution found for, Could not find a version that satisfies the requirement]
-  follows: [pip-tls-verify, pip-index-unreachable]
+  follows: [pip-tls-verify, pip-index-unreachable, torch-cpu-index-missing]
   cause: {en: The index has no wheel of this package for this Python and architecture., zh: pip 源中没有适用于当前 Python 和架构的 wheel。}
   fix:
     en: Try another index (pip_index=URL; torch_index=URL for torch's +cpu build), or another Python (python=3.11).
     zh: 换一个源（pip_index=URL；torch 的 +cpu 版本用 torch_index=URL），或换一个 Python（python=3.11）。
+
+- id: torch-cpu-index-missing
+  match:
+    - "No matching distribution found for torch==*+cpu"
+    - "satisfies the requirement torch==*+cpu"
+    - "no version of torch==*+cpu"
+    - ["depends on torch==*+cpu", " torch=="]
+  # With two versions of torch asked for, another index would not help.
+  only_if: '(?s)\A(?=.*?torch==([\d.]+)\+cpu)(?!.*torch==(?!\1(?!\d|\.\d))\d)'
+  follows: [pip-tls-verify, pip-index-unreachable]
+  cause: {en: "On x86_64, torch_npu needs torch's +cpu build, which pip's usual index lacks.", zh: 在 x86_64 上，torch_npu 需要 torch 的 +cpu 版本，而 pip 的默认源中没有。}
+  fix:
+    en: "Give pip --extra-index-url https://download.pytorch.org/whl/cpu. For npubuild, name a mirror of that with torch_index=URL."
+    zh: "给 pip 加上 --extra-index-url https://download.pytorch.org/whl/cpu。对 npubuild，可用 torch_index=URL 指定它的镜像。"
+
+- id: pip-torch-pins-conflict
+  match:
+    - ["The conflict is caused by", " depends on torch=="]
+    - ["ResolutionImpossible", " depends on torch=="]
+    - ["No solution found when resolving", " depends on torch=="]
+    - "ERROR: Cannot install*torch*npu*torch==*conflicting dependencies"
+    - "ERROR: Cannot install*torch==*torch*npu*conflicting dependencies"
+  follows: [torch-cpu-index-missing]
+  cause: {en: Two of the packages ask for different versions of torch., zh: 两个包要求的 torch 版本不同。}
+  fix:
+    en: Install the other package first, and the one for Ascend in a second command. torch must end at the version that torch_npu is for.
+    zh: 先安装另一个包，再用第二条命令安装昇腾相关的包。最终 torch 必须是 torch_npu 对应的版本。
 
 - id: network-fault
   match:

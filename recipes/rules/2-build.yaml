@@ -60,7 +60,7 @@
   fix: *install_packages
 
 - id: libstdcxx-too-old
-  match: ["GLIBCXX_*not found", "CXXABI_*not found", "GLIBCXX_*not defined in file libstdc++"]
+  match: ["GLIBCXX_*not found", "CXXABI_*not found", "GLIBCXX_*not defined in file libstdc++", "undefined symbol: _ZSt28__throw_bad_array_new_length", "undefined symbol: _ZNSt10filesystem", "undefined symbol: _ZNSt15__exception_ptr"]
   cause: {en: The libstdc++ that was loaded is older than the compiler that built the program., zh: 加载到的 libstdc++ 比编译该程序的编译器旧。}
   fix:
     en: Run it with `npubuild exec -- CMD`. For another compiler's program, put that compiler's lib64 first on LD_LIBRARY_PATH.
@@ -154,6 +154,13 @@
   match: ["error: 'clock_gettime' was not declared", "error: 'CLOCK_MONOTONIC*' was not declared", "note: 'uint*_t' is defined in header '<cstdint>'", "错误：'clock_gettime'"]
   cause: {en: The sources count on an include that a newer GCC's libstdc++ has dropped., zh: 源码依赖的间接包含在较新 GCC 的 libstdc++ 中已被去掉。}
   fix: gcc=build
+
+- id: binutils-too-old
+  match: ["Error: unknown architectural extension", "Error: unknown architecture `armv", "Error: unrecognized option -march=", "Error: no such instruction: `v", "as: unrecognized option '-", "Error: unknown pseudo-op: `.", "unknown type [0x13] section `.relr.dyn'", "unable to initialize decompress status for section"]
+  cause: {en: The assembler or the linker (binutils) is older than the compiler needs., zh: 汇编器或链接器（binutils）比编译器所需的旧。}
+  fix:
+    en: "Put a newer binutils first on PATH: 2.34 or later for i8mm and bf16. `as --version` shows the one in use."
+    zh: "把较新的 binutils 放到 PATH 最前面：i8mm 和 bf16 需要 2.34 或更高。`as --version` 可查看当前版本。"
 
 - id: wheel-wrong-python
   match: is not a supported wheel on this platform

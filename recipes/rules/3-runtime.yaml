@@ -1,26 +1,53 @@
 # Importing torch_npu, the device, and custom operators.
-- id: cxx11-abi
-  match: ["undefined symbol: _Z*__cxx11", "undefined symbol: _Z*B5cxx11", "undefined symbol: _Z*RKSs", "undefined symbol: _Z*ESs", "undefined reference to*c10::*std::string const&", "undefined reference to*c10::*std::__cxx11::"]
-  cause: {en: The library and torch were built with different C++ string ABIs., zh: 该库与 torch 使用了不同的 C++11 ABI。}
-  fix:
-    en: "Build both alike. `python -c 'import torch; print(torch.compiled_with_cxx11_abi())'` tells torch's; then env=torch_npu:_GLIBCXX_USE_CXX11_ABI=0 or 1."
-    zh: "两者须一致。用 `python -c 'import torch; print(torch.compiled_with_cxx11_abi())'` 查看 torch 的取值，再设 env=torch_npu:_GLIBCXX_USE_CXX11_ABI=0 或 1。"
-
-- id: torch-version-mismatch
-  match: ["torch_npu*undefined symbol: _Z", "undefined symbol: _Z*5torch", "undefined symbol: _Z*3c10", "undefined symbol: _ZN2at", "undefined symbol: _ZN7c10_npu", "undefined symbol: _ZN6at_npu", "ERROR: Cannot install*torch-npu*torch==", "torch-npu * requires torch==*but you have"]
-  follows: [cxx11-abi]
-  cause: {en: torch_npu was built for another version of torch., zh: torch_npu 与已安装的 torch 版本不匹配。}
-  fix:
-    en: Use the venv that has the right one (source env.sh), or put both into yours with install_into=PYTHON.
-    zh: 使用版本匹配的 venv（source env.sh），或用 install_into=PYTHON 把两者一起装入你的环境。
-
 - id: cann-env-missing
-  match: ["libhccl.so: cannot open", "libascendcl.so: cannot open", "libacl_*.so: cannot open", "libge_runner.so: cannot open", "libgraph.so: cannot open", "Please run 'source set_env.sh'", "Error*ASCEND_HOME_PATH*not set", "Error*ASCEND_OPP_PATH*not set"]
+  match:
+    - "libhccl.so: cannot open"
+    - "libascendcl.so: cannot open"
+    - "Please run 'source set_env.sh'"
+    - "libacl_*.so: cannot open"
+    - "libge_*.so: cannot open"
+    - "libgraph.so: cannot open"
+    - "libmsprof*.so: cannot open"
+    - "libprofapi.so: cannot open"
+    - "libruntime.so: cannot open"
+    - "libnnopbase.so: cannot open"
+    - "libopapi.so: cannot open"
+    - "libhcomm.so: cannot open"
+    - "libascendalog.so: cannot open"
+    - "libascend_dump.so: cannot open"
+    - "libascend_ml.so: cannot open"
+    - "libascend_protobuf.so: cannot open"
+    - "libascend_trace.so: cannot open"
+    - "libunified_dlog.so: cannot open"
+    - "liberror_manager.so: cannot open"
+    - "libexe_graph.so: cannot open"
+    - "libmetadef.so: cannot open"
+    - "libmmpa.so: cannot open"
+    - "libregister.so: cannot open"
+    - "libopp_registry.so: cannot open"
+    - "libtiling_api.so: cannot open"
+    - "libfmk_parser.so: cannot open"
+    - "ModuleNotFoundError: No module named 'acl'"
+    - "Error*ASCEND_HOME_PATH*not set"
+    - "Error*ASCEND_OPP_PATH*not set"
+  unless: &in_a_warning ["WARNING ", "Warning: "]
   follows: [source-under-sh, cann-script-unbound, driver-hal-missing]
   cause: {en: CANN's libraries are not on the library path., zh: 库路径中没有 CANN 的库。}
   fix:
     en: Run it with `npubuild exec -- CMD`, or `source env.sh`. If CANN is in an unusual place, build again with cann=DIR.
     zh: 用 `npubuild exec -- CMD` 运行，或先 `source env.sh`。若 CANN 不在默认位置，请加 cann=DIR 重新构建。
+  variants:
+    - match: &docker_build ["failed to solve", "did not complete successfully", "The command '/bin/*returned a non-zero code", "executor failed running", "^#*] RUN ", "^Step */* : RUN ", "building at STEP"]
+      fix:
+        en: "Each RUN of a Dockerfile starts a new shell. Source CANN in the same one: RUN bash -c 'source /usr/local/Ascend/ascend-toolkit/set_env.sh && CMD'"
+        zh: "Dockerfile 的每条 RUN 都是新的 shell，须在同一条里加载 CANN：RUN bash -c 'source /usr/local/Ascend/ascend-toolkit/set_env.sh && CMD'"
+
+- id: atb-env-missing
+  match: ["libatb*.so: cannot open", "libasdops*.so: cannot open", "libmki.so: cannot open", "liblcal.so: cannot open", "Error*ATB_HOME_PATH", "check that the nnal package is installed"]
+  cause: {en: "NNAL (ATB) is not installed, or its own set_env.sh was not sourced.", zh: 没有安装 NNAL（ATB），或没有加载它自己的 set_env.sh。}
+  fix:
+    en: "Install the NNAL package of your CANN's version, then: source /usr/local/Ascend/nnal/atb/set_env.sh"
+    zh: "安装与 CANN 同版本的 NNAL 包，然后：source /usr/local/Ascend/nnal/atb/set_env.sh"
 
 - id: source-under-sh
   match: ["source: not found", "set_env.sh: Bad substitution", "set_env.sh: [[: not found", "set_env.sh: Syntax error"]
@@ -33,22 +60,47 @@
   fix: {en: "Source the workspace's env.sh in its place; it allows for that.", zh: 请改为 source 工作区的 env.sh，它已处理这一点。}
 
 - id: driver-hal-missing
-  match: ["libascend_hal.so: cannot open", "libascend_hal.so*not found"]
+  match: ["libascend_hal.so: cannot open", "libascend_hal.so*not found", "libdrvdsmi_host.so: cannot open", "libdcmi.so: cannot open"]
   unless: "npu-smi: error while loading"
   cause: {en: The driver's library is absent or not on the library path., zh: 驱动库不存在，或不在库路径中。}
-  fix: &mount_driver
-    en: "Mount the driver (`npubuild doctor` on the host prints the flags), then: export LD_LIBRARY_PATH=/usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver:$LD_LIBRARY_PATH"
-    zh: "把驱动挂载进容器（在宿主机上执行 `npubuild doctor` 可得到参数），然后：export LD_LIBRARY_PATH=/usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver:$LD_LIBRARY_PATH"
+  fix:
+    en: "In `docker build` there is no driver: do not import torch_npu there. In a running container, mount the driver (`npubuild doctor` on the host prints the flags), then: export LD_LIBRARY_PATH=/usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver:$LD_LIBRARY_PATH"
+    zh: "`docker build` 中没有驱动，请不要在其中导入 torch_npu。在运行的容器中，请挂载驱动（在宿主机上执行 `npubuild doctor` 可得到参数），然后：export LD_LIBRARY_PATH=/usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver:$LD_LIBRARY_PATH"
+  variants:
+    - match: *docker_build
+      fix:
+        en: An image is built with no driver. Do not import torch_npu in a RUN, and set TORCH_DEVICE_BACKEND_AUTOLOAD=0 where torch is imported.
+        zh: 构建镜像时没有驱动。请不要在 RUN 中导入 torch_npu；导入 torch 的地方请设置 TORCH_DEVICE_BACKEND_AUTOLOAD=0。
 
 - id: npu-smi-driver-libs
   match: "npu-smi: error while loading shared libraries"
   cause: {en: npu-smi does not find the driver's libraries., zh: npu-smi 找不到驱动的库。}
-  fix: *mount_driver
+  fix:
+    en: "Mount the driver (`npubuild doctor` on the host prints the flags), then: export LD_LIBRARY_PATH=/usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver:$LD_LIBRARY_PATH"
+    zh: "把驱动挂载进容器（在宿主机上执行 `npubuild doctor` 可得到参数），然后：export LD_LIBRARY_PATH=/usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver:$LD_LIBRARY_PATH"
 
 - id: import-from-source-tree
-  match: ["No module named 'torch_npu._C'", "No module named 'torch_npu.version'", "cannot import name '_C' from*torch_npu"]
-  cause: {en: "Python was started in the checkout, whose torch_npu/ hides the installed one.", zh: Python 是在源码目录中启动的，其中的 torch_npu/ 遮住了已安装的包。}
-  fix: {en: Run it from another folder., zh: 请换一个目录再运行。}
+  match: ["No module named 'torch_npu._C'", "No module named 'torch_npu.version'", "cannot import name '_C' from*torch_npu", "AttributeError: module 'torch_npu' has no attribute '_autoload'", "AttributeError: module 'torch_npu' has no attribute 'npu'", "AttributeError: module 'torch_npu' has no attribute '_C'", "AttributeError: module 'torch_npu' has no attribute '__version__'", "from 'torch_npu' (unknown location)"]
+  cause: {en: "A folder named torch_npu, such as a checkout's, hides the installed package.", zh: 某个名为 torch_npu 的目录（如源码中的那个）遮住了已安装的包。}
+  fix: {en: "Run it from another folder, or move that one away. `npubuild test` runs tests without this trouble.", zh: 请换一个目录再运行，或把该目录移走。用 `npubuild test` 运行测试则不受影响。}
+
+- id: torch-npu-not-installed
+  match: ["ModuleNotFoundError: No module named 'torch_npu'", "ImportError: No module named 'torch_npu'", "No package metadata was found for torch*npu", "AttributeError: module 'torch' has no attribute 'npu'", "Expected one of cpu*device string: npu"]
+  unless: *in_a_warning
+  cause: {en: "This Python has no torch_npu, or the program has not imported it.", zh: 这个 Python 中没有安装 torch_npu，或程序没有导入它。}
+  fix:
+    en: Use the venv (source env.sh), or install it with install_into=PYTHON. Under `pip install`, add --no-build-isolation.
+    zh: 使用 venv（source env.sh），或用 install_into=PYTHON 安装。若发生在 `pip install` 中，请加 --no-build-isolation。
+
+- id: torchnpugen-missing
+  match: "No module named 'torchnpugen"
+  cause: {en: The installed torch_npu does not ship the code generator that this build runs., zh: 已安装的 torch_npu 不带此构建所需的代码生成器。}
+  fix: {en: "Use a torch_npu that has torchnpugen, as those of the 26.0.0 series do: branch=v2.7.1-26.0.0", zh: 请使用带有 torchnpugen 的 torch_npu，如 26.0.0 系列：branch=v2.7.1-26.0.0}
+
+- id: triton-overwrites-triton-ascend
+  match: ["No module named 'triton.*ascend", "cannot import name 'ascend' from 'triton", "cannot import name * from 'triton._C.libtriton*ascend", "'triton._C.libtriton' has no attribute 'ascend'", "'triton._C.libtriton' is not a package", "module 'triton.language' has no attribute 'extract_slice'", "module 'triton.language' has no attribute 'insert_slice'"]
+  cause: {en: The package triton has overwritten triton-ascend's files. Both install to the same folder., zh: triton 包覆盖了 triton-ascend 的文件，两者安装在同一个目录。}
+  fix: pip uninstall -y triton triton-ascend && pip install --no-deps triton-ascend
 
 - id: cuda-torch
   match: [Two accelerators cannot be used at the same time, this torch is not a CPU build, "Your installed Caffe2 version uses CUDA", "libtorch_cuda.so: cannot open", ["libcud*.so*cannot open shared object file", "/torch/__init__.py"]]
@@ -72,11 +124,20 @@
   fix: "extra_python_packages='numpy<2'"
 
 - id: cann-python-deps
-  match: ["error code is 500001", "result = 500001", "EC0010*Failed to import Python module", "No module named 'tbe'", "No module named 'te'", ["/site-packages/tbe/", "ModuleNotFoundError"], "Failed to initialize TeConfigInfo"]
-  cause: {en: CANN's Python layer lacks a package or has NumPy 2., zh: CANN 的 Python 层缺少依赖，或装了 NumPy 2。}
+  match: ["error code is 500001", "result = 500001", "EC0010*Failed to import Python module", "No module named 'tbe'", "No module named 'te'", "No module named 'tbe.", "No module named 'te.", "No module named 'te_fusion", ["/site-packages/tbe/", "ModuleNotFoundError"], "Failed to initialize TeConfigInfo"]
+  follows: [cann-platform-init-failed]
+  cause: {en: "CANN's Python layer cannot be imported: it lacks a package, has NumPy 2, or is not on PYTHONPATH.", zh: 无法导入 CANN 的 Python 层：缺少依赖、装了 NumPy 2，或不在 PYTHONPATH 中。}
   fix:
     en: "The venv has them: source env.sh. Elsewhere: pip install 'numpy<2' decorator sympy cffi 'protobuf==3.20.*' attrs pyyaml pathlib2 scipy requests psutil absl-py"
     zh: "venv 中已包含这些依赖：source env.sh。其他环境：pip install 'numpy<2' decorator sympy cffi 'protobuf==3.20.*' attrs pyyaml pathlib2 scipy requests psutil absl-py"
+
+- id: cann-platform-init-failed
+  match: ["init runtime platform info failed", "[Init][PlatformInfo]", "Initialize platform info failed", "InitializePlatformInfo*fail", "platform_config*.ini*not exist"]
+  absent: ["ModuleNotFoundError", "Failed to import Python module", "was removed in the NumPy 2.0 release"]
+  cause: {en: CANN cannot read the chip's platform information., zh: CANN 无法读取芯片的平台信息。}
+  fix:
+    en: No fix is confirmed. Check with `npubuild doctor` that one CANN is in use, that it fits the driver, and that it has this chip's operator package.
+    zh: 尚无确认有效的办法。请用 `npubuild doctor` 确认只使用了一套 CANN、它与驱动配套，并且装有该芯片的算子包。
 
 - id: device-unavailable
   match: ["dcmi mod* initialize* failed", "ret is -8005", "ret is -8020", "Can't get ascend_hal device count", "error code is 507008", "error code is 507899", "error code is 507033", "drvRet=87"]
@@ -137,6 +198,42 @@
   capture: 'current device soc\w+ (\w+)'
   cause: {en: The kernels were compiled for another chip., zh: 算子是为另一种芯片编译的。}
   fix: soc={name}
+
+- id: cann-header-moved
+  match:
+    - "fatal error: profiling/*.h: No such file"
+    - "'profiling/*.h' file not found"
+    - "fatal error: prof_*.h: No such file"
+    - "'prof_*.h' file not found"
+    - "fatal error: toolchain/*.h: No such file"
+    - "'toolchain/*.h' file not found"
+    - "fatal error: experiment/*.h: No such file"
+    - "'experiment/*.h' file not found"
+    - "fatal error: runtime/rt*.h: No such file"
+    - "'runtime/rt*.h' file not found"
+  cause: {en: "A newer CANN keeps this header in another folder, usually pkg_inc.", zh: 较新的 CANN 把这个头文件移到了别的目录，通常是 pkg_inc。}
+  fix:
+    en: "Find it with `find -L $ASCEND_HOME_PATH -name FILE`, and add its folder to the include path: export CPATH=$ASCEND_HOME_PATH/pkg_inc:$CPATH"
+    zh: "用 `find -L $ASCEND_HOME_PATH -name FILE` 找到它，并把所在目录加入头文件路径：export CPATH=$ASCEND_HOME_PATH/pkg_inc:$CPATH"
+
+- id: bundled-acl-headers-shadow
+  match:
+    - "error: 'aclrt*' was not declared"
+    - "error: use of undeclared identifier 'aclrt"
+    - "error: 'aclmdl*' was not declared"
+    - "error: use of undeclared identifier 'aclmdl"
+    - "error: 'ACL_*' was not declared"
+    - "error: use of undeclared identifier 'ACL_"
+    - "error: 'aclrt*' does not name a type"
+    - "error: unknown type name 'aclrt"
+    - ["error: *redefinition", "torch_npu/include/third_party/acl/*previous definition"]
+    - ["error: *conflicting declaration", "torch_npu/include/third_party/acl/*previous declaration"]
+  # torch_npu's own build has only its own copy.
+  absent: ["CMakeFiles/torch_npu.dir/*.o] Error", "npubuild: a file did not compile"]
+  cause: {en: "The ACL headers that were found lack this name. Usually they are the older copy inside torch_npu, found before CANN's.", zh: 找到的 ACL 头文件中没有这个名字。通常是 torch_npu 自带的旧副本排在了 CANN 的前面。}
+  fix:
+    en: Put $ASCEND_HOME_PATH/include before torch_npu's folders in the include path. If CANN's headers lack the name too, use a newer CANN.
+    zh: 在头文件路径中把 $ASCEND_HOME_PATH/include 放到 torch_npu 的目录之前。若 CANN 的头文件中也没有，请改用较新的 CANN。
 
 - id: torch-npu-headers-missing
   match: ["fatal error: torch_npu/*No such file", "'torch_npu/*' file not found", "torch_npu/csrc/*没有那个文件", "missing: TORCH_NPU_INCLUDE_DIRS"]

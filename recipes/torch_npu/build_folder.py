@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from options import Options
-from stages import HEADERS, SOURCES, Sources, Stages
+from stages import DVM, HEADERS, SOURCES, TORCHAIR, Sources, Stages
 
 from npubuild.api import (
     BuildTree,
@@ -27,8 +27,6 @@ from npubuild.api import (
 NOTES = Path("build/npubuild").absolute()
 _BUILD_FOLDERS = ("/build", "/dist")
 _NEVER_INCLUDED = (".py", ".yaml", ".md", ".sh")
-# These build among their sources. DVM's make knows no headers, and so starts again when any of its files changes.
-_DVM, _TORCHAIR = "third_party/dvm/", "third_party/torchair/"
 
 
 class State(TypedDict, total=False):
@@ -45,6 +43,7 @@ class State(TypedDict, total=False):
     linked_from: str
     # The key of `_C`, and the commit, when it was last built.
     extension: list[str]
+    dvm: str
 
 
 class BuildFolder:
@@ -95,18 +94,16 @@ class BuildFolder:
 
     def prepare_for_script(self, stages: Stages) -> None:
         """The generators never remove what they no longer write, and upstream packs all that is in build/packages."""
-        compiled = self.state.get("compiled", {})
-        output = self.output()
-        changed = [name for name in differing(compiled, stages.sources) if name not in output]
-        keeps_dvm = not stages.afresh and not any(name.startswith(_DVM) for name in changed)
-        self._tree.put_back(name for name in output if not (keeps_dvm and name.startswith(_DVM)))
+        # DVM builds among its sources, and its make knows no headers.
+        keeps_dvm = not stages.afresh and self.state.get("dvm") == stages.keys["dvm"]
+        self._tree.put_back(name for name in self.output() if not (keeps_dvm and name.startswith(DVM)))
         modules = self.extension_modules() if self._extension_still_holds(stages) else []
         for path in [*self.path.glob("packages/*"), *self.path.glob("packages/torch_npu/*")]:
             if path not in modules and path != self.path / "packages/torch_npu":
                 remove(path)
         for path in [self._tree.root / "dist", *self.path.glob("bdist.*")]:
             remove(path)
-        self.remember(State(extension=[stages.keys["extension"], stages.commit]))
+        self.remember(State(extension=[stages.keys["extension"], stages.commit], dvm=stages.keys["dvm"]))
 
     def extension_modules(self) -> list[Path]:
         return list(self.path.glob("packages/torch_npu/_C.*"))
@@ -128,7 +125,7 @@ class BuildFolder:
     def _compilers_inputs(self, sources: Sources) -> dict[str, str]:
         found = {name: content for name, content in sources.items() if not name.endswith(_NEVER_INCLUDED)}
         for name, content in self.output().items():
-            if name.endswith(HEADERS + SOURCES) and not name.startswith((_DVM, _TORCHAIR)):
+            if name.endswith(HEADERS + SOURCES) and not name.startswith((DVM, TORCHAIR)):
                 found[name] = content
         links = [self._tree.root / name for name, content in found.items() if content.startswith("120000")]
         for path in filter(Path.is_file, [*links, *self._configured_headers()]):

@@ -5,6 +5,8 @@ inputs have not changed.
 """
 
 import os
+import re
+import shutil
 import time
 from functools import cached_property
 from pathlib import Path
@@ -20,9 +22,10 @@ from options import Options, read_options
 from stages import Stages
 from upstream_script import UpstreamScript
 
-from npubuild.api import File, Launcher, build_tree_for, remove, sha256_of, step, store, write_atomically
+from npubuild.api import File, Launcher, build_tree_for, empty_folder, remove, sha256_of, step, store, write_atomically
 
 _DEV_LABEL = "dev"
+_STUB = re.compile(r"third_party/(acl|op-plugin/.*)/libs/[^/]+\.so")
 
 
 class LastWheel(TypedDict):
@@ -47,7 +50,8 @@ class Build:
         self.last = store.load_as(self._file, LastWheel)
         self.folder = BuildFolder(options, self.tree)
         self.stages = Stages(options, self.tree, self.folder.look_outside())
-        self.wheels = options.work / "wheel"
+        # The stubs that the wheel was linked to stay beside it, for a check of the import without CANN.
+        self.wheels, self.stubs = options.work / "wheel", options.work / "stubs"
         self.compiler = os.environ["CXX"]
         self.launcher: Launcher | None = None
         self.is_tree_as_left = True
@@ -75,8 +79,9 @@ class Build:
             checkout=self.tree.origin["checkout"],
         )
         store.save(self._file, made, indent=None)
-        if self.options.stages:
-            stages.keep("wheel", {wheel.name: File(wheel.read_bytes())})
+        if stages.are_shared:
+            results = [wheel, *self.stubs.glob("*")]
+            stages.keep("wheel", {f"{path.parent.name}/{path.name}": File(path.read_bytes()) for path in results})
         step.made(wheel)
         step.publish(wheel=wheel, sha256=made["sha256"])
 
@@ -86,10 +91,12 @@ class Build:
             last = self.wheel_to_go_on_from()
             return self.update(last), last["is_from_the_folder"]
         except NeedsScript as reason:
-            for name, file in (self.stages.find("wheel") or {}).items():
+            if cached := self.stages.find("wheel"):
                 step.note("the cache has the wheel of these sources")
-                write_atomically(self.wheels / name, file.data)
-                return self.wheels / name, False
+                empty_folder(self.stubs)
+                for name, file in cached.items():
+                    write_atomically(self.options.work / name, file.data)
+                return self.options.work / next(iter(cached)), False
             print(f"running upstream's script: {reason}")
         return self.run_script(), True
 
@@ -136,6 +143,9 @@ class Build:
         self.leave_the_last_wheel_behind()
         packed = UpstreamScript(self.options, self.tree, self.stages, self.folder, self.library).run()
         step.begin_stage("pack")
+        empty_folder(self.stubs)
+        for name in filter(_STUB.fullmatch, self.folder.output()):
+            shutil.copy(self.tree.root / name, self.stubs)
         label = _DEV_LABEL if self.options.dev else ""
         return wheel_file.repack(packed, self.wheels, self.stages.epoch, self.last_wheel, label)
 

@@ -12,11 +12,14 @@ from options import Options
 
 from npubuild.api import BuildTree, File, StageCache, digest_of, sha256_of, step
 
-PLUGIN, TORCHAIR = "third_party/op-plugin/", "third_party/torchair/"
+PLUGIN, TORCHAIR, DVM = "third_party/op-plugin/", "third_party/torchair/", "third_party/dvm/"
 HEADERS = (".h", ".hpp", ".hh", ".inc", ".inl")
 SOURCES = (".cpp", ".cc", ".c")
 _GENERATOR = re.compile(rf"generate_code\.sh|{PLUGIN}gencode\.sh|({PLUGIN})?(torchnpugen|codegen)/.*")
-_GENERATORS_DATA = re.compile(rf"(?!{TORCHAIR}).*\.yaml|third_party/acl_src/.*|version\.txt|setup\.py|ci/build\.sh")
+# op-plugin's generator also builds the stub of ATB, in a folder named libs.
+_GENERATORS_DATA = re.compile(
+    rf"(?!{TORCHAIR}).*\.yaml|{PLUGIN}.*/libs/.*|third_party/acl_src/.*|version\.txt|setup\.py|ci/build\.sh"
+)
 _BUILD_SCRIPTS = (".sh", ".cmake", "CMakeLists.txt", "setup.py")
 _KERNEL = re.compile(rb"NPUNative\w*Functions::(\w+)\s*\([^;{]*\{")
 # These inputs of the step are not the same for every stage.
@@ -29,8 +32,12 @@ class Stages:
     def __init__(self, options: Options, tree: BuildTree, outside_changed: float) -> None:
         """`outside_changed` is when a header outside the sources was last seen to change."""
         self._tree = tree
-        self._cache = StageCache(options.stages or tree.root / "build/npubuild/stages")
         occasion = step.occasion()
+        # A path in the user's variables may lead to files that no key holds, so such a build shares nothing.
+        users_values = (os.environ.get(name[4:], "") for name in occasion["inputs"] if name.startswith("env."))
+        shared = None if any("/" in value for value in users_values) else options.stages
+        self.are_shared = shared is not None
+        self._cache = StageCache(shared or tree.root / "build/npubuild/stages")
         self.afresh = occasion["afresh"]
         self.commit = tree.origin["commits"].get(".", "")
         self.epoch = int(os.environ["SOURCE_DATE_EPOCH"])
@@ -50,6 +57,7 @@ class Stages:
         self.keys = {
             "generators": self._key(read, self._kernel_names()),
             "torchair": self._key([*torchair, "CMakeLists.txt", "setup.py", "ci/build.sh"]),
+            "dvm": self._key(name for name in self.sources if name.startswith(DVM)),
             "extension": self._key(["setup.py", "ci/build.sh"]),
             "wheel": self._key(self.sources, self.commit, options.debug_files),
             "times": digest_of(options.dev),
@@ -110,10 +118,7 @@ def _paths_meant_by(word: str, starts: Iterable[str]) -> set[str]:
 
 def _setup_key(options: Options, inputs: Mapping[str, str], outside_changed: float) -> str:
     shared = {name: value for name, value in inputs.items() if name not in _VARYING}
-    # A path in the user's variables may lead to files that differ in another workspace.
-    has_own_paths = any(name.startswith("env.") and "/" in os.environ.get(name[4:], "") for name in inputs)
-    place = str(options.work) if has_own_paths else ""
-    return digest_of([shared, place, outside_changed, _edited_torch_headers(options.venv)])
+    return digest_of([shared, outside_changed, _edited_torch_headers(options.venv)])
 
 
 def _edited_torch_headers(venv: Path) -> dict[str, str]:

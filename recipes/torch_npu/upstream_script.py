@@ -56,8 +56,10 @@ class UpstreamScript:
         command = ["bash", "ci/build.sh", f"--python={self._options.python}", *self._options.upstream]
         print("$", *command, flush=True)
         env = os.environ | {upstream_tools.ANSWERS_VARIABLE: str(answers)}
+        # By its path, a program reaches the script's output even if its own has been redirected.
+        start = ["sh", "-c", f'export {upstream_tools.OUTPUT_VARIABLE}=/proc/$$/fd/1; exec "$@"', "sh"]
         script = subprocess.Popen(
-            command, cwd=self._tree.root, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            [*start, *command], cwd=self._tree.root, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
         assert script.stdout
         while line := script.stdout.readline(1 << 16):

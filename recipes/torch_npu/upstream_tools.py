@@ -24,12 +24,13 @@ from npubuild.api import (
     write_script,
 )
 
-# Under upstream's script, a program prints this and a word. Then it reads "run" or "skip" from the pipe of that name.
-MARK, ANSWERS_VARIABLE = "-- npubuild is asked: ", "BUILD_ANSWERS"
+# Under upstream's script, a program writes the mark and a word into the script's output. Then it reads "run" or "skip".
+MARK = "-- npubuild is asked: "
+OUTPUT_VARIABLE, ANSWERS_VARIABLE = "BUILD_OUTPUT", "BUILD_ANSWERS"
 _ASK = f"""\
 ask() {{
     [ -n "${ANSWERS_VARIABLE}" ] || return 0
-    echo "{MARK}$1" >&2
+    echo "{MARK}$1" >> "${OUTPUT_VARIABLE}"
     read -r answer < "${ANSWERS_VARIABLE}"
     [ "$answer" = run ]
 }}"""

@@ -25,6 +25,12 @@ if not torch.equal(copy, left):
 """
 
 
+def require_version(said: str, wheel: Path) -> None:
+    found = said.rpartition("version ")[2].split()[0]  # CANN's warnings go to standard output too
+    if Version(found) != Version(wheel.name.split("-")[1]):
+        raise Problem(f"Python imported torch_npu {found}, not {wheel}", fix="Take the other off PYTHONPATH.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("check", choices=["import", "device"])
@@ -35,10 +41,7 @@ def main() -> None:
     if not has_device(args):
         return
     if args.check == "import":
-        # CANN's warnings go to standard output too.
-        found = step.output(activated(args.env, "python", "-c", IMPORT)).rpartition("version ")[2].split()[0]
-        if Version(found) != Version(Path(args.wheel).name.split("-")[1]):
-            raise Problem(f"Python imported torch_npu {found}, not {args.wheel}", fix="Take the other off PYTHONPATH.")
+        require_version(step.output(activated(args.env, "python", "-c", IMPORT)), Path(args.wheel))
     else:
         said = step.output(activated(args.env, "python", "-c", DEVICE))
         if LOG_PATCH in args.patches.split(",") and LOG_LINE not in said.partition("cloning")[2]:

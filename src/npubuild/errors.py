@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+# The share of two names that must be the same.
+_NEAR = 0.75
+_MOST_LISTED = 30
+
 
 class Problem(Exception):
     """What went wrong, where, and what to do about it."""
@@ -15,12 +19,17 @@ class Problem(Exception):
         return f"{head}\n{self.fix}" if self.fix else head
 
 
-def unknown(kind: str, name: str, known: Iterable[str], where: object = "") -> Problem:
+def unknown(kind: str, name: str, known: Iterable[str], where: object = "", fix_if_many: str = "") -> Problem:
     import difflib
 
     names = sorted(known)
-    nearest = difflib.get_close_matches(name, names, n=1)
-    fix = f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(names) or '(there are none)'}."
+    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=_NEAR)
+    if nearest:
+        fix = f"Did you mean '{nearest[0]}'?"
+    elif len(names) <= _MOST_LISTED:
+        fix = f"Use one of: {', '.join(names) or '(there are none)'}."
+    else:
+        fix = fix_if_many or f"Use one of: {some_of(names, _MOST_LISTED)}."
     return Problem(f"unknown {kind} '{name}'", where=where, fix=fix)
 
 

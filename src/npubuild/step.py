@@ -111,8 +111,9 @@ def _announce(command: Command) -> list[str]:
 
 
 def _failed(words: list[str], status: int) -> Problem:
-    ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-    return Problem(f"{Path(words[0]).name} {ending}")
+    if status < 0:
+        return Problem(f"{Path(words[0]).name} was killed by signal {-status}")
+    return Problem(f"{Path(words[0]).name} exited with status {status}")
 
 
 def run(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> None:

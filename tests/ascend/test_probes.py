@@ -1,6 +1,12 @@
+import sys
+
+import pytest
 from harness import write
 
 from npubuild.ascend import cann, npus
+from npubuild.ascend.hardware import Hardware
+from npubuild.errors import Problem
+from npubuild.host import pythons, system
 
 
 def root_with(root, files):
@@ -53,3 +59,52 @@ def test_npu_smi_with_two_chips_on_a_card_and_a_process_table():
         "310P",
         "unknown",
     ]
+
+
+SEPARATE_COLUMNS = """
++--------+-------------+--------------+--------------------------------+
+| NPU ID | Name        | Health       | Power(W)  Temp(C)  Hugepages   |
+|        |             | Bus-Id       | NPU Util(%)  Memory  HBM(MB)   |
++========+=============+==============+================================+
+| 4      | Ascend950DT | OK           | 200.0     50       0 / 0       |
+|        |             | 0000:01:00.0 | 0         0 / 0    11 / 98304  |
++========+=============+==============+================================+
+| 5      | Ascend950DT | Warning      | 201.0     51       0 / 0       |
+|        |             | 0000:02:00.0 | 7         0 / 0    22 / 98304  |
++========+=============+==============+================================+
+| NPU ID | Process id  | Process name | Process memory(MB)             |
+| 5      | 4242        | python       | 20                             |
+"""
+
+
+def test_npu_smi_is_read_by_its_headings_wherever_it_is_cut_short():
+    whole = [
+        npus.Npu(4, 0, "Ascend950DT", "950", "OK", 11, 98304, False),
+        npus.Npu(5, 0, "Ascend950DT", "950", "Warning", 22, 98304, True),
+    ]
+    assert npus.parse_smi(SEPARATE_COLUMNS) == whole
+    for length in range(len(SEPARATE_COLUMNS)):
+        found = npus.parse_smi(SEPARATE_COLUMNS[:length])
+        assert [chip[:4] for chip in found] == [chip[:4] for chip in whole[: len(found)]]
+        assert {chip.memory_total_mb for chip in found} <= {0, 98304}
+    assert len(npus.parse_smi(SEPARATE_COLUMNS.partition("201.0")[0])) == 2
+
+
+def test_a_toolkit_in_arm64_linux_is_found(tmp_path):
+    root_with(tmp_path, {"usr/local/Ascend/cann/arm64-linux/ascend_toolkit_install.info": "version=9.0.0\n"})
+    assert [each.version for each in cann.find_canns(tmp_path)] == ["9.0.0"]
+
+
+def test_a_probe_that_does_not_answer_is_reported_as_that_and_not_as_absent(tmp_path, monkeypatch):
+    root = root_with(tmp_path, dict.fromkeys(("usr/bin/npu-smi", "python"), "#!/bin/sh\nexec sleep 100\n"))
+    monkeypatch.setattr(npus, "SMI_SECONDS", 0.1)
+    monkeypatch.setattr(system.SlowProbes, "limit_seconds", 0.1)
+    hardware = Hardware(root, "", root)
+    assert hardware.describe()["npu_smi_fault"] == "npu-smi did not answer within 0.1 s"
+    with pytest.raises(Problem, match="did not answer"):
+        hardware.chip  # noqa: B018
+    monkeypatch.setattr(sys, "executable", str(root / "python"))
+    monkeypatch.setenv("PATH", "/bin/none")
+    (root / "python").write_text("#!/bin/sh\nexec /bin/sleep 100\n")
+    with pytest.raises(Problem, match="python did not answer within"):
+        pythons.choose("", ["3.11"], pythons.find_pythons(root))

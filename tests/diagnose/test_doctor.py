@@ -19,12 +19,12 @@ def root_with(root, files):
 @pytest.mark.parametrize(
     ("script", "finding"),
     [
-        ("exec sleep 100", "did not answer"),
+        ("sleep 2.5; echo '| 0  910B4 | OK | 1 |'", "npu-smi to answer"),
         ("echo 'dcmi failed. ret is -8020'; exit 1", "Another container"),
         ("kill -SEGV $$", "npu-smi failed"),
     ],
 )
-def test_a_hanging_or_failing_npu_smi_is_a_finding_and_doctor_only_reads(ws, tmp_path, script, finding):
+def test_a_slow_or_failing_npu_smi_is_a_finding_and_doctor_only_reads(ws, tmp_path, script, finding):
     root = root_with(tmp_path / "root", {"usr/local/sbin/npu-smi": f"#!/bin/sh\n{script}\n"})
     assert finding in ws.run("doctor", f"host_root={root}", "ignore_checks=disk", status=None).output
     assert list(ws.root.iterdir()) == []

@@ -63,6 +63,65 @@ def test_the_kind_is_matched_and_the_root_cause_ranks_first(text, expected):
     assert ids(HEALTHY + text + "\n" + HEALTHY) == expected
 
 
+OURS, EXTENSION = "/v/torch_npu/lib/libtorch_npu.so", "/v/mine/_ops.so"
+
+
+@pytest.mark.parametrize(
+    ("library", "symbol", "expected"),
+    [
+        (OURS, "_ZNK2at6Tensor3fooEv", "torch-version-mismatch"),
+        (OURS, "_ZN5torch3fooERKNSt7__cxx1112basic_stringIcEE", "torch-version-mismatch"),
+        (OURS, "_ZN3atb5Utils3fooEv", "atb-too-old"),
+        (OURS, "aclrtNewFunction", "torch-npu-cann-mismatch"),
+        (OURS, "_ZN6op_api3fooERKN2at6TensorE", "torch-npu-function-undefined"),
+        (OURS, "PyObject_Foo", None),
+        (EXTENSION, "_ZN6at_npu6native3fooERKN3c106DeviceE", "extension-torch-npu-mismatch"),
+        (EXTENSION, "_ZN3c105Error3fooERKSs", "cxx11-abi"),
+        (EXTENSION, "_ZN4mine3fooERKN3c106DeviceENSt7__cxx1112basic_stringIcEE", None),
+        ("/v/torchaudio/lib/libtorchaudio.so", "_ZN2at4_ops3foo4callEv", "torchvision-mismatch"),
+    ],
+)
+def test_a_missing_symbol_is_explained_by_whose_it_is_and_who_needs_it(library, symbol, expected):
+    assert next(iter(ids(f"ImportError: {library}: undefined symbol: {symbol}")), None) == expected
+
+
+def test_the_fix_fits_where_it_happened():
+    def fix(text):
+        return explained(text)["diagnoses"][0]["fix"]
+
+    assert "env=torch_npu:" in fix(f"{OURS}: undefined symbol: _ZN3c105Error3fooERKSs")
+    assert "env=torch_npu:" not in fix(f"{EXTENSION}: undefined symbol: _ZN3c105Error3fooERKSs")
+    hal = "ImportError: libascend_hal.so: cannot open shared object file\n"
+    assert "mount the driver" in fix(hal)
+    assert "mount" not in fix(f"#9 [4/5] RUN pip install .\n#9 2.1 {hal}")
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"), [("2.6.0", "torch-cpu-index-missing"), ("2.7.1", "pip-torch-pins-conflict")]
+)
+def test_another_index_helps_only_if_the_versions_agree(other, expected):
+    pins = f"    a 1 depends on torch=={other}\n    torch-npu 2.6.0 depends on torch==2.6.0+cpu\n"
+    assert ids(f"The conflict is caused by:\n{pins}")[0] == expected
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        *("", "      ", "[rank3]: ", "(Worker_TP0 pid=71) ERROR 03-01 10:00:00 [worker.py:9] "),
+        *("2026-03-01T10:00:00.1234567Z ", "#12 4.507   "),
+    ],
+)
+def test_the_first_error_is_found_behind_any_prefix(prefix):
+    def first_error(*lines):
+        return explained(HEALTHY + "".join(f"{prefix}{line}\n" for line in lines) + HEALTHY)["first_error"]
+
+    frames = ['  File "a.py", line 1, in <module>', "    raise Odd("] * 5
+    assert first_error("Traceback (most recent call last):", *frames, "a.Odd: why", "more")[-1].endswith("a.Odd: why")
+    assert first_error("loading", "KeyError: 'x'")[0].endswith("KeyError: 'x'")
+    assert first_error("error: it broke")[0].endswith("error: it broke")
+    assert first_error("INFO the last error: none", "WARNING libfoo.so: cannot open shared object file") == []
+
+
 def test_a_healthy_log_has_no_cause_and_an_unknown_failure_only_its_first_error():
     assert explained(HEALTHY)["first_error"] == ids(HEALTHY) == []
     found = explained(

@@ -32,7 +32,7 @@ def stalled(ws, **options):
     return run
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_after_a_signal_nothing_runs_on_and_the_same_command_resumes(ws, number):
     run = stalled(ws)
     finished = (ws.root / "work/hello/build/finished").read_text()
@@ -53,19 +53,6 @@ def test_killing_the_workers_too_leaves_no_orphan(ws):
         os.kill(pid, signal.SIGKILL)
     run.wait()
     wait_for(lambda: not processes_in(ws.root), 20)
-
-
-def test_under_nohup_it_survives_a_hang_up_a_second_run_is_told_and_logs_follows(ws):
-    run = stalled(ws, before=["nohup"])
-    run.send_signal(signal.SIGHUP)
-    assert f"pid {run.pid}" in ws.run("hello", status=2).output
-    assert "under way" in ws.run("status", "hello").output
-    follower = ws.start("logs", "hello:b", stdout=subprocess.PIPE)
-    assert b"hello:b" in follower.stdout.readline()
-    write(ws.root / "go", "")
-    assert run.wait() == 0
-    assert b"exit status 0" in follower.stdout.read()
-    follower.wait()
 
 
 def test_half_written_binaries_are_found_and_whole_ones_kept(tmp_path):

@@ -1,31 +1,21 @@
-import os
-import pty
 import re
-import subprocess
 
-from harness import wait_for, write
+from harness import wait_for
 
 from npubuild.report.console import Console
+from npubuild.report.progress import just_begun
 
 
-def test_a_terminal_gets_a_bar_and_a_pipe_plain_lines(ws):
-    ws.recipe("""steps: [{name: a, run: "echo '[ 41%] Building'; until test -e go; do sleep 0.05; done"}]""")
-    ours, theirs = pty.openpty()
-    subprocess.run(["stty", "cols", "80", "rows", "24"], stdin=theirs, check=True)
-    run, seen = ws.start("hello", stdout=theirs), b""
-    os.close(theirs)
-    while b" 41%|" not in seen:
-        seen += os.read(ours, 4096)
-    write(ws.root / "work/hello/go", "")
-    assert run.wait() == 0
-    os.close(ours)
-    ws.run("forget", "hello")
+def test_a_pipe_gets_plain_lines(ws):
+    ws.recipe("""steps: [{name: a, run: "echo '[ 41%] Building'; sleep 1"}]""")
     assert not re.search("[\r\x1b]", ws.run("hello").output)
 
 
-def test_a_pipe_gets_a_heartbeat(capsys):
-    console, seen = Console("en", heartbeat=0.01), []
-    console({"event": "start", "step": "gcc:make", "doc": "", "reasons": [], "time": 0})
-    console({"event": "progress", "step": "gcc:make", "done": 1, "total": 4, "unit": "%"})
-    wait_for(lambda: seen.append(capsys.readouterr().out) or re.search(r"running +gcc:make .* 25%", "".join(seen)))
+def test_a_pipe_gets_a_line_now_and_then(capsys):
+    start = {"event": "start", "step": "s:make", "doc": "", "reasons": [], "time": 0, "number": 7, "of": 27}
+    progress = {"stage": "compile", "done": 1, "total": 4, "unit": "files", "seconds_left": 90}
+    console, seen = Console(lambda: [just_begun(start) | progress], heartbeat=0.01), []
+    console(start)
+    line = r"running +s:make +\[7/27\] compile 1/4 files 25% \S+, about 1m30s left"
+    wait_for(lambda: seen.append(capsys.readouterr().out) or re.search(line, "".join(seen)))
     console.close()

@@ -1,11 +1,11 @@
 import pytest
 from harness import write
 
-from npubuild.cli.arguments import COMMANDS, parse
+from npubuild.cli.arguments import COMMANDS, LATER_COMMANDS, parse
 from npubuild.errors import Problem
 
 
-@pytest.mark.parametrize("name", sorted(COMMANDS))
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - LATER_COMMANDS))
 def test_a_recipe_cannot_take_a_commands_name(tmp_path, monkeypatch, name):
 
     write(tmp_path / "r/a.yaml", f"name: {name}\nsteps: [{{name: a, run: ':'}}]")

@@ -9,20 +9,32 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from harness import Workspace
+from harness import CHECKOUT, Workspace
 
 from npubuild.demo import inputs as miniature
 from npubuild.files import empty_folder, sha256_of
 
 DEBIAN_PACKAGES = (
     "gcc-11-source dpkg-dev flex dnf rpm createrepo-c ccache distcc redis-server faketime "
-    "buildah debootstrap python3-venv"
+    "buildah debootstrap python3-venv mmdebstrap qemu-user-static unzip"
 )
 OVERLAY = Path(__file__).parent / "real_torch"
 
 
 def sh(command, cwd=None):
     return subprocess.run(["bash", "-ec", command], cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def _debian_mirror():
+    return re.search(r"^URIs: (\S+)", Path("/etc/apt/sources.list.d/debian.sources").read_text(), re.M)[1]
+
+
+def _download_source(package, suite, scratch):
+    (scratch / "list").write_text(f"deb-src [trusted=yes] {_debian_mirror()} {suite} main\n")
+    (scratch / "lists/partial").mkdir(parents=True)
+    apt = f"apt-get -qq -o Dir::Etc::SourceList={scratch}/list -o Dir::Etc::SourceParts=-"
+    apt += f" -o Dir::State::Lists={scratch}/lists -o Dir::Cache={scratch}"
+    sh(f"{apt} update; {apt} source --download-only {package}", scratch)
 
 
 class RealInputs:
@@ -50,15 +62,46 @@ class RealInputs:
 
         return self._once("gcc-11.3.0.tar.gz", make)
 
+    def gcc_13(self):
+        """From Debian 13's source package, which is repacked in the same way."""
+
+        def make(scratch):
+            _download_source("gcc-13", "trixie", scratch)
+            for archive in ("gcc-13_*.orig.tar.*", "gcc-13_*.debian.tar.*", "gcc-13-13.3.0*/gcc-*.tar.xz"):
+                sh(f"tar xf {archive}", scratch)
+            sh("patch -p2 < ../debian/patches/gcc-gfdl-build.diff", scratch / "gcc-13.3.0")
+            sh("tar -I 'gzip -1' -cf gcc.tar.gz gcc-13.3.0", scratch)
+            return scratch / "gcc.tar.gz"
+
+        return self._once("gcc-13.3.0.tar.gz", make)
+
+    def aarch64_root(self):
+        """Debian 12, only unpacked, since its programs cannot run yet. So the links of its scripts are made here."""
+
+        def make(scratch):
+            packages = "base-files,bash,dash,coreutils,findutils,grep,sed,tar,gzip,diffutils,libc-bin,g++,make,git"
+            packages += ",python3,python3-venv,python3-dev,libpython3-stdlib"
+            options = f"--quiet --variant=extract --arch=arm64 --include={packages}"
+            sh(f"mmdebstrap {options} bookworm root {_debian_mirror()}", scratch)
+            sh("ln -sf gcc usr/bin/cc; ln -sf g++ usr/bin/c++; mkdir -p dev proc srv opt mnt tmp", scratch / "root")
+            sh("echo root:x:0:0:root:/root:/bin/bash > etc/passwd", scratch / "root")
+            return scratch / "root"
+
+        return self._once("aarch64", make)
+
+    def aarch64_packages(self):
+        def make(scratch):
+            options = "--quiet --target site --platform manylinux2014_aarch64 --python-version 3.11 --only-binary :all:"
+            sh(f"{sys.executable} -m pip install {options} -r {CHECKOUT}/requirements.txt", scratch)
+            return scratch / "site"
+
+        return self._once("aarch64-packages", make)
+
     def cmake(self):
         """Debian 11's source package holds upstream's own tarball."""
 
         def make(scratch):
-            mirror = re.search(r"^URIs: (\S+)", Path("/etc/apt/sources.list.d/debian.sources").read_text(), re.M)[1]
-            (scratch / "list").write_text(f"deb-src [trusted=yes] {mirror} bullseye main\n")
-            (scratch / "lists/partial").mkdir(parents=True)
-            apt = f"apt-get -qq -o Dir::Etc::SourceList={scratch}/list -o Dir::Etc::SourceParts=- -o Dir::State::Lists={scratch}/lists -o Dir::Cache={scratch}"  # noqa: E501
-            sh(f"{apt} update; {apt} source --download-only cmake", scratch)
+            _download_source("cmake", "bullseye", scratch)
             return scratch / "cmake_3.18.4.orig.tar.gz"
 
         return self._once("cmake-3.18.4.tar.gz", make)
@@ -87,12 +130,15 @@ class RealInputs:
 
         return self._once("index", make)
 
-    def published_wheel(self):
+    def published_wheel(self, python=""):
+        """For that version of Python, or else for this one."""
+
         def make(scratch):
-            sh(f"{sys.executable} -m pip download -q --no-deps -d got torch-npu==2.7.1.post6", scratch)
+            options = f"--python-version {python} --only-binary :all:" if python else ""
+            sh(f"{sys.executable} -m pip download -q --no-deps {options} -d got torch-npu==2.7.1.post6", scratch)
             return scratch / "got"
 
-        return next(self._once("published", make).glob("*.whl"))
+        return next(self._once(f"published{python}", make).glob("*.whl"))
 
     def stand_in(self, folder, extend=None):
         """The miniature's repositories with real_torch/ laid over them. Returns the top one."""

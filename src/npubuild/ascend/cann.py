@@ -8,6 +8,7 @@ from typing import NamedTuple
 from npubuild.host.system import read, read_pairs, under
 
 _DEFAULT_LINKS = ("cann", "ascend-toolkit/latest")
+_ARCH_FOLDERS = ("aarch64", "arm64", "x86_64")
 _BISHENG = ("bin", "tools/bisheng_compiler/bin", "tools/ccec_compiler/bin", "compiler/ccec_compiler/bin")
 
 
@@ -58,7 +59,7 @@ def _read_cann(root: Path, home: Path) -> Cann | None:
         return under(root, f"{inside}/{name}")
 
     def first(name: str) -> dict[str, str]:
-        return next(filter(None, (read_pairs(at(f"{arch}-linux/{name}")) for arch in ("aarch64", "x86_64"))), {})
+        return next(filter(None, (read_pairs(at(f"{arch}-linux/{name}")) for arch in _ARCH_FOLDERS)), {})
 
     toolkit = first("ascend_toolkit_install.info")
     # Up to 8.3 a component's Version= is an internal number, and version_dir= is the release.

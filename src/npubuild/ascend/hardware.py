@@ -4,8 +4,8 @@ from functools import cached_property
 from pathlib import Path
 
 from npubuild.ascend import cann, npus
+from npubuild.errors import Problem
 
-_SECONDS_FOR_CHIP = 20
 _MOUNTS = (
     *("usr/local/dcmi", "usr/local/bin/npu-smi", "usr/local/sbin/npu-smi", "etc/ascend_install.info"),
     *("usr/local/Ascend/driver/lib64", "usr/local/Ascend/driver/version.info"),
@@ -50,9 +50,9 @@ class Hardware:
 
     @cached_property
     def chip(self) -> str:
-        """Unlike the doctor, a step that needs the chip can wait for a slow npu-smi."""
-        chips = npus.query_smi(self.root, _SECONDS_FOR_CHIP).chips
-        return chips[0].name if chips else ""
+        if self.smi.timed_out:
+            raise Problem(self.smi.fault, fix="Try again, or name the chip with soc=, such as soc=Ascend910B4.")
+        return self.smi.chips[0].name if self.smi.chips else ""
 
     def docker_flags(self) -> list[str]:
         """What `docker run` needs to hand these NPUs to a container."""

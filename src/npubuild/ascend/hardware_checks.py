@@ -27,7 +27,7 @@ class HardwareChecks(NamedTuple):
     def cann_fits(self, _: Arguments) -> Iterator[Finding]:
         found = self.hardware.cann
         if not found:
-            fix = "The wheel compiles without it, but cannot be imported. Pass cann=DIR, or see `install_cann`."
+            fix = "The wheel compiles without it, but cannot run on a device. Pass cann=DIR, or see `install_cann`."
             yield Finding("CANN", "warning", "not found", fix)
             return
         support = self.matrix.cann_support(self.release(), found.version)
@@ -36,7 +36,7 @@ class HardwareChecks(NamedTuple):
         if others := ", ".join(f"{each.version} in {each.home}" for each in self.hardware.canns[1:]):
             text = f"using {found.version}; also installed: {others}"
             yield Finding("CANN", "warning", text, "cann=DIR picks another. Never source two in one shell.")
-        if found.arch and found.arch != self.arch:
+        if found.arch and found.arch.replace("arm64", "aarch64") != self.arch:
             text = f"it is for {found.arch}, not {self.arch}"
             yield Finding("CANN", "warning", text, "Install the package for this machine.")
         if not found.set_env:
@@ -46,7 +46,7 @@ class HardwareChecks(NamedTuple):
 
     def npu(self, _: Arguments) -> Iterator[Finding]:
         hardware = self.hardware
-        chips, fault = hardware.smi
+        chips, fault = hardware.smi.chips, hardware.smi.fault
         if not hardware.driver.get("Version") and hardware.device_fault == npus.NO_NODES and fault == npus.NO_SMI:
             fix = "The wheel compiles without one; the device checks are skipped."
             yield Finding("NPU", "warning", "no driver, npu-smi or /dev/davinci<N>", fix)
@@ -99,15 +99,16 @@ def _operators(found: cann.Cann) -> Finding:
 
 def _fix_for_smi(fault: str) -> str:
     if "did not answer" in fault:
-        return "With many chips it may only be slow: try `npu-smi info`."
+        return "The NPUs are unknown, not absent. Try `npu-smi info`: the driver may be stuck."
     if re.search("-8005|-8020", fault):
         return "Another container may hold the device: take a free one."
     return "Mount npu-smi and the driver."
 
 
 def _chip(chip: npus.Npu) -> Finding:
-    subject, use = f"NPU {chip.card}.{chip.chip}", "busy" if chip.busy else "idle"
-    text = f"{chip.name} ({chip.family}), {chip.health}, {chip.memory_used_mb}/{chip.memory_total_mb} MB, {use}"
+    subject = f"NPU {chip.card}.{chip.chip}"
+    about = f"{chip.name} ({chip.family}), {chip.health}, {chip.memory_used_mb}/{chip.memory_total_mb} MB"
+    text = f"{about}, busy" if chip.busy else f"{about}, idle"
     if chip.health == "OK":
         return Finding(subject, "ok", text)
     return Finding(subject, "warning", text, f"See `npu-smi info -t health -i {chip.card}`.")

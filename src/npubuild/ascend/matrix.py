@@ -144,8 +144,10 @@ class Matrix:
                 drivers += row
         if any(fits(driver, pattern) for pattern in drivers):
             return Support(SUPPORTED)
-        listed = f"; it lists {', '.join(dict.fromkeys(drivers))}" if drivers else ""
-        return Support(UNKNOWN, f"CANN {cann} is not declared to fit driver {driver}{listed}")
+        if not drivers:
+            return Support(UNKNOWN, f"CANN {cann} is not declared to fit driver {driver}")
+        listed = ", ".join(dict.fromkeys(drivers))
+        return Support(UNKNOWN, f"CANN {cann} is not declared to fit driver {driver}; it lists {listed}")
 
     def tool_support(self, release: Release, tool: str, version: str) -> Support:
         from packaging.specifiers import SpecifierSet

@@ -6,9 +6,10 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild.ascend.smi_table import read_chips
 from npubuild.host.system import ask
 
-SMI_SECONDS = 1.5
+SMI_SECONDS = 30
 MANAGEMENT_NODES = ("davinci_manager", "devmm_svm", "hisi_hdc")
 NO_SMI = "npu-smi is not installed"
 NO_NODES = "no /dev/davinci<N>"
@@ -37,47 +38,31 @@ class SmiAnswer(NamedTuple):
     chips: list[Npu]
     # Why none could be listed.
     fault: str = ""
+    timed_out: bool = False
 
 
 def family_of(name: str) -> str:
-    short = re.sub("(?i)^ascend", "", name)
+    short = re.sub("(?i)^ascend ?", "", name)
     for pattern, family in _FAMILIES:
         if re.fullmatch(pattern, name, re.IGNORECASE) or re.fullmatch(pattern, short, re.IGNORECASE):
             return family
     return "unknown"
 
 
-def _cells_of(line: str) -> list[str]:
-    return [cell.strip() for cell in line.split("|")[1:-1]]
-
-
 def parse_smi(output: str) -> list[Npu]:
-    chips, _, processes = output.partition("Process id")
-    rows = [_cells_of(line) for line in re.findall(r"^\| *\d.*", chips, re.MULTILINE)]
-    rows = [row for row in rows if len(row) >= 3]
-    in_use = {(int(card), int(chip)) for card, chip in re.findall(r"^\| *(\d+) +(\d+) *\|", processes, re.MULTILINE)}
-    npus = []
-    for first, second in zip(rows[::2], rows[1::2], strict=False):
-        card, name = [*first[0].split(), ""][:2]
-        chip = second[0].split()[0]
-        if card.isdecimal() and chip.isdecimal():
-            # The last pair is the HBM where the chip has one.
-            used, total = [("0", "0"), *re.findall(r"(\d+) */ *(\d+)", second[-1])][-1]
-            busy = (int(card), int(chip)) in in_use
-            npus.append(Npu(int(card), int(chip), name, family_of(name), first[1], int(used), int(total), busy))
-    return npus
+    return [Npu(family=family_of(chip.name), **chip._asdict()) for chip in read_chips(output)]
 
 
-def query_smi(root: Path, seconds: float = SMI_SECONDS) -> SmiAnswer:
+def query_smi(root: Path) -> SmiAnswer:
     folders = [str(root / name) for name in ("usr/local/bin", "usr/local/sbin", "usr/bin", "usr/sbin")]
     if root == Path("/"):
         folders = os.get_exec_path() + folders
     program = shutil.which("npu-smi", path=os.pathsep.join(folders))
     if not program:
         return SmiAnswer([], NO_SMI)
-    status, output = ask([program, "info"], seconds)
+    status, output = ask([program, "info"], SMI_SECONDS)
     if status is None:
-        return SmiAnswer([], f"npu-smi did not answer within {seconds:g} s")
+        return SmiAnswer([], f"npu-smi did not answer within {SMI_SECONDS:g} s", timed_out=True)
     if chips := parse_smi(output):
         return SmiAnswer(chips)
     last_line = output.strip().rpartition("\n")[2] or f"exit status {status}"
@@ -93,5 +78,10 @@ def node_faults(root: Path) -> list[str]:
     nodes = [*(chips or [root / "dev/davinci<N>"]), *(root / "dev" / name for name in MANAGEMENT_NODES)]
     if not any(node.exists() for node in nodes):
         return [NO_NODES]
-    closed = (node for node in nodes if not os.access(node, os.R_OK | os.W_OK))
-    return [f"/dev/{node.name} {'cannot be opened' if node.exists() else 'is missing'}" for node in closed]
+    faults = []
+    for node in nodes:
+        if not node.exists():
+            faults.append(f"/dev/{node.name} is missing")
+        elif not os.access(node, os.R_OK | os.W_OK):
+            faults.append(f"/dev/{node.name} cannot be opened")
+    return faults

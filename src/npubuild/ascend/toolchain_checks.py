@@ -14,7 +14,7 @@ from npubuild.host.machine import Machine
 from npubuild.plan.environment import BASE_PATH
 from npubuild.recipe.settings import Settings
 
-_PROBE_SECONDS = 1.5
+_TOO_BUSY = "The machine may be too busy. The build tries it again."
 
 
 class ToolchainChecks(NamedTuple):
@@ -67,7 +67,10 @@ class ToolchainChecks(NamedTuple):
             yield Finding("GCC", level, f"no g++ for gcc={choice}", fix)
             return
         trial = [program, "-x", "c++", "-fsyntax-only", "-include", "cstdint", "/dev/null"]
-        status, output = system.ask(trial, _PROBE_SECONDS, {"PATH": BASE_PATH})
+        status, output = system.ask(trial, env={"PATH": BASE_PATH})
+        if status is None:
+            yield Finding("GCC", "warning", output, _TOO_BUSY)
+            return
         version = _version(program, "-dumpfullversion", "-dumpversion")
         if status:
             text = f"{program} cannot compile C++: {output.strip()[:200]}"
@@ -106,6 +109,8 @@ def _program(choice: str, name: str) -> str | None:
 
 
 def _version(program: str, *options: str) -> str:
-    status, output = system.ask([program, *options], _PROBE_SECONDS)
+    status, output = system.ask([program, *options])
+    if status is None:
+        raise Problem(output, fix="The machine may be too busy. Try again.")
     found = re.search(r"\d+\.\d+(\.\d+)?", output)
     return found[0] if found and status == 0 else ""

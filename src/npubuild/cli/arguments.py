@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn
 from npubuild import document
 from npubuild.ascend.domain import Ascend
 from npubuild.errors import Problem, unknown
-from npubuild.redact import redact
+from npubuild.report.text import say
 from npubuild.session.options import RunOptions
 from npubuild.session.project import Project, Request
 
@@ -48,15 +48,17 @@ COMMANDS = {
         "[TASK...]",
         "Show every step in run order, with its state.",
         (
+            _JSON,
             Option("--all", "With -q or -s, show the steps too."),
             Option("-q --quiet", "Show only the names, as doit does."),
             Option("-s --status", "Show R (would run) or U (up to date), as doit does."),
             Option("--template", "Show each task in this format, as doit does.", "FORMAT"),
         ),
     ),
-    "status": CommandHelp("[TASK...]", "Show what would run, and why."),
+    "status": CommandHelp("[TASK...]", "Show what is running, what would run, and why.", (_JSON,)),
+    "stop": CommandHelp("", "Stop the run in this workspace."),
     "info": CommandHelp("TASK", "Show what a task or step waits for, and whether it would run."),
-    "logs": CommandHelp("[STEP]", "Print a log, and follow it while its step runs."),
+    "logs": CommandHelp("[STEP]", "Print a log. During a run, follow it from step to step."),
     "forget": CommandHelp("STEP...", "Make steps run again, and all that needs them."),
     "ignore": CommandHelp("TASK...", "Skip one of your own tasks in dodo.py."),
     "clean": CommandHelp(
@@ -107,7 +109,7 @@ COMMANDS = {
 }
 
 # The first release let recipes have these names. Where one has, the name means the recipe.
-LATER_COMMANDS = ("test",)
+LATER_COMMANDS = ("test", "stop")
 
 
 class Call(NamedTuple):
@@ -128,7 +130,7 @@ class Call(NamedTuple):
         return Project(Request(Ascend, self.settings, COMMANDS.keys() - LATER_COMMANDS, self.isolated))
 
     def run_options(self) -> RunOptions:
-        return RunOptions(f"{self.program} {shlex.join(self.words)}".strip(), say=lambda line: print(redact(line)))
+        return RunOptions(f"{self.program} {shlex.join(self.words)}".strip(), say)
 
     def usage(self) -> Problem:
         command = COMMANDS[self.command]

@@ -5,6 +5,7 @@ from pathlib import Path
 from npubuild.cli.arguments import Call
 from npubuild.errors import unknown
 from npubuild.report import text
+from npubuild.report.text import say
 from npubuild.session.bundling import open_scratch_project, pack
 from npubuild.session.run import bring_up_to_date
 
@@ -21,10 +22,10 @@ def main(call: Call) -> int:
     if status := bring_up_to_date(there, fetching, call.run_options()):
         return status
     packed = pack(project, there, target, call.options.toolchains)
-    print(f"\nWrote {text.near(target)} ({text.size(target.stat().st_size)}), for {arch} and Python {packed.python}.")
+    say(f"\nWrote {text.near(target)} ({text.size(target.stat().st_size)}), for {arch} and Python {packed.python}.")
     for part in packed.left_out:
-        print(f"Not included: {part}")
-    print("On the other machine:")
-    print(f"  tar xf {target.name} npubuild && cd npubuild")
-    print(f"  ./run doit {project.domain.default_task} bundle=../{target.name}")
+        say(f"Not included: {part}")
+    say("On the other machine:")
+    text.show(f"  tar xf {target.name} npubuild && cd npubuild")
+    text.show(f"  ./run doit {project.domain.default_task} bundle=../{target.name}")
     return 0

@@ -3,6 +3,7 @@
 from npubuild.cli.arguments import Call
 from npubuild.engine.workspace_lock import workspace_lock
 from npubuild.report import text
+from npubuild.report.text import say
 from npubuild.session import caches
 
 
@@ -13,12 +14,12 @@ def main(call: Call) -> None:
     cache = project.workspace.cache
     if call.options.prune:
         with workspace_lock(project.workspace):
-            print(f"Freed {text.size(caches.prune(project.assessor(), call.options.all))}.")
+            say(f"Freed {text.size(caches.prune(project.assessor(), call.options.all))}.")
     rows = []
     for part in caches.PARTS:
         entries = caches.entries_of(cache, part)
         rows.append((part, f"{len(entries)} entries", text.size(caches.bytes_in(entries))))
-    print(cache, text.table(rows), sep="\n")
+    text.show(f"{cache}\n{text.table(rows)}")
     if not call.options.prune:
-        print(f"--prune deletes what has not been used for {caches.UNUSED_DAYS} days.")
-        print("With --all, it deletes all that this workspace does not need.")
+        say(f"--prune deletes what has not been used for {caches.UNUSED_DAYS} days.")
+        say("With --all, it deletes all that this workspace does not need.")

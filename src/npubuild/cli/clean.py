@@ -2,7 +2,7 @@
 
 from npubuild.cli.arguments import Call
 from npubuild.engine.assess import Assessor
-from npubuild.report.text import near
+from npubuild.report.text import near, say
 from npubuild.session import clean
 from npubuild.session.holding import holding
 
@@ -15,25 +15,25 @@ def main(call: Call) -> None:
     names = project.plan.expand_all(project.targets(call.names)) if call.names else list(project.plan.steps)
     if call.options.dry_run:
         for path in _plan(call, assessor, names).outermost:
-            print(f"would delete {near(path)}")
-        print("Nothing was deleted.")
+            say(f"would delete {near(path)}")
+        say("Nothing was deleted.")
         return
-    with holding(assessor, print):
+    with holding(assessor, say):
         cleaning = _plan(call, assessor, names)
         forgotten, shelves = clean.carry_out(assessor, cleaning)
         if call.options.all:
             clean.allow_cached_artifacts(assessor)
     for shelf in shelves:
-        print(f"moved the files that were added among the sources to {near(shelf)}")
+        say(f"moved the files that were added among the sources to {near(shelf)}")
     for path in cleaning.outermost:
-        print(f"deleted {near(path)}")
+        say(f"deleted {near(path)}")
     for path in cleaning.kept:
-        print(f"kept {near(path)}: npubuild cannot tell that it made this")
-    print(f"{len(forgotten)} step(s) will run again.")
+        say(f"kept {near(path)}: npubuild cannot tell that it made this")
+    say(f"{len(forgotten)} step(s) will run again.")
 
 
 def _plan(call: Call, assessor: Assessor, names: list[str]) -> clean.Cleaning:
     cleaning = clean.plan_cleaning(assessor, names)
     if not call.options.discard_edits:
-        clean.refuse_to_lose_edits(cleaning, call.program)
+        clean.refuse_to_lose_edits(cleaning)
     return cleaning

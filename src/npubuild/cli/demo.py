@@ -3,7 +3,7 @@
 from npubuild.cli.arguments import Call, parse
 from npubuild.cli.main import dispatch
 from npubuild.demo.inputs import NOTICE, prepare
-from npubuild.report.text import near
+from npubuild.report.text import near, say
 
 
 def main(call: Call) -> int:
@@ -13,5 +13,5 @@ def main(call: Call) -> int:
     words.remove("demo")
     inner = parse([f"workspace={workspace}", "ignore_checks=disk", *words, *call.rest], call.program)
     if inner.command == "run":
-        print(f"A demo in {near(workspace)}: {NOTICE}\n")
+        say(f"A demo in {near(workspace)}.", f"{NOTICE}\n")
     return dispatch(inner._replace(words=call.words, isolated=True))

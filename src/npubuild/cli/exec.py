@@ -10,6 +10,6 @@ def main(call: Call) -> None:
         raise call.usage()
     project = call.open_project()
     if not env_script(project.workspace).exists():
-        fix = f"Run `{call.program} {project.domain.default_task}` first."
+        fix = f"Run `npubuild {project.domain.default_task}` first."
         raise Problem("nothing is installed in this workspace yet", fix=fix)
     become(project.workspace, call.rest, {})

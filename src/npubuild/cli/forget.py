@@ -4,6 +4,7 @@ from npubuild.cli.arguments import Call
 from npubuild.engine.forget import forget
 from npubuild.engine.records import Records
 from npubuild.engine.workspace_lock import workspace_lock
+from npubuild.report.text import say
 
 
 def main(call: Call) -> None:
@@ -12,4 +13,5 @@ def main(call: Call) -> None:
     project = call.open_project()
     steps = project.plan.expand_all(project.targets(call.names))
     with workspace_lock(project.workspace):
-        print("These will run again:", *forget(project.plan, Records(project.workspace), steps), sep="\n  ")
+        forgotten = forget(project.plan, Records(project.workspace), steps)
+    say("These will run again:", *(f"  {name}" for name in forgotten))

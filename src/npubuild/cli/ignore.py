@@ -10,5 +10,5 @@ def main(call: Call) -> None:
     names = call.open_project().targets(call.names)
     raise Problem(
         f"{names[0]} cannot be ignored: later steps would use a result that is missing or out of date",
-        fix=f"A setting can switch most steps off or replace them: see `{call.program} help {names[0]}`.",
+        fix=f"A setting can switch most steps off or replace them: see `npubuild help {names[0]}`.",
     )

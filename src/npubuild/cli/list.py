@@ -1,9 +1,24 @@
 """`npubuild list`."""
 
+import json
+from typing import TypedDict
+
+from npubuild import store
 from npubuild.cli.arguments import Call
+from npubuild.engine.workspace_lock import current_run
 from npubuild.report import text
 from npubuild.session.doit_tasks import ask_doit, own_tasks, tasks_to_show
-from npubuild.session.steps import state_of
+from npubuild.session.steps import running_steps, state_of
+
+
+class _Step(TypedDict):
+    state: str
+    doc: str
+
+
+class _Task(TypedDict):
+    doc: str
+    steps: dict[str, _Step]
 
 
 def main(call: Call) -> int:
@@ -12,20 +27,30 @@ def main(call: Call) -> int:
     targets = project.targets(call.names)
     if options := _options_for_doit(call):
         return ask_doit(["list", *options, *call.names], list(tasks_to_show(assessor, default_task)), call.dodo)
-    rows: dict[str, tuple[str, str, str]] = {}
-    if not call.names:
-        targets = [default_task, *plan.recipes]
-    for target in targets:
+    running = running_steps(current_run(project.workspace))
+    tasks: dict[str, _Task] = {}
+    for target in targets if call.names else [default_task, *plan.recipes]:
         for step in plan.steps_for([target]):
-            rows.setdefault(step.recipe, (step.recipe, "", plan.recipes[step.recipe].doc))
-            if step.id not in rows:
-                rows[step.id] = (f"  {step.id}", state_of(assessor, step.id), step.doc)
+            steps = tasks.setdefault(step.recipe, _Task(doc=plan.recipes[step.recipe].doc, steps={}))["steps"]
+            if step.id not in steps:
+                steps[step.id] = _Step(state=state_of(assessor, step.id, running), doc=step.doc)
         if target in plan.recipes:
-            rows.setdefault(target, (target, "", plan.recipes[target].doc))
+            tasks.setdefault(target, _Task(doc=plan.recipes[target].doc, steps={}))
     if not call.names:
-        rows |= {task.name: (task.name, "", task.doc) for task in own_tasks(call.dodo) if not task.name.startswith("_")}
-    print(text.table(rows.values()))
+        tasks |= {each.name: _Task(doc=each.doc, steps={}) for each in own_tasks(call.dodo) if each.name[0] != "_"}
+    if call.options.json:
+        text.show(json.dumps({"format": store.FORMAT, "tasks": tasks}, indent=2))
+    else:
+        _show(tasks)
     return 0
+
+
+def _show(tasks: dict[str, _Task]) -> None:
+    rows = []
+    for name, task in tasks.items():
+        rows.append((name, "", task["doc"]))
+        rows += [(f"  {step}", about["state"], about["doc"]) for step, about in task["steps"].items()]
+    text.show(text.table(rows, columns_of_a_pipe=80))
 
 
 def _options_for_doit(call: Call) -> list[str]:

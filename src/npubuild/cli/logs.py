@@ -1,8 +1,10 @@
 """`npubuild logs [STEP]`."""
 
 import sys
+from collections.abc import Iterable
 
 from npubuild.cli.arguments import Call
+from npubuild.engine.workspace_lock import current_run
 from npubuild.errors import Problem
 from npubuild.session import logs
 
@@ -10,6 +12,9 @@ from npubuild.session import logs
 def main(call: Call) -> None:
     project, name = call.open_project(), call.one_name("")
     workspace = project.workspace
+    if not name and (holder := current_run(workspace)) and holder.run:
+        _write(logs.follow_run(workspace, holder.run))
+        return
     if name:
         steps = project.plan.expand(name)
     else:
@@ -18,8 +23,12 @@ def main(call: Call) -> None:
     found = logs.last_runs_of(workspace, steps)
     if not found:
         what = f"{name} has not run here yet" if name else "no step has run here yet"
-        raise Problem(what, fix=f"`{call.program} list` shows the steps.")
+        raise Problem(what, fix="`npubuild list` shows the steps.")
     for step, run in found.items():
-        for piece in logs.follow(workspace, run, step):
-            sys.stdout.buffer.write(piece)
-            sys.stdout.flush()
+        _write(logs.follow(workspace, run, step))
+
+
+def _write(pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
+        sys.stdout.buffer.write(piece)
+        sys.stdout.flush()

@@ -4,12 +4,17 @@ import atexit
 import gc
 import importlib
 import os
+import shlex
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 
-from npubuild.cli.arguments import LATER_COMMANDS, Call, parse
+from npubuild import wording
+from npubuild.cli.arguments import COMMANDS, LATER_COMMANDS, Call, parse, split_settings
 from npubuild.errors import Problem
-from npubuild.redact import learn_secrets, redact
+from npubuild.host import system
+from npubuild.redact import learn_secrets
+from npubuild.report.text import show
 
 
 def main(words: Sequence[str] | None = None, program: str = "npubuild") -> int:
@@ -18,23 +23,52 @@ def main(words: Sequence[str] | None = None, program: str = "npubuild") -> int:
 
 
 def as_typed(program: str) -> str:
-    """./run says how it was called, so that the commands that are shown can be pasted."""
-    return f"{os.environ.get('_NPUBUILD_LAUNCHER', '')} {program}".strip()
+    """So that the commands that are shown can be pasted. ./run says how it was called."""
+    if launcher := os.environ.get("_NPUBUILD_LAUNCHER"):
+        return f"{launcher} {program}"
+    called = sys.argv[0]
+    if os.path.basename(called) == "__main__.py":
+        return f"{_as_found(sys.executable)} -m {program}"
+    return _as_found(called) if os.path.basename(called) == program else program
+
+
+def _as_found(path: str) -> str:
+    name = os.path.basename(path)
+    return name if shutil.which(name) == path else shlex.quote(path)
 
 
 def dispatch(call: Call) -> int:
+    wording.use_program(_start_of_hints(call), COMMANDS)
     if call.command in LATER_COMMANDS and call.command in call.open_project().plan.recipes:
         as_task = parse(["run", call.command, *call.names], call.program)
         call = call._replace(command="run", names=as_task.names, options=as_task.options)
     return importlib.import_module(f"npubuild.cli.{call.command}").main(call) or 0
 
 
+def _start_of_hints(call: Call) -> str:
+    """With the words that lead to the same workspace."""
+    places = [word for word in call.words if word.startswith("workspace=")]
+    if call.isolated:
+        places.append("demo")
+    return " ".join([call.program, *map(shlex.quote, places)])
+
+
+def _say_what_is_waited_for(command: str) -> None:
+    show(wording.worded(f"waiting for {command} to answer"), sys.stderr)
+
+
 def reporting_errors(action: Callable[[], int]) -> int:
     """Returns the exit status."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # it was closed before npubuild started
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
     atexit.register(gc.freeze)  # no garbage is worth looking for on the way out
     learn_secrets(os.environ)
+    # A workspace may name the language too, but an error can come before that is read.
+    wording.use_language(split_settings(sys.argv[1:])[0].get("language") or os.environ.get("NPUBUILD_LANGUAGE"))
+    system.SlowProbes.announce = _say_what_is_waited_for
     try:
         return action()
     except KeyboardInterrupt:
@@ -46,5 +80,5 @@ def reporting_errors(action: Callable[[], int]) -> int:
         if isinstance(problem, OSError) and problem.filename:
             fix = "Check the path, and your rights to it."
             problem = Problem(str(problem.strerror), where=problem.filename, fix=fix)
-        print(f"error: {redact(str(problem))}", file=sys.stderr)
+        show(wording.worded(f"error: {problem}"), sys.stderr)
         return 2

@@ -2,7 +2,7 @@
 
 from npubuild.cli.arguments import Call
 from npubuild.files import remove, sha256_of
-from npubuild.report.text import near
+from npubuild.report.text import near, say
 from npubuild.session.reproduce import differing_members, prepare_second_build, write_differences
 from npubuild.session.run import bring_up_to_date
 
@@ -12,21 +12,24 @@ MAX_NAMED = 20
 def main(call: Call) -> int:
     if call.names:
         raise call.usage()
-    again, first, second, checkout = prepare_second_build(call.open_project(), call.program)
+    again, first, second, checkout = prepare_second_build(call.open_project())
     if checkout:
-        print(f"The lock alone does not describe these sources, so this reads {near(checkout)} again.")
+        say(f"The lock alone does not describe these sources, so this reads {near(checkout)} again.")
     targets = [name for name, recipe in again.plan.recipes.items() if recipe.product]
     if status := bring_up_to_date(again, targets, call.run_options()):
         return status
     if sha256_of(first) == sha256_of(second):
-        print(f"\nReproduced: both wheels have sha256\n  {sha256_of(first)}")
+        say(f"\nReproduced: both wheels have sha256\n  {sha256_of(first)}")
         remove(again.workspace.root)
         return 0
     names = differing_members(first, second) or ["(no member: only the packing differs)"]
-    print(f"\nNOT reproduced. {near(second)} differs in {len(names)} file(s):", *names[:MAX_NAMED], sep="\n  ")
+    say(
+        f"\nNOT reproduced. {near(second)} differs in {len(names)} file(s):",
+        *(f"  {name}" for name in names[:MAX_NAMED]),
+    )
     details = again.workspace.root / "diffoscope.txt"
     if write_differences(first, second, details):
-        print(f"diffoscope's account: {near(details)}")
+        say(f"diffoscope's account: {near(details)}")
     else:
-        print("With diffoscope installed, this shows how they differ.")
+        say("With diffoscope installed, this shows how they differ.")
     return 1

@@ -7,7 +7,9 @@ from npubuild.cli.arguments import Call
 from npubuild.errors import Problem
 from npubuild.plan.environment import UMASK
 from npubuild.plan.scope import Pending
+from npubuild.report.text import show
 from npubuild.session.steps import folder_and_environment
+from npubuild.wording import worded
 
 
 def main(call: Call) -> None:
@@ -16,9 +18,9 @@ def main(call: Call) -> None:
     try:
         folder, env = folder_and_environment(project.assessor(), name, project.settings["jobs"] or project.machine.cpus)
     except Pending as pending:
-        raise Problem(f"{name} waits on {pending.step}", fix=f"Run `{call.program} {pending.step}` first.") from None
+        raise Problem(f"{name} waits on {pending.step}", fix=f"Run `npubuild {pending.step}` first.") from None
     env |= {"TERM": os.environ.get("TERM", "dumb"), "PS1": f"({name}) \\W \\$ "}
-    print(f"This shell has the folder and environment of {name}. Leave it with `exit`.", file=sys.stderr)
+    show(worded(f"This shell has the folder and environment of {name}. Leave it with `exit`."), sys.stderr)
     os.chdir(folder)
     os.umask(UMASK)
     os.execvpe("bash", ["bash", "--norc", "--noprofile"], env)

@@ -3,7 +3,7 @@
 from npubuild.cli.arguments import Call
 from npubuild.diagnose import doctor
 from npubuild.diagnose.rules import load_rules
-from npubuild.report.text import near
+from npubuild.report.text import near, say
 from npubuild.session.examine import examine, write_support_archive
 
 
@@ -14,5 +14,5 @@ def main(call: Call) -> None:
     archive = write_support_archive(
         project.workspace, project.settings, doctor.describe(project.domain, findings), rules
     )
-    print(f"Wrote {near(archive)}")
-    print("Credentials are removed; paths and host names are not. Read it before you send it.")
+    say(f"Wrote {near(archive)}")
+    say("Credentials are removed; paths and host names are not. Read it before you send it.")

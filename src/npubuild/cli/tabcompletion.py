@@ -1,5 +1,6 @@
 """`npubuild tabcompletion`: doit writes the script, and is told of npubuild's commands."""
 
+import os
 import sys
 
 from doit.cmd_base import Command
@@ -19,5 +20,5 @@ def main(call: Call) -> int:
         }
         if name != "tabcompletion":
             commands.append(type(name, (Command,), members))
-    sys.argv[0] = call.program.split()[-1]  # the script is for the program of this name
+    sys.argv[0] = os.path.basename(call.program.split()[-1])  # the script is for the program of this name
     return ask_doit(["tabcompletion", f"--shell={call.options.shell or 'bash'}"], [], {}, commands)

@@ -39,6 +39,7 @@ class Pool:
         waiting, done, total = list(batches), 0, sum(map(len, batches))
         running: dict[Future[tuple[int, bytes]], Batch] = {}
         failure = None
+        step.progress(done, total)
         with ThreadPoolExecutor(self._jobs) as threads:
             while True:
                 while waiting and len(running) < self._jobs and failure is None and not self._stop.is_set():

@@ -17,7 +17,7 @@ from npubuild.errors import Problem
 from npubuild.files import empty_folder, link, locked, sha256_of, write_atomically
 
 MINIATURES = Path(__file__).parent / "miniatures"
-NOTICE = "the toolchain, the sources,\nCANN and the NPU are all stand-ins."
+NOTICE = "The toolchain, the sources, CANN and the NPU are all stand-ins."
 BRANCH = "v2.7.1-26.0.0"
 # Parents come after their submodules. Each has: path -> (repository, more lines for .gitmodules).
 SUBMODULES: dict[str, dict[str, tuple[str, str]]] = {

@@ -25,12 +25,12 @@ class GeneralChecks(NamedTuple):
     def disk(self, arguments: Arguments) -> Iterator[Finding]:
         """Each recipe gives the least GiB with which it can finish."""
         least, free = sum(arguments.numbers()), system.free_gib(self.workspace_root)
-        if free >= 2 * least:
-            yield Finding("Disk", "ok", f"{free:.0f} GiB free")
+        text = f"{free:.1f} GiB free; the build needs about {least:g} GiB"
+        if free >= 1.25 * least:
+            yield Finding("Disk", "ok", text)
             return
         level: Level = "problem" if free < least else "warning"
-        fix = "Free some space, or pass workspace=DIR on a larger disk."
-        yield Finding("Disk", level, f"{free:.1f} GiB free; the build needs {least:g} or more", fix)
+        yield Finding("Disk", level, text, "Free some space, or pass workspace=DIR on a larger disk.")
 
     def memory(self, arguments: Arguments) -> Iterator[Finding]:
         least = max(arguments.numbers(), default=0)

@@ -1,6 +1,6 @@
 """Runs the checks that recipes ask for, and describes the machine."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -14,9 +14,14 @@ from npubuild.host.machine import Machine
 from npubuild.plan.scope import Pending, Scope
 from npubuild.recipe.model import Recipe
 
+_GIB_TO_BUILD_AGAIN = "0.5"
 
-def examine(domain: Domain, recipes: Iterable[Recipe], scope: Scope) -> list[Finding]:
-    """Runs each named check once, with every recipe's arguments, and all at the same time."""
+
+def examine(domain: Domain, recipes: Iterable[Recipe], scope: Scope, repeated: Container[str] = ()) -> list[Finding]:
+    """Runs each named check once, with every recipe's arguments, and all at the same time.
+
+    The `repeated` recipes have been built here before, so their files are on the disk already.
+    """
     checks = {**GeneralChecks(domain.machine, domain.workspace.root).by_name(), **domain.checks()}
     if misspelt := sorted(set(domain.settings["ignore_checks"]) - checks.keys()):
         raise unknown("check in ignore_checks:", misspelt[0], checks)
@@ -25,6 +30,9 @@ def examine(domain: Domain, recipes: Iterable[Recipe], scope: Scope) -> list[Fin
         for name, template in recipe.checks.items():
             if name not in checks:
                 raise unknown("check", name, checks, where(name))
+            if name == "disk" and recipe.name in repeated:
+                arguments.setdefault(name, Arguments(name)).add(_GIB_TO_BUILD_AGAIN, where(name))
+                continue
             with suppress(Pending):  # a value that no step has published yet cannot be checked
                 arguments.setdefault(name, Arguments(name)).add(scope.render(recipe.name, template), where(name))
 
@@ -39,11 +47,15 @@ def examine(domain: Domain, recipes: Iterable[Recipe], scope: Scope) -> list[Fin
 
 
 def basics(machine: Machine) -> list[Finding]:
-    pythons = {python.version if python.headers else f"{python.version} (no headers)" for python in machine.pythons}
+    pythons = {python.version if python.headers else f"{python.version} (no Python.h)" for python in machine.pythons}
     return [
         Finding("System", "ok", f"{machine.os_release.get('PRETTY_NAME', 'unknown')}, {machine.arch}, {system.libc()}"),
         Finding("Resources", "ok", f"{machine.cpus} usable CPUs, {machine.gib:.1f} GiB of memory"),
         Finding("Pythons", "ok", ", ".join(sorted(pythons))),
+        *(
+            Finding("Pythons", "warning", timeout, "It may work, but is not listed.")
+            for timeout in machine.pythons.timeouts
+        ),
     ]
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import IO
 
+from npubuild.diagnose.first_error import FirstError, lines_of
 from npubuild.diagnose.rules import Rule
 from npubuild.diagnose.scan import Block, Hit, Pattern, blocks
 from npubuild.engine.events import Diagnosis, Explanation
@@ -12,13 +13,6 @@ from npubuild.redact import redact
 
 MAX_EVIDENCE = 3
 _TAIL_BYTES = 4000
-_TRACEBACK = "Traceback (most recent call last)"
-_ERRORS = (
-    *(": error: ", "fatal error: ", ": error - ", "错误：", "CMake Error", _TRACEBACK, "undefined reference to"),
-    *("^error: ", "^fatal: ", "^E: ", "command not found", "^npubuild: ", "*** No rule to make", "Segmentation fault"),
-    "^[ERROR]",
-)
-_NOT_ERRORS = ("warning: ", "conftest", "^checking ", "pip's dependency resolver", "(ignored)")
 _MAKE = re.compile(r"g?make(\[\d+\])?: |# |ninja: ")
 
 
@@ -40,12 +34,14 @@ class _RuleSearch:
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
         self._alternatives = [self._searches_for(patterns) for patterns in rule.match]
+        self._absent = self._searches_for(rule.absent)
+        self._variants = [self._searches_for(variant.match) for variant in rule.variants]
 
     def _searches_for(self, patterns: Iterable[str]) -> list[_Search]:
         return [_Search(pattern, self.rule.unless, MAX_EVIDENCE) for pattern in patterns]
 
     def read(self, block: Block) -> None:
-        for search in itertools.chain(*self._alternatives):
+        for search in itertools.chain(*self._alternatives, self._absent, *self._variants):
             search.read(block)
 
     def evidence(self) -> list[Hit]:
@@ -54,32 +50,36 @@ class _RuleSearch:
             if all(search.hits for search in searches):
                 for search in searches:
                     hits += search.hits
+        if any(search.hits for search in self._absent):
+            return []
+        if self.rule.only_if and not self.rule.only_if.search("\n".join(hit.line for hit in sorted(hits))):
+            return []
         return sorted(hits)
+
+    def fix(self, language: str) -> str:
+        for variant, searches in zip(self.rule.variants, self._variants, strict=True):
+            if any(search.hits for search in searches):
+                return variant.fix[language]
+        return self.rule.fix[language]
 
 
 def explain(log: IO[bytes], rules: Sequence[Rule], language: str) -> Explanation:
-    rule_searches = [_RuleSearch(rule) for rule in rules]
-    error_searches = [_Search(pattern, _NOT_ERRORS, 1) for pattern in _ERRORS]
-    first_error, tail = None, b""
+    searches = {rule.id: _RuleSearch(rule) for rule in rules}
+    first_error, tail = FirstError(), b""
     for block in blocks(log):
-        for search in rule_searches:
+        for search in searches.values():
             search.read(block)
-        first_error = first_error or _first_hit(error_searches, block)
+        first_error.read(block)
         tail = (tail + block.text[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-    evidence = {search.rule.id: search.evidence() for search in rule_searches}
+    evidence = {name: search.evidence() for name, search in searches.items()}
+    diagnoses = [_diagnosis(searches[rule.id], evidence[rule.id], language) for rule in _ranked(rules, evidence)]
+    if diagnoses and not first_error.lines:
+        first_error.lines = diagnoses[0]["evidence"][:1]
     return Explanation(
-        diagnoses=[_diagnosis(rule, evidence[rule.id], language) for rule in _ranked(rules, evidence)],
-        first_error=_with_context(first_error),
-        last_lines=[line for line in _lines(tail) if not _MAKE.match(line)][-6:],
+        diagnoses=diagnoses,
+        first_error=first_error.lines,
+        last_lines=[line for line in lines_of(tail) if not _MAKE.match(line)][-6:],
     )
-
-
-def _first_hit(searches: list[_Search], block: Block) -> Hit | None:
-    hits = []
-    for search in searches:
-        search.read(block)
-        hits += search.hits
-    return min(hits, default=None)
 
 
 def _ranked(rules: Sequence[Rule], evidence: dict[str, list[Hit]]) -> list[Rule]:
@@ -92,25 +92,12 @@ def _ranked(rules: Sequence[Rule], evidence: dict[str, list[Hit]]) -> list[Rule]
     return sorted((rule for rule in rules if evidence[rule.id]), key=rank)
 
 
-def _lines(text: bytes) -> list[str]:
-    return [redact(line)[:300] for line in text.decode(errors="replace").splitlines() if line.strip()]
-
-
-def _with_context(hit: Hit | None) -> list[str]:
-    if hit is None:
-        return []
-    following = _lines(hit.following)
-    indented = list(itertools.takewhile(lambda line: line[0].isspace(), following))
-    if _TRACEBACK in hit.line:  # the exception is at the far end
-        return [redact(hit.line), *indented[-3:], *following[len(indented) : len(indented) + 1]]
-    return [redact(hit.line), *indented[:5]]
-
-
-def _diagnosis(rule: Rule, hits: list[Hit], language: str) -> Diagnosis:
+def _diagnosis(search: _RuleSearch, hits: list[Hit], language: str) -> Diagnosis:
+    rule = search.rule
     lines = list(dict.fromkeys(redact(hit.line) for hit in hits))[:MAX_EVIDENCE]
     captured = rule.capture.search("\n".join(lines)) if rule.capture else None
     name = next(filter(None, captured.groups()), "") if captured else ""
     # The fix is meant to be pasted, so only a harmless word may come from the log.
     name = name if re.fullmatch(r"[\w./+-]+", name) else "NAME"
-    fix = rule.fix[language].replace("{name}", name)
+    fix = search.fix(language).replace("{name}", name)
     return Diagnosis(id=rule.id, cause=rule.cause[language], fix=fix, evidence=lines, heal=rule.heal)

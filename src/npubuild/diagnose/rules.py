@@ -1,8 +1,7 @@
 """Failure rules, from YAML."""
 
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +9,18 @@ from npubuild import document
 from npubuild.document import Data
 from npubuild.errors import Problem, unknown
 from npubuild.recipe.load import yaml_files
+from npubuild.wording import LANGUAGES
 
-LANGUAGES = ("en", "zh")
 HEALS = ("halve_jobs", "retry")
-_KEYS = ("id", "match", "unless", "follows", "weak", "heal", "capture", "cause", "fix")
+_KEYS = ("id", "match", "unless", "follows", "weak", "heal", "capture", "cause", "fix", "absent", "only_if", "variants")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Another fix, for a log in which one of these patterns shows where the failure happened."""
+
+    match: tuple[str, ...]
+    fix: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -32,11 +39,15 @@ class Rule:
     capture: re.Pattern[str] | None
     cause: Mapping[str, str]
     fix: Mapping[str, str]
+    # The rule does not fit a log that has one of these anywhere.
+    absent: tuple[str, ...] = ()
+    # What plain patterns cannot say, such as that two versions are the same. It is tried on the evidence alone.
+    only_if: re.Pattern[str] | None = None
+    variants: tuple[Variant, ...] = ()
 
-
-def language() -> str:
-    chosen = next(filter(None, map(os.environ.get, ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))), "")
-    return "zh" if chosen.startswith("zh") else "en"
+    def translations(self) -> Iterator[tuple[str, str]]:
+        for texts in (self.cause, self.fix, *(variant.fix for variant in self.variants)):
+            yield texts["en"].replace("{name}", "{0}"), texts["zh"].replace("{name}", "{0}")
 
 
 def load_rules(folders: Iterable[Path]) -> list[Rule]:
@@ -74,13 +85,9 @@ def _wording(value: Data, what: str) -> dict[str, str]:
 
 def _rule(entry: Data) -> Rule:
     data = document.fields(entry, "a rule", _KEYS, ("id", "match", "cause", "fix"))
-    heal, capture = (document.text(data.get(key, ""), f"'{key}'") for key in ("heal", "capture"))
+    heal = document.text(data.get("heal", ""), "'heal'")
     if heal and heal not in HEALS:
         raise unknown("heal", heal, HEALS, document.where(heal))
-    try:
-        compiled = re.compile(capture) if capture else None
-    except re.error as error:
-        raise Problem(f"not a regular expression: {error}", where=document.where(capture), fix="Correct it.") from None
     return Rule(
         id=str(document.text(data["id"], "'id'")),
         match=tuple(_patterns(each, "'match'") for each in document.items(data["match"], "'match'")),
@@ -88,7 +95,22 @@ def _rule(entry: Data) -> Rule:
         follows=document.texts(data.get("follows"), "'follows'"),
         weak=document.boolean(data.get("weak", "false"), "'weak'"),
         heal=str(heal),
-        capture=compiled,
+        capture=_expression(data.get("capture", ""), "'capture'"),
         cause=_wording(data["cause"], "'cause'"),
         fix=_wording(data["fix"], "'fix'"),
+        absent=_patterns(data["absent"], "'absent'") if "absent" in data else (),
+        only_if=_expression(data.get("only_if", ""), "'only_if'"),
+        variants=tuple(map(_variant, document.items(data.get("variants"), "'variants'"))),
     )
+
+
+def _variant(entry: Data) -> Variant:
+    data = document.fields(entry, "a variant", ("match", "fix"), ("match", "fix"))
+    return Variant(_patterns(data["match"], "'match'"), _wording(data["fix"], "'fix'"))
+
+
+def _expression(value: Data, what: str) -> re.Pattern[str] | None:
+    try:
+        return re.compile(document.text(value, what)) if value else None
+    except re.error as error:
+        raise Problem(f"not a regular expression: {error}", where=document.where(value), fix="Correct it.") from None

@@ -11,6 +11,8 @@ from typing import IO, NamedTuple
 
 BLOCK = 1 << 20
 MAX_LINE = 4000
+# Enough for a long traceback with a prefix on every line.
+_FOLLOWING_BYTES = 48_000
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _LETTERS_ONLY = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 
@@ -82,4 +84,4 @@ class Pattern:
             # '# ' opens the lines that describe a step in its log.
             if self.fits(line) and not line.startswith(b"\n# ") and not any(other.fits(line) for other in unless):
                 shown = block.text[max(start, found - 300) : min(end, found + 400)].decode(errors="replace").strip()
-                yield Hit(block.start + found, shown, block.text[end : end + 4 * MAX_LINE])
+                yield Hit(block.start + found, shown, block.text[end : end + _FOLLOWING_BYTES])

@@ -60,6 +60,10 @@ class Assessor:
             self._upgraded.pop(artifact_name(self.plan.steps[name].recipe) if by_artifact else name, None)
             self._unsettled.clear()
 
+    def settled_names(self) -> set[str]:
+        """As far as is known. It assesses nothing, and never waits."""
+        return set(self._settled.copy())
+
     def save_upgraded_records(self) -> None:
         with self._mutex:
             while self._upgraded:

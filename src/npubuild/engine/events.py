@@ -59,8 +59,11 @@ class Event(Explanation, total=False):
     doc: str
     reasons: list[str]
     jobs: int | None
+    number: int
+    of: int
     heal: str
-    # progress
+    # progress: a new stage, or how far the step is
+    stage: str
     done: int
     total: int
     unit: str
@@ -118,7 +121,15 @@ def failed_steps(run: Path) -> list[str]:
 
 
 class RunLog:
-    def __init__(self, workspace: Workspace, listeners: Iterable[Listener], opening: Event) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        listeners: Iterable[Listener],
+        opening: Event,
+        numbering: Callable[[str], tuple[int, int]],
+    ) -> None:
+        """`numbering` gives a step that starts its number, and the count of all."""
+        self._numbering = numbering
         stamp = time.strftime("%Y%m%d-%H%M%S")
         self.folder = workspace.logs / stamp
         count = 1
@@ -134,6 +145,8 @@ class RunLog:
     def emit(self, event: Event) -> None:
         event = map_texts(event | Event(time=time.time()), redact)
         with self._mutex:
+            if event["event"] == "start":
+                event["number"], event["of"] = self._numbering(event["step"])
             for listener in self._listeners:
                 listener(event)
             if event["event"] not in _PASSING:

@@ -1,5 +1,7 @@
 """Says in words why a step runs."""
 
+import re
+
 from npubuild.engine.records import Inputs
 from npubuild.errors import some_of
 from npubuild.kinds.base import Reading
@@ -29,5 +31,9 @@ def changed_inputs(old: Inputs, new: Inputs, sources: Reading | None = None) -> 
         elif _HASH_LENGTH in (len(before), len(after)):
             found.append(f"{name.removeprefix('needs.').removeprefix('file.')} changed")
         else:
-            found.append(f"{name.removeprefix('settings.')}: {before or 'none'} -> {after or 'none'}")
+            found.append(f"{name.removeprefix('settings.')}: {_short(before)} -> {_short(after)}")
     return list(dict.fromkeys(found))
+
+
+def _short(value: str) -> str:
+    return re.sub(r"\b([0-9a-f]{12})[0-9a-f]{28,}\b", r"\1", value) or "none"

@@ -56,8 +56,6 @@ def run_steps(executor: Executor, names: Sequence[str], at_once: int, keep_going
 @contextmanager
 def _stopping_on_signals(executor: Executor) -> Iterator[None]:
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # under nohup it must stay ignored
-        numbers.append(signal.SIGHUP)
     previous = {number: signal.signal(number, lambda *_: executor.stop.set()) for number in numbers}
     try:
         yield

@@ -86,8 +86,12 @@ class Supervisor(NamedTuple):
                     lifeline.close()  # the process takes this as it takes npubuild's death
                 self._take_messages(job, inbox, outcome)
 
+            def on_lines(lines: bytes) -> None:
+                # A step with stages says itself how far it is. A nested make's percent would be another's.
+                self._write(job, log, rewrite(lines), has_own_progress=bool(outcome.stages))
+
             with lifeline, process.stdout:
-                read_output(process.pid, process.stdout, lambda lines: self._write(job, log, rewrite(lines)), on_tick)
+                read_output(process.pid, process.stdout, on_lines, on_tick)
                 process_tree.kill_all(process.pid)
                 _, status, usage = os.wait4(process.pid, 0)
             process.returncode = outcome.status = os.waitstatus_to_exitcode(status)
@@ -132,11 +136,11 @@ class Supervisor(NamedTuple):
             process.stdin.write(json.dumps(job._asdict()).encode() + b"\n")
         return process
 
-    def _write(self, job: Job, log: IO[bytes], lines: bytes) -> None:
+    def _write(self, job: Job, log: IO[bytes], lines: bytes, has_own_progress: bool) -> None:
         log.write(redact_bytes(lines))
         if self.show_output and lines:
             self.log.emit(Event(event="output", step=job.step, text=lines.decode(errors="replace")))
-        if (percent := percent_in(lines)) is not None:
+        if not has_own_progress and (percent := percent_in(lines)) is not None:
             self.log.emit(Event(event="progress", step=job.step, done=percent, total=100, unit="%"))
 
     def _take_messages(self, job: Job, inbox: IO[bytes], outcome: Outcome) -> None:
@@ -146,6 +150,8 @@ class Supervisor(NamedTuple):
                 self.log.emit(Event(event="note", step=job.step, text=str(value)))
             elif message == "warning":
                 self.log.emit(Event(event="warning", step=job.step, text=str(value)))
+            elif message == "stage":
+                self.log.emit(Event(event="progress", step=job.step, stage=value["name"]))
             elif message == "progress":
                 self.log.emit(Event(event="progress", step=job.step) | value)
 

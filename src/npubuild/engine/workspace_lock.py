@@ -1,4 +1,4 @@
-"""One run per workspace."""
+"""One run per workspace. Other commands can see it, and ask it to stop."""
 
 import fcntl
 import os
@@ -7,41 +7,78 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 from npubuild.errors import Problem
 from npubuild.redact import redact
 from npubuild.workspace import Workspace
 
 
-def current_run(workspace: Workspace) -> str:
-    """Who is running here, or nothing. It takes no lock, so it cannot turn a run away."""
+class Holder(NamedTuple):
+    who: str
+    # A hash of what it was asked to build, or nothing for a command that builds nothing.
+    purpose: str
+    # Its folder of logs, once it has one.
+    run: Path | None
+
+
+class WorkspaceBusy(Problem):
+    pass
+
+
+def current_run(workspace: Workspace) -> Holder | None:
+    """It takes no lock, so it cannot turn a run away."""
     path = workspace.state / "holder"
     if not path.exists():
-        return ""
+        return None
     with open(workspace.state / "workers") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
-            return path.read_text(errors="replace")
-    return ""
+            who, purpose, run, *_ = [*path.read_text(errors="replace").split("\n"), "", ""]
+            return Holder(who, purpose, workspace.logs / run if run else None) if who else None
+    return None
 
 
 @contextmanager
-def workspace_lock(workspace: Workspace) -> Iterator[int]:
+def workspace_lock(workspace: Workspace, purpose: str = "") -> Iterator[int]:
     """Yields a descriptor for the steps' processes to inherit: the next run waits until the last of them is dead."""
     workspace.state.mkdir(parents=True, exist_ok=True)
     with open(workspace.state / "workers", "a") as steps, open(workspace.state / "holder", "ab+") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Problem(
-                f"another run holds this workspace: {current_run(workspace) or 'it has just started'}",
+            holder = current_run(workspace)
+            raise WorkspaceBusy(
+                f"another run holds this workspace: {holder.who if holder else 'it has just started'}",
                 where=workspace.root,
-                fix="Follow it with `npubuild logs`, stop it, or use another workspace=DIR.",
+                fix="Follow it with `npubuild logs`, end it with `npubuild stop`, or use another workspace=DIR.",
             ) from None
         file.truncate(0)
-        command = redact(shlex.join([os.path.basename(sys.argv[0]), *sys.argv[1:]]))
-        file.write(os.fsencode(f"pid {os.getpid()} on {os.uname().nodename}, since {time.ctime()} ({command})"))
+        _stop_file(workspace).unlink(missing_ok=True)
+        command = " ".join(redact(shlex.join([os.path.basename(sys.argv[0]), *sys.argv[1:]])).split())
+        who = f"pid {os.getpid()} on {os.uname().nodename}, since {time.ctime()} ({command})"
+        file.write(os.fsencode(f"{who}\n{purpose}\n"))
         file.flush()
         fcntl.flock(steps, fcntl.LOCK_EX)
         yield steps.fileno()
+
+
+def announce_run(workspace: Workspace, run: Path) -> None:
+    """For the holder of the lock to call."""
+    with open(workspace.state / "holder", "a") as file:
+        file.write(f"{run.name}\n")
+
+
+def ask_to_stop(workspace: Workspace) -> None:
+    """A file, unlike a signal, also reaches a run in another container."""
+    _stop_file(workspace).touch()
+
+
+def is_asked_to_stop(workspace: Workspace) -> bool:
+    return _stop_file(workspace).exists()
+
+
+def _stop_file(workspace: Workspace) -> Path:
+    return workspace.state / "stop"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from npubuild.host import system
 
 if TYPE_CHECKING:
-    from npubuild.host.pythons import Python
+    from npubuild.host.pythons import Found
 
 # What a recipe can read, by name. Each is found when it is first read.
 Facts = dict[str, Callable[[], object]]
@@ -33,7 +33,7 @@ class Machine:
         return system.usable_gib(self.root)
 
     @cached_property
-    def pythons(self) -> "list[Python]":
+    def pythons(self) -> "Found":
         from npubuild.host.pythons import find_pythons
 
         return find_pythons(self.root)

@@ -17,6 +17,7 @@ import json, os, sys, sysconfig as c
 print(json.dumps([os.path.realpath(sys.executable), "%d.%d" % sys.version_info[:2],
     os.path.exists(os.path.join(c.get_paths()["include"], "Python.h")), c.get_config_var("LIBDIR") or ""]))
 """
+_FIX_FOR_TIMEOUT = "The machine may be too busy, or the file may be on a slow disk. Try again, or pass python=PATH."
 _USUAL_FOLDERS = ("usr/local/python3*/bin", "usr/local/bin", "usr/bin")
 
 
@@ -28,8 +29,19 @@ class Python(NamedTuple):
     library_path: str = ""
 
 
+class TimedOut(Problem):
+    pass
+
+
+class Found(list[Python]):
+    # What was said of each interpreter that did not answer in time.
+    timeouts: Sequence[str] = ()
+
+
 def probe(path: str) -> Python | None:
-    status, output = ask([path, "-I", "-S", "-c", _PROBE], 1.5)
+    status, output = ask([path, "-I", "-S", "-c", _PROBE])
+    if status is None:
+        raise TimedOut(output, fix=_FIX_FOR_TIMEOUT)
     if status != 0 or not output.rstrip().endswith("]"):
         return None
     real, version, headers, libraries = json.loads(output.splitlines()[-1])
@@ -37,7 +49,7 @@ def probe(path: str) -> Python | None:
     return Python(real, version, headers, libraries if needed else "")
 
 
-def find_pythons(root: Path) -> list[Python]:
+def find_pythons(root: Path) -> Found:
     """The one that runs npubuild first, then those on PATH and in the usual places."""
     from concurrent.futures import ThreadPoolExecutor
 
@@ -50,8 +62,16 @@ def find_pythons(root: Path) -> list[Python]:
     # A version manager's shims are scripts: slow to start, and most of them stand for nothing.
     paths = [sys.executable, *(str(p) for p in named if re.fullmatch(r"python3\.\d+", p.name) and _is_binary(p))]
     with ThreadPoolExecutor(8) as pool:
-        found = pool.map(probe, dict.fromkeys(map(os.path.realpath, paths)))
-    return list(dict.fromkeys(python for python in found if python))
+        probes = [pool.submit(probe, path) for path in dict.fromkeys(map(os.path.realpath, paths))]
+    found, timeouts = Found(), []
+    for each in probes:
+        try:
+            if (python := each.result()) and python not in found:
+                found.append(python)
+        except TimedOut as timeout:
+            timeouts.append(timeout.what)
+    found.timeouts = timeouts
+    return found
 
 
 def _is_binary(path: Path) -> bool:
@@ -71,9 +91,12 @@ def choose(asked: str, supported: Sequence[str], pythons: Sequence[Python]) -> P
             fitting = [found]
     usable = sorted({python.version for python in pythons if python.version in supported})
     fix = f"Pass python={usable[-1]}, or python=PATH." if usable else f"Install one of {', '.join(supported)}."
+    if not fitting and isinstance(pythons, Found) and pythons.timeouts:
+        raise TimedOut(pythons.timeouts[0], fix=_FIX_FOR_TIMEOUT)
+    if not fitting and asked:
+        raise Problem(f"this machine has no Python {asked}", fix=fix)
     if not fitting:
-        missing = f"Python {asked}" if asked else "supported Python"
-        raise Problem(f"this machine has no {missing}", fix=fix)
+        raise Problem("this machine has no supported Python", fix=fix)
     chosen = max(fitting, key=lambda python: python.headers)
     if chosen.version not in supported:
         raise Problem(f"this release builds for Python {', '.join(supported)}, not {chosen.version}", fix=fix)

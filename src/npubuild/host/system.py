@@ -4,7 +4,7 @@ import math
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,8 +46,22 @@ def under(root: Path, path: str | Path) -> Path:
     return Path(top + current)
 
 
-def ask(command: Sequence[str | Path], seconds: float, env: Mapping[str, str] | None = None) -> tuple[int | None, str]:
-    """A program's exit status and output; None if it hangs. One stuck in a driver cannot be killed, so never wait."""
+class SlowProbes:
+    # A busy or emulated machine can take many seconds to start any program.
+    limit_seconds: float = 60
+    # After this long, `announce` is given the command that is waited for.
+    patience_seconds: float = 2
+    announce: Callable[[str], None] = lambda command: print(f"waiting for {command} to answer")
+
+
+def ask(
+    command: Sequence[str | Path], seconds: float | None = None, env: Mapping[str, str] | None = None
+) -> tuple[int | None, str]:
+    """A program's exit status and output. After a time-out the status is None, and the output says so.
+
+    One that is stuck in a driver cannot be killed, so it is never waited for.
+    """
+    seconds = seconds or SlowProbes.limit_seconds
     try:
         process = subprocess.Popen(
             command,
@@ -59,13 +73,22 @@ def ask(command: Sequence[str | Path], seconds: float, env: Mapping[str, str] | 
         )
     except OSError as error:
         return 127, str(error)
+    output = _output_within(process, min(SlowProbes.patience_seconds, seconds))
+    if output is None and seconds > SlowProbes.patience_seconds:
+        SlowProbes.announce(str(command[0]))
+        output = _output_within(process, seconds - SlowProbes.patience_seconds)
+    if output is not None:
+        return process.returncode, output
+    with suppress(OSError):
+        os.killpg(process.pid, 9)
+    return None, f"{command[0]} did not answer within {seconds:g} s"
+
+
+def _output_within(process: "subprocess.Popen[bytes]", seconds: float) -> str | None:
     try:
-        output = process.communicate(timeout=seconds)[0]
+        return process.communicate(timeout=seconds)[0].decode(errors="replace")
     except subprocess.TimeoutExpired:
-        with suppress(OSError):
-            os.killpg(process.pid, 9)
-        return None, ""
-    return process.returncode, output.decode(errors="replace")
+        return None
 
 
 def os_release(root: Path) -> dict[str, str]:

@@ -13,12 +13,17 @@ from npubuild.recipe.load import VARIABLE
 from npubuild.recipe.model import Recipe, Setting
 from npubuild.recipe.template import as_text
 from npubuild.redact import is_secret_name, redact
+from npubuild.wording import LANGUAGES
 
 MAX_COUNT = 4096
 # A setting as it is written to a file.
 Stored = str | list[str] | dict[str, str]
 # A comma starts the next pair only before NAME=, so that CFLAGS=-Wl,-z,now stays whole.
 _NEXT_PAIR = re.compile(r",(?=(?:[\w-]+:)?[A-Za-z_]\w*=)")
+# A recipe of the first release may have a setting of this name. Then it is the recipe's.
+LANGUAGE = Setting(
+    "language", "The console's language: `en` or `zh`. Default: the locale's.", choices=LANGUAGES, decides="nothing"
+)
 CORE = (
     Setting(
         "workspace",
@@ -65,6 +70,7 @@ CORE = (
         "locked", "Refuse to change npubuild.lock.", type="bool", default="false", remember=False, decides="nothing"
     ),
     Setting("bundle", "Build from this bundle, with no network.", type="path", decides="nothing"),
+    LANGUAGE,
 )
 
 
@@ -120,6 +126,8 @@ def declared_by(recipes: Iterable[Recipe]) -> list[Setting]:
     found = {setting.name: setting for setting in CORE}
     for recipe in recipes:
         for setting in recipe.settings:
+            if found.get(setting.name) is LANGUAGE:
+                del found[setting.name]
             if found.setdefault(setting.name, setting) != setting:
                 fix = "Rename it, or use the other as {{ settings.NAME }}."
                 raise Problem(f"setting '{setting.name}' exists already", where=document.where(setting.name), fix=fix)
@@ -129,7 +137,8 @@ def declared_by(recipes: Iterable[Recipe]) -> list[Setting]:
 def reject_unknown(layer: Layer, declared: Iterable[str]) -> None:
     for name, raw in layer.raw.items():
         if name not in declared:
-            raise unknown("setting", name, declared, document.where(name) or document.where(raw))
+            place = document.where(name) or document.where(raw)
+            raise unknown("setting", name, declared, place, "`npubuild help settings` lists them.")
 
 
 def parse(setting: Setting, raw: Data, folder: Path) -> Data:

@@ -1,124 +1,155 @@
-"""Shows a run as it happens: bars on a terminal, plain lines and a heartbeat on a pipe."""
+"""Shows a run as it happens: bars on a terminal, and on a pipe plain lines, with one now and then for a long step."""
 
+import queue
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from npubuild.engine.events import Event
 from npubuild.engine.reasons import NOT_RUN_YET
 from npubuild.report import text
+from npubuild.report.progress import Activity
+from npubuild.wording import worded
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 HEARTBEAT_SECONDS = 30.0
+_REDRAW_SECONDS = 0.5
+_MAX_WAITING_OUTPUT = 1000
 _RECOVERIES = {
-    "halve_jobs": "a compiler was killed for memory; going on with jobs={jobs}",
+    "halve_jobs": "a compiler was killed for memory; going on with jobs={0}",
     "retry": "network fault; trying again",
 }
-_BAR_FORMATS = {
-    "": "{desc} {elapsed}",
-    "%": "{desc} {percentage:3.0f}%|{bar}| {elapsed}",
-    "B": "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {rate_fmt}",
+WORDS = {
+    **{word: word for word in ("start", "running", "done", "cached", "skipped", "retry", "note", "warning")},
+    "interrupted": "stopped",
+    "failed": "FAILED",
 }
 
 
 class Console:
-    def __init__(self, language: str, heartbeat: float = HEARTBEAT_SECONDS) -> None:
-        self._language = language
+    """It writes in a thread of its own, so that a terminal that has stopped reading does not stop the build."""
+
+    def __init__(self, activities: Callable[[], list[Activity]], heartbeat: float = HEARTBEAT_SECONDS) -> None:
+        self._activities = activities
         self._on_terminal = sys.stdout.isatty()
+        self._pause = _REDRAW_SECONDS if self._on_terminal else heartbeat
         self._running: dict[str, Event] = {}
         self._bars: dict[str, tqdm[NoReturn]] = {}
-        self._percents: dict[str, int] = {}
         # The step that first failed with each error.
         self._errors: dict[tuple[str, ...], str] = {}
-        self._mutex, self._closed = threading.RLock(), threading.Event()
-        threading.Thread(target=self._tick, args=(0.5 if self._on_terminal else heartbeat,), daemon=True).start()
-
-    def close(self) -> None:
-        self._closed.set()
+        self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._writer = threading.Thread(target=self._write_until_closed, daemon=True)
+        self._writer.start()
 
     def __call__(self, event: Event) -> None:
-        # A terminal that has hung up must not take the bookkeeping down with it.
-        with self._mutex, suppress(OSError):
-            step, kind = event.get("step", ""), event["event"]
-            if kind == "start":
-                self._start(step, event)
-            elif kind == "progress":
-                self._progress(step, event)
-            elif kind == "end":
-                self._end(step, event)
-            elif kind == "heal":
-                self._say("retry", step, _RECOVERIES[event["heal"]].format(**event))
-            elif kind in ("note", "warning"):
-                self._say(kind, step, event["text"])
-            elif kind == "output":
-                self._print(event["text"].removesuffix("\n"))
+        while event["event"] == "output" and self._events.qsize() > _MAX_WAITING_OUTPUT and self._writer.is_alive():
+            time.sleep(0.01)
+        if event["event"] != "progress":
+            self._events.put(event)
+
+    def close(self) -> None:
+        self._events.put(None)
+        self._writer.join()
+
+    def _write_until_closed(self) -> None:
+        next_tick = time.monotonic() + self._pause
+        while True:
+            with suppress(queue.Empty, OSError):
+                event = self._events.get(timeout=max(next_tick - time.monotonic(), 0))
+                if event is None:
+                    break
+                self._show(event)
+            if time.monotonic() >= next_tick:
+                next_tick = time.monotonic() + self._pause
+                with suppress(OSError):
+                    self._tick()
+        with suppress(OSError):
+            for bar in self._bars.values():
+                bar.close()
+
+    def _show(self, event: Event) -> None:
+        step, kind = event.get("step", ""), event["event"]
+        if kind == "start":
+            self._start(step, event)
+        elif kind == "end":
+            self._end(step, event)
+        elif kind == "heal":
+            self._say("retry", step, _RECOVERIES[event["heal"]].format(event["jobs"]))
+        elif kind in ("note", "warning"):
+            self._say(kind, step, event["text"])
+        elif kind == "output":
+            self._print(event["text"].removesuffix("\n"))
 
     def _print(self, line: str) -> None:
         if self._on_terminal:
             line = "\r" + line  # closing any bar but the top one leaves the cursor in mid-line
         if self._bars:
-            type(next(iter(self._bars.values()))).write(line, file=sys.stdout)
+            with type(next(iter(self._bars.values()))).external_write_mode(file=sys.stdout):
+                text.show(line)
         else:
-            print(line, flush=True)
+            text.show(line)
 
     def _say(self, word: str, step: str, rest: str) -> None:
-        self._print(text.table([(word.ljust(7), step.ljust(18), rest)]))
+        self._print(text.table([(WORDS[word], step, rest)], least=(7, 18)))
 
     def _start(self, step: str, event: Event) -> None:
         self._running[step] = event
-        details = [reason for reason in event["reasons"] if reason != NOT_RUN_YET][:2]
+        details = [worded(reason) for reason in event["reasons"] if reason != NOT_RUN_YET][:2]
         if event.get("jobs"):
             details.append(f"jobs={event['jobs']}")
+        line = f"{text.place(event.get('number', 0), event.get('of', 0))}{worded(event['doc'])}"
         if details:
-            self._say("start", step, f"{event['doc']} ({'; '.join(details)})")
+            self._say("start", step, f"{line} ({'; '.join(details)})")
         elif not self._on_terminal:
-            self._say("start", step, event["doc"])
-        if self._on_terminal and step not in self._bars:
-            from tqdm import tqdm
-
-            tqdm.set_lock(threading.RLock())  # the default is a semaphore, which kill -9 would leak
-            options = {"leave": False, "dynamic_ncols": True, "unit": "B", "unit_scale": True}
-            self._bars[step] = tqdm(
-                desc=f"running  {step:18} ", bar_format=_BAR_FORMATS[""], file=sys.stdout, **options
-            )  # type: ignore[call-overload]
-
-    def _progress(self, step: str, event: Event) -> None:
-        if event["total"]:
-            self._percents[step] = 100 * event["done"] // event["total"]
-            if (bar := self._bars.get(step)) is not None:
-                bar.total, bar.n, bar.bar_format = event["total"], event["done"], _BAR_FORMATS[event["unit"]]
+            self._say("start", step, line)
 
     def _end(self, step: str, event: Event) -> None:
-        doc = self._running.pop(step, {}).get("doc", "")
+        doc = worded(self._running.pop(step, {}).get("doc", ""))
         if (bar := self._bars.pop(step, None)) is not None:
             bar.close()
         verdict, took = event["verdict"], text.duration(event["seconds"])
         if verdict != "failed":
-            detail = event.get("reason") or f"{took:>6}  {doc if self._on_terminal else ''}"
-            self._say("stopped" if verdict == "interrupted" else verdict, step, detail)
+            self._say(verdict, step, event.get("reason") or f"{took:>6}  {doc if self._on_terminal else ''}")
             return
-        status = f", exit status {event['status']}" if event.get("status") else ""
-        self._say("FAILED", step, f"after {took}{status}")
-        lines = text.explanation(event, self._language, event.get("problem", ""))
+        if event.get("status"):
+            self._say(verdict, step, f"after {took}, exit status {event['status']}")
+        else:
+            self._say(verdict, step, f"after {took}")
+        lines = text.explanation(event, event.get("problem", ""))
         error = tuple(event.get("first_error", ())[-1:])
         if error and self._errors.setdefault(error, step) != step:
-            lines = [f"The error is the same as in {self._errors[error]}."]
+            lines = [worded(f"The error is the same as in {self._errors[error]}.")]
         if "log" in event:
-            lines.append(f"Log: {text.near(event['log'])}")
+            lines.append(worded(f"Log: {text.near(event['log'])}"))
         self._print("\n".join(["", *lines, ""]))
         if self._running:
-            self._print(f"Letting {', '.join(self._running)} finish; Ctrl-C stops that and keeps the work so far.")
+            others = ", ".join(self._running)
+            self._print(worded(f"Letting {others} finish; Ctrl-C stops that and keeps the work so far."))
 
-    def _tick(self, seconds: float) -> None:
-        while not self._closed.wait(seconds):
-            with self._mutex, suppress(OSError):
-                for step, event in self._running.items():
-                    if step in self._bars:
-                        self._bars[step].refresh()
-                        continue
-                    percent = f" {self._percents[step]}%" if step in self._percents else ""
-                    self._say("running", step, text.duration(time.time() - event["time"]) + percent)
+    def _tick(self) -> None:
+        for activity in self._activities():
+            if activity["step"] not in self._running:
+                continue
+            if self._on_terminal:
+                self._draw(activity)
+            else:
+                self._say("running", activity["step"], text.activity(activity))
+
+    def _draw(self, activity: Activity) -> None:
+        from tqdm import tqdm
+
+        step = activity["step"]
+        if step not in self._bars:
+            tqdm.set_lock(threading.RLock())  # the default is a semaphore, which kill -9 would leak
+            self._bars[step] = tqdm(bar_format=" ", file=sys.stdout, leave=False, dynamic_ncols=True)
+        bar = self._bars[step]
+        start = f"{text.place(activity['number'], activity['of'])}{step}"
+        bar.desc = " ".join(filter(None, [start, worded(activity["stage"]), text.amount(activity)]))
+        bar.total, bar.n, bar.unit = activity["total"] or None, activity["done"], text.times(activity)
+        bar.bar_format = "{desc} {percentage:3.0f}%|{bar}| {unit}" if activity["total"] else "{desc}  {unit}"
+        bar.refresh()

@@ -53,7 +53,7 @@ def write_report(run: Path) -> Path:
         run=opening,
         started=time.strftime("%Y-%m-%d %H:%M:%S %z", time.localtime(opening["time"])),
         verdict=closing.get("verdict", "unfinished"),
-        summary=closing.get("summary", []),
+        summary=[line for line in closing.get("summary", []) if line],
         seconds=seconds,
         steps=list(steps.values()),
         peak=max((step.get("peak_bytes", 0) for step in steps.values()), default=0),

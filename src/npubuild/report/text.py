@@ -1,21 +1,40 @@
-"""Figures, tables and failures as text."""
+"""Figures, tables and failures as text, and the one way in which text reaches the console."""
 
 import os
+import re
 import shutil
-import textwrap
+import sys
+import time
+import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, TextIO
 
-from npubuild.engine.events import Explanation
+from npubuild.redact import redact
+from npubuild.wording import worded
 
-_LABELS = {
-    "en": ("Cause", "Seen", "Fix", "Also", "First error", "Last lines"),
-    "zh": ("原因", "依据", "解决", "另见", "第一个错误", "最后几行"),
-}
+if TYPE_CHECKING:  # a run with nothing to do starts faster without them
+    from npubuild.engine.events import Explanation
+    from npubuild.report.progress import Activity
+
+
+def show(text: str, stream: TextIO | None = None) -> None:
+    """Prints text that is ready. If nobody reads any more, the work goes on without output."""
+    stream = stream or sys.stdout
+    try:
+        print(redact(text), file=stream, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def say(*messages: str) -> None:
+    """Prints English messages in the reader's words, one on each line."""
+    show("\n".join(map(worded, messages)))
 
 
 def near(path: object) -> str:
-    """A path as short as it can be typed from here."""
-    return str(path).removeprefix(os.getcwd().rstrip("/") + "/")
+    """A path as short as it can be typed from where the person is."""
+    here = os.environ.get("_NPUBUILD_CALLER") or os.getcwd()
+    return str(path).removeprefix(here.rstrip("/") + "/")
 
 
 def duration(seconds: float) -> str:
@@ -29,40 +48,80 @@ def size(count: float) -> str:
     return f"{count / (1 << 30):.1f} GiB" if count >= 1 << 30 else f"{count / (1 << 20):.1f} MiB"
 
 
-def table(rows: Iterable[Sequence[str]]) -> str:
-    """Aligned columns. The last one wraps to the terminal, but never inside a word or a path."""
-    rows = list(rows)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
+def place(number: int, of: int) -> str:
+    return f"[{number}/{of}] " if of else ""
+
+
+def amount(running: "Activity") -> str:
+    if running["unit"] == "files":
+        return worded(f"{running['done']}/{running['total']} files")
+    return f"{size(running['done'])}/{size(running['total'])}" if running["unit"] == "B" else ""
+
+
+def times(running: "Activity") -> str:
+    spent, left = duration(time.time() - running["since"]), running["seconds_left"]
+    return worded(f"{spent}, about {duration(left)} left") if left else spent
+
+
+def activity(running: "Activity") -> str:
+    percent = f"{100 * running['done'] // running['total']}%" if running["total"] else ""
+    parts = [worded(running["stage"]), amount(running), percent, times(running)]
+    return place(running["number"], running["of"]) + " ".join(filter(None, parts))
+
+
+def width(text: str) -> int:
+    """In a terminal's columns. A Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+
+
+def table(rows: Iterable[Sequence[str]], least: Sequence[int] = (), columns_of_a_pipe: int = 1000) -> str:
+    """Aligned columns, in the reader's words. The last one wraps to the terminal, but never inside a word or a path."""
+    cells = [[worded(cell) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)][:-1]
+    widths[: len(least)] = map(max, widths, least)
     margin = sum(widths) + 2 * len(widths)
-    room = max(shutil.get_terminal_size((1000, 0)).columns - margin - 1, 24)
+    room = max(shutil.get_terminal_size((columns_of_a_pipe, 0)).columns - margin - 1, 24)
     lines = []
-    for *cells, last in rows:
-        head = "".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=True))
-        parts = textwrap.wrap(last, room, break_long_words=False, break_on_hyphens=False)
-        lines.append((head + ("\n" + " " * margin).join(parts)).rstrip())
+    for *first, last in cells:
+        head = "".join(cell + " " * (wide + 2 - width(cell)) for cell, wide in zip(first, widths, strict=True))
+        lines.append((head + ("\n" + " " * margin).join(_wrapped(last, room))).rstrip())
     return "\n".join(lines)
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    if width(text) <= room and "\n" not in text:
+        return [text]
+    lines = [""]
+    # Chinese has no spaces, and may break after any character that no punctuation follows.
+    for word in re.findall(r"\s*(?:[\u4e00-\u9fff]|[^\s\u4e00-\u9fff]+)[，。；：、）]*", text.replace("\n", " ")):
+        if lines[-1].strip() and width(lines[-1] + word) > room:
+            lines.append(word.lstrip())
+        else:
+            lines[-1] += word
+    return lines
 
 
 def labelled(label: str, lines: Iterable[str]) -> list[str]:
     return [f"{label}:", *(f"  {line}" for line in "\n".join(lines).splitlines())]
 
 
-def explanation(found: Explanation, language: str = "en", problem: str = "") -> list[str]:
-    """`problem` is what the step itself reported."""
-    cause, seen, fix, also, first, last = _LABELS[language]
+def explanation(found: "Explanation", problem: str = "") -> list[str]:
+    """`problem` is what the step itself reported. The lines of the log stay as they are."""
     error, diagnoses = found.get("first_error", []), found.get("diagnoses", [])
     lines = []
     repeats_the_problem = bool(problem and error and error[0].startswith("npubuild: "))
     if error and not repeats_the_problem:
-        lines += labelled(first, error)
+        lines += labelled(worded("First error"), error)
     elif not problem and found.get("last_lines"):
-        lines += labelled(last, found["last_lines"])
-    lines += problem.splitlines()
+        lines += labelled(worded("Last lines"), found["last_lines"])
+    lines += worded(problem).splitlines()
     if diagnoses:
         likeliest = diagnoses[0]
-        lines += labelled(f"{cause} [{likeliest['id']}]", [likeliest["cause"]])
-        shown = "\n".join(lines)
+        lines += labelled(worded(f"Cause [{likeliest['id']}]"), [worded(likeliest["cause"])])
+        shown = "\n".join([*lines, problem])
         if unseen := [line for line in likeliest["evidence"] if line not in shown]:
-            lines += labelled(seen, unseen)
-        lines += labelled(fix, [likeliest["fix"]])
-    return lines + [f"{also} [{other['id']}]: {other['cause']}" for other in diagnoses[1:3]]
+            lines += labelled(worded("Seen"), unseen)
+        lines += labelled(worded("Fix"), [worded(likeliest["fix"])])
+    return lines + [worded(f"Also [{other['id']}]: {other['cause']}") for other in diagnoses[1:3]]

@@ -56,11 +56,11 @@ def plan_cleaning(assessor: Assessor, names: Sequence[str]) -> Cleaning:
     return Cleaning([*names, *sharing], doomed, ownership.belongings_within(assessor, doomed), recipes, kept)
 
 
-def refuse_to_lose_edits(cleaning: Cleaning, program: str) -> None:
+def refuse_to_lose_edits(cleaning: Cleaning) -> None:
     for folder, belongings in cleaning.belongings.items():
         if belongings.edits:
             fix = (
-                f"Nothing was deleted. `{program} save_patch NAME` saves changes to the files, but no other branch "
+                "Nothing was deleted. `npubuild save_patch NAME` saves changes to the files, but no other branch "
                 "and no stash.\nWhen you have saved what you need, add --discard-edits."
             )
             raise Problem(f"this holds your edits: {some_of(belongings.edits, MOST_NAMED)}", where=folder, fix=fix)

@@ -16,10 +16,10 @@ Say = Callable[[str], None]
 
 
 @contextmanager
-def holding(assessor: Assessor, say: Say) -> Iterator[int]:
+def holding(assessor: Assessor, say: Say, purpose: str = "") -> Iterator[int]:
     """Yields the descriptor of `workspace_lock`. A checkout in which the first release has built is put right first."""
     workspace = assessor.workspace
-    with workspace_lock(workspace) as descriptor:
+    with workspace_lock(workspace, purpose) as descriptor:
         for checkout in _checkouts_to_upgrade(assessor):
             from npubuild.in_place.upgrade import upgrade_checkout
 

@@ -48,3 +48,18 @@ def follow(workspace: Workspace, run: Path, step: str) -> Iterator[bytes]:
             if not is_running:
                 return
             time.sleep(_POLL_SECONDS)
+
+
+def follow_run(workspace: Workspace, run: Path) -> Iterator[bytes]:
+    """The logs of the steps that are running, and of all that follow, one after the other until the run has ended."""
+    seen = {step for step, verdict in step_verdicts(run).items() if verdict != "running"}
+    while True:
+        holder = current_run(workspace)
+        waiting = [step for step in step_verdicts(run) if step not in seen and log_path(run, step).exists()]
+        if waiting:
+            seen.add(waiting[0])
+            yield from follow(workspace, run, waiting[0])
+        elif holder and holder.run == run:
+            time.sleep(_POLL_SECONDS)
+        else:
+            return

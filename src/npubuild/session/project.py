@@ -17,13 +17,14 @@ from npubuild.kinds import all_kinds
 from npubuild.plan.graph import Plan
 from npubuild.plan.scope import Context, given_names
 from npubuild.recipe.load import load_recipes
-from npubuild.recipe.settings import CORE, Layer, Settings, declared_by, reject_unknown
+from npubuild.recipe.settings import CORE, LANGUAGE, Layer, Settings, declared_by, reject_unknown
 from npubuild.redact import MASK, learn_secrets, may_hold_credentials
 from npubuild.session.holding import Say
+from npubuild.session.location import SETTINGS_FILE, workspace_around
 from npubuild.session.memory import ARGUMENT, FROM_LOCK, SettingsMemory, names_to_remember
+from npubuild.wording import use_language
 from npubuild.workspace import Workspace
 
-SETTINGS_FILE = "npubuild.yaml"
 _TEMPLATE_NAMES = ("settings", "given", "host", "release")
 
 
@@ -48,18 +49,20 @@ class Project:
         typed = [Layer(ARGUMENT, request.arguments, here)]
         if not request.isolated:
             typed.append(_environment_layer(here))
-        root = Path(Settings(CORE[:1], [*typed, _file_layer(here)])["workspace"] or here).resolve()
+        home = workspace_around(here)
+        root = Path(Settings(CORE[:1], [*typed, _file_layer(home)])["workspace"] or home).resolve()
         files = [_file_layer(root)]
+        # The settings of a workspace around this folder are not meant for another one that has been named.
         if here != root and not request.isolated:
             files.append(_file_layer(here))
         self.memory = SettingsMemory(root, request.arguments)
         self._layers = [*typed, self.memory.remembered(), *files]
 
-        core = Settings(CORE, self._layers)
+        core = Settings([setting for setting in CORE if setting is not LANGUAGE], self._layers)
         for name in ("recipes", "host_root"):
             if core[name] and not os.path.isdir(core[name]):
                 raise Problem(f"{name}={core[name]} is not a folder", fix=f"Correct it, or reset it with {name}=")
-        bundled = _bundled_folder(request.domain.default_task)
+        bundled = _bundled_folder(home if home == root else here, request.domain.default_task)
         self.workspace = Workspace(root, Path(core["cache"] or root / "cache").resolve(), bundled)
         self.machine = Machine(Path(core["host_root"]))
         self.recipe_folders = [bundled / "recipes"]
@@ -96,7 +99,9 @@ class Project:
         """The tasks and steps that were named, or else the default task."""
         for name in names:
             if name not in self.plan.steps and name not in self.plan.recipes:
-                raise unknown("task or command", name, [*self.plan.recipes, *self.plan.steps, *self.request.commands])
+                known = [*self.plan.recipes, *self.plan.steps, *self.request.commands]
+                fix = "`npubuild help` lists the commands, and `npubuild list` the tasks."
+                raise unknown("task or command", name, known, fix_if_many=fix)
         return names or [self.domain.default_task]
 
     def accept(self, assessor: Assessor, say: Say) -> None:
@@ -113,6 +118,8 @@ class Project:
         self.settings = Settings(self._declared, layers)
         learn_secrets({name: value for name, value in self.settings.values.items() if isinstance(value, str)})
         learn_secrets(self.settings["env"])
+        if self.settings["language"] and self.settings.declared["language"] is LANGUAGE:
+            use_language(self.settings["language"])
         self.domain = self.request.domain(self.machine, self.settings, self.workspace, self._data_file)
 
     def _read_recipe(self, path: Path) -> Data:
@@ -124,11 +131,11 @@ class Project:
         return next(filter(Path.exists, (folder / "data" / name for folder in reversed(self.recipe_folders))))
 
 
-def _bundled_folder(default_task: str) -> Path:
+def _bundled_folder(here: Path, default_task: str) -> Path:
     """The folder with recipes/ and patches/: a checkout that we are in or run from, else the wheel's copy."""
     package = Path(__file__).parents[1]
-    if Path("dodo.py").exists() and Path("recipes", f"{default_task}.yaml").exists():
-        return Path.cwd()
+    if (here / "dodo.py").exists() and (here / "recipes" / f"{default_task}.yaml").exists():
+        return here
     if (package / "bundled").is_dir():
         return package / "bundled"
     return package.parents[1]

@@ -23,12 +23,12 @@ class SecondBuild(NamedTuple):
     checkout: Path | None
 
 
-def prepare_second_build(project: Project, program: str) -> SecondBuild:
+def prepare_second_build(project: Project) -> SecondBuild:
     assessor, task, workspace = project.assessor(), project.domain.default_task, project.workspace
     steps = project.plan.steps_for([task])
     made = list(products(assessor, steps))
     if not made or not all(assessor.assess(step.id).settled for step in steps):
-        raise Problem("there is no up-to-date wheel here", fix=f"Run `{program} {task}` first.")
+        raise Problem("there is no up-to-date wheel here", fix=f"Run `npubuild {task}` first.")
     overrides: dict[str, object] = {**project.domain.settings_to_reproduce, "bundle": "", "locked": "true"}
     checkout = None
     view = patching_step(assessor, task)

@@ -1,21 +1,50 @@
 """Brings tasks up to date. A run that has work to do goes on in `work`."""
 
+import signal
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from npubuild.engine.assess import Assessor
+from npubuild.engine.workspace_lock import WorkspaceBusy
+from npubuild.files import digest_of
 from npubuild.kinds import kind_named
 from npubuild.recipe.settings import Settings
 from npubuild.session import finish
 from npubuild.session.holding import Say, holding
+from npubuild.session.location import SETTINGS_FILE
 from npubuild.session.memory import ARGUMENT
 from npubuild.session.options import RunOptions
-from npubuild.session.project import SETTINGS_FILE, Project
+from npubuild.session.project import Project
 
 
 def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptions) -> int:
-    """Returns the exit status."""
-    with holding(project.assessor(), options.say) as lock_descriptor:
+    """Returns the exit status. If the same is running already, it shows that run instead."""
+    # A lost terminal is not a request to stop.
+    on_hang_up = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        while True:
+            purpose = _purpose(project.settings, targets, options)
+            try:
+                return _run(project, targets, options, purpose)
+            except WorkspaceBusy as busy:
+                from npubuild.session.attach import attach
+
+                if (status := attach(project.workspace, purpose, options, busy)) is not None:
+                    return status
+                project.read_lock_and_plan()
+    finally:
+        signal.signal(signal.SIGHUP, on_hang_up)
+
+
+def _purpose(settings: Settings, targets: Sequence[str], options: RunOptions) -> str:
+    deciding = {name: settings[name] for name, setting in settings.declared.items() if setting.decides != "nothing"}
+    return digest_of([sorted(targets), deciding, options.always, sorted(options.refresh)])
+
+
+def _run(project: Project, targets: Sequence[str], options: RunOptions, purpose: str) -> int:
+    # The console may have to wait for its reader, so it is closed only after the workspace is free again.
+    with ExitStack() as console_open, holding(project.assessor(), options.say, purpose) as lock_descriptor:
         _open_bundle(project, options.say)
         steps = project.plan.steps_for(targets)
         _show_hidden_settings(project.settings, options.say)
@@ -26,9 +55,11 @@ def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptio
         if all(assessor.assess(step.id).settled for step in steps):
             project.accept(assessor, options.say)
             return _nothing_to_do(project, assessor, targets, options.say)
+        from npubuild.session.ending import report_ending
         from npubuild.session.work import do_work  # a run with nothing to do starts faster without it
 
-        return do_work(project, assessor, targets, options, lock_descriptor)
+        last, run = do_work(project, assessor, targets, options, lock_descriptor, console_open)
+    return report_ending(last, run, options)
 
 
 def _open_bundle(project: Project, say: Say) -> None:

@@ -1,25 +1,62 @@
 """Questions about single steps: their state in a word, their environment, and whether `update` moves them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from npubuild import store
 from npubuild.engine.assess import Assessor
+from npubuild.engine.events import read_events
 from npubuild.engine.records import artifact_name, file_stem
+from npubuild.engine.workspace_lock import Holder
 from npubuild.errors import Problem
 from npubuild.kinds import kind_named
 from npubuild.plan import environment
 from npubuild.plan.graph import Plan
 from npubuild.plan.resolve import resolve
+from npubuild.report.progress import Activity, just_begun, read_activities
 
 
 class _SharedEnvironment(TypedDict):
     env: dict[str, str]
 
 
-def state_of(assessor: Assessor, name: str) -> str:
+class Outlook(TypedDict):
+    name: str
+    # running, would run, may run, skipped or done
+    state: str
+    reasons: list[str]
+
+
+def running_steps(holder: Holder | None) -> dict[str, Activity]:
+    if not holder or not holder.run:
+        return {}
+    latest = {activity["step"]: activity for activity in read_activities(holder.run)}
+    found = {}
+    for event in read_events(holder.run):  # they are never behind, as the progress may be
+        if event["event"] == "start":
+            found[event["step"]] = latest.get(event["step"]) or just_begun(event)
+        elif event["event"] == "end":
+            found.pop(event["step"], None)
+    return found
+
+
+def outlook_of(assessor: Assessor, name: str, running: Container[str]) -> Outlook:
+    if name in running:
+        return Outlook(name=name, state="running", reasons=[])
+    assessment = assessor.assess(name)
+    if not assessment.settled:
+        state = "would run" if assessment.state == "run" else "may run"
+        return Outlook(name=name, state=state, reasons=list(assessment.reasons))
+    if assessment.record and assessment.record["skipped"]:
+        return Outlook(name=name, state="skipped", reasons=[assessment.record["skipped"]])
+    return Outlook(name=name, state="done", reasons=[])
+
+
+def state_of(assessor: Assessor, name: str, running: Container[str] = ()) -> str:
     step, records = assessor.plan.steps[name], assessor.records
+    if name in running:
+        return "running"
     if not assessor.is_on(step):
         return "off"
     has_artifact = assessor.artifact_steps(name) and records.get(artifact_name(step.recipe))

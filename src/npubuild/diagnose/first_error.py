@@ -1,0 +1,71 @@
+"""Finds the first real error of a log, also where another program has put something in front of each line."""
+
+import itertools
+import re
+from collections.abc import Callable
+
+from npubuild.diagnose.scan import Block, Hit, Pattern
+from npubuild.redact import redact
+
+_TRACEBACK = "Traceback (most recent call last)"
+_SURE = (
+    *(": error: ", "fatal error: ", ": error - ", "错误：", "CMake Error", _TRACEBACK, "undefined reference to"),
+    *("^error: ", "^fatal: ", "^E: ", "command not found", "^npubuild: ", "*** No rule to make", "Segmentation fault"),
+    "^[ERROR]",
+)
+# These are errors only in a line of the right form.
+_POSSIBLE = ("error: ", "error:root:", "exception: ", "fatal: ", "[error]", " E: ")
+_OF_THE_LOADER = ("cannot open shared object file", "undefined symbol")
+_NOT_ERRORS = ("warning: ", "conftest", "^checking ", "pip's dependency resolver", "(ignored)")
+# One part of a prefix: an indent, a rank, a worker, a time stamp, a log level, or docker's step number.
+_PREFIX = re.compile(
+    r"\s+|\[(?!ERROR\])[^\]]{0,120}\]:?|\([^)]{0,120}\)|#\d+|\d[\d:.,/TZ+-]*|(ERROR|CRITICAL|[EW]\d*|[|│×╰─>-]+)(?=\s)"
+)
+_ERROR_LINE = re.compile(r"(\w+\.)*\w*(Error|Exception): |(error|ERROR|fatal|E):|\[ERROR\]")
+_ANY_EXCEPTION = re.compile(r"(\w+\.)*[A-Z]\w*[a-z]\w*(: |$)")
+_HARMLESS = re.compile(r"(?i)\b(warn|info\b|debug\b)")
+
+
+def lines_of(text: bytes) -> list[str]:
+    return [redact(line)[:300] for line in text.decode(errors="replace").splitlines() if line.strip()]
+
+
+def without_prefix(line: str) -> str:
+    position = 0
+    while part := _PREFIX.match(line, position):
+        position = part.end()
+    return line[position:]
+
+
+def _has_an_errors_form(line: str) -> bool:
+    own = without_prefix(line)
+    return bool(_ERROR_LINE.match(own)) and not _HARMLESS.search(line.removesuffix(own))
+
+
+class FirstError:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._unless = list(map(Pattern, _NOT_ERRORS))
+        self._searches: list[tuple[Pattern, Callable[[str], object]]] = [
+            *((Pattern(text), bool) for text in _SURE),
+            *((Pattern(text), _has_an_errors_form) for text in _POSSIBLE),
+            *((Pattern(text), lambda line: not _HARMLESS.search(line)) for text in _OF_THE_LOADER),
+        ]
+
+    def read(self, block: Block) -> None:
+        if self.lines:
+            return
+        hits: list[Hit] = []
+        for pattern, counts in self._searches:
+            hits += itertools.islice((hit for hit in pattern.hits(block, self._unless) if counts(hit.line)), 1)
+        if hits:
+            self.lines = _with_context(min(hits))
+
+
+def _with_context(hit: Hit) -> list[str]:
+    following = lines_of(hit.following)
+    if _TRACEBACK in hit.line:  # the exception is at the far end
+        for number, line in enumerate(following):
+            if _ANY_EXCEPTION.match(without_prefix(line)):
+                return [redact(hit.line), *following[max(number - 3, 0) : number + 1]]
+    return [redact(hit.line), *itertools.takewhile(lambda line: line[0].isspace(), following[:5])]

@@ -1,0 +1,57 @@
+"""Watches a run that another process has begun, or stops it."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+from npubuild.engine.events import Event, read_events
+from npubuild.engine.workspace_lock import WorkspaceBusy, ask_to_stop, current_run
+from npubuild.report.console import Console
+from npubuild.report.progress import read_activities
+from npubuild.session.ending import report_ending
+from npubuild.session.options import RunOptions
+from npubuild.workspace import Workspace
+
+_POLL_SECONDS = 0.2
+
+
+def attach(workspace: Workspace, purpose: str, options: RunOptions, busy: WorkspaceBusy) -> int | None:
+    """Returns the run's exit status, or None if it ended before its first step. `busy` is raised for another run."""
+    time.sleep(_POLL_SECONDS / 4)  # it may have only just taken the lock
+    while holder := current_run(workspace):
+        if holder.purpose != purpose:
+            raise busy
+        if holder.run:
+            options.say(f"This is running already, and is shown from its start: {holder.who}")
+            return report_ending(_watch(workspace, holder.run), holder.run, options)
+        time.sleep(_POLL_SECONDS)
+    return None
+
+
+def _watch(workspace: Workspace, run: Path) -> Event:
+    """Returns the last event. Ctrl-C stops the run, as it would in the terminal that began it."""
+    shown = 0
+    with closing(Console(lambda: read_activities(run))) as console:
+        while True:
+            try:
+                holder = current_run(workspace)
+                events = read_events(run)
+                for event in events[shown:]:
+                    shown += 1
+                    console(event)
+                if not holder or holder.run != run:
+                    return events[-1]
+                time.sleep(_POLL_SECONDS)
+            except KeyboardInterrupt:
+                ask_to_stop(workspace)
+
+
+def stop(workspace: Workspace) -> str:
+    """Returns who was running, when it has ended."""
+    holder = current_run(workspace)
+    if not holder:
+        return ""
+    ask_to_stop(workspace)
+    while (now := current_run(workspace)) and now.who == holder.who:
+        time.sleep(_POLL_SECONDS)
+    return holder.who

@@ -1,0 +1,40 @@
+"""Progress never goes backwards, and the time left comes from an earlier run or from the rate."""
+
+import pytest
+
+from npubuild.engine.reasons import NOT_RUN_YET
+from npubuild.report.progress import Progress
+
+
+def started(tmp_path):
+    progress = Progress(tmp_path / "timings.json")
+    progress({"event": "start", "step": "s", "reasons": [NOT_RUN_YET], "jobs": 2, "time": 1000})
+
+    def tell(time, **event):
+        progress({"event": "progress", "step": "s", "time": 1000 + time, **event})
+        return next(iter(progress.activities(1000 + time)), None)
+
+    return tell
+
+
+def test_a_nested_make_and_a_second_attempt_do_not_turn_it_back(tmp_path):
+    tell = started(tmp_path)
+    assert [tell(1, done=percent, total=100, unit="%")["done"] for percent in (40, 0, 41)] == [40, 40, 41]
+    tell(2, stage="compile")
+    counts = [tell(3, done=done, total=total, unit="files") for done, total in ((6, 10), (0, 4), (1, 4))]
+    assert [(each["done"], each["total"]) for each in counts] == [(6, 10), (6, 10), (7, 10)]
+
+
+def test_the_time_left(tmp_path):
+    tell = started(tmp_path)
+    assert tell(0, stage="generate")["seconds_left"] is None
+    tell(30, stage="compile")
+    assert tell(50, done=10, total=100, unit="files")["seconds_left"] == 180
+    tell(230, stage="link")
+    tell(240, event="end", verdict="done", seconds=240)
+
+    tell = started(tmp_path)
+    assert tell(0, stage="generate")["seconds_left"] == 240
+    tell(30, stage="compile")
+    assert tell(31, done=0, total=50, unit="files")["seconds_left"] == 110
+    assert tell(55, done=25, total=50, unit="files")["seconds_left"] == pytest.approx(35)

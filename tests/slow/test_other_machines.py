@@ -1,0 +1,77 @@
+"""What the users' machines have, and this one lacks: aarch64, and the GCC of the newer branches."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from harness import CHECKOUT, Workspace, members
+
+from npubuild.files import sha256_of
+from slow.real_inputs import sh
+
+pytestmark = pytest.mark.slow
+# An aarch64 program's first bytes, the bits of them that count, and the emulator.
+_BINFMT = (
+    r":qemu-aarch64:M::\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\xb7\x00"
+    r":\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\xff\xff:/usr/bin/qemu-aarch64-static:F"
+)
+
+
+def test_the_demo_passes_on_emulated_aarch64(real, tmp_path):
+    """In namespaces of its own, so that this machine's table of emulators stays as it is."""
+    root, packages = real.aarch64_root(), real.aarch64_packages()
+    inside = "cd /mnt; uname -m; python3 -m npubuild demo"
+    script = f"""
+        mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
+        printf %s {shlex.quote(_BINFMT)} > /proc/sys/fs/binfmt_misc/register
+        for name in dev proc; do mount --rbind /$name {root}/$name; done
+        mount --bind {CHECKOUT} {root}/srv; mount --bind {packages} {root}/opt; mount --bind {tmp_path} {root}/mnt
+        exec chroot {root} /usr/bin/env -i PATH=/usr/bin:/bin HOME=/mnt PYTHONPATH=/srv/src:/opt \\
+            PYTHONPYCACHEPREFIX=/var/cache/python sh -ec {shlex.quote(inside)}
+    """
+    done = subprocess.run(["unshare", "-U", "-r", "-m", "sh", "-ec", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith("aarch64\n")
+    assert len(re.findall(r"^passed +verify:", done.stdout, re.MULTILINE)) == 3
+    (wheel,) = tmp_path.glob("work/demo/dist/*linux_aarch64.whl")
+    assert members(wheel)["torch_npu/lib/libtorch_npu.so"][18] == 183  # ELF's number for aarch64
+
+
+def test_gcc_13_3_is_built_and_builds_the_wheel(real, real_settings, lane, miniatures):
+    source = real.gcc_13()
+    settings = {**miniatures, "gcc_url": source, "gcc_sha256": sha256_of(source), "cache": lane / "cache"}
+    ws = Workspace(lane / "gcc-13", settings)
+    ws.run("update", "clone:fetch", "python:wheels")  # the miniatures are new in every run
+    ws.run("build_torch_npu")
+    assert ws.manifest["values"]["gcc.version"] == "13.3.0"
+    assert b"GCC: (GNU) 13.3.0" in members(ws.wheel)["torch_npu/lib/libtorch_npu.so"]
+
+
+def test_the_published_wheel_loads_against_stubs_and_a_missing_one_is_not_called_passed(real, built, tmp_path):
+    """The stubs are stand-ins, made from the names that the wheel's libraries leave to CANN."""
+    site, stubs = tmp_path / "venv/lib/python3.12/site-packages", tmp_path / "stubs"
+    wheel = real.published_wheel("3.12")
+    sh(f"mkdir -p {site} {stubs}; unzip -q {wheel} -d {site}")
+    (site / "torch").symlink_to(next(built.root.glob("work/python/venv/lib/*/site-packages/torch")))
+    undefined = sh(f"nm -D --undefined-only --just-symbols {site}/torch_npu/lib/libt*.so {site}/torch_npu/_C*.so")
+    names = sorted(set(re.findall(r"^(?:acl|Hccl|Msprof|Aml|_ZNK?2ge)\w+$", undefined, re.MULTILINE)))
+
+    def checked(names):
+        (tmp_path / "stub.c").write_text("".join(f"long {name}(void) {{ return 0; }}\n" for name in names))
+        for name in ("hccl", "ascendcl", "acl_op_compiler", "ge_runner", "graph", "acl_tdt_channel"):
+            sh(f"gcc -fPIC -shared stub.c -o {stubs}/lib{name}.so", tmp_path)
+        options = [f"--venv={tmp_path}/venv", f"--stubs={stubs}", f"--wheel={wheel}", f"--env={tmp_path}/env.sh"]
+        (tmp_path / "env.sh").write_text(
+            f"source {built.root}/env.sh; unset ASCEND_HOME_PATH; export PYTHONPATH={site}"
+        )
+        script = CHECKOUT / "recipes/verify/check_with_stubs.py"
+        env = os.environ | {"PYTHONPATH": str(CHECKOUT / "recipes")}
+        return subprocess.check_output([sys.executable, script, *options], env=env, text=True)
+
+    said = checked(names)
+    assert "\nversion 2.7.1.post6\n" in said
+    assert "libop_plugin_atb.so is not checked" in said
+    assert '"skipped": "the import needs aclrtMalloc' in checked([name for name in names if name != "aclrtMalloc"])
