@@ -24,6 +24,7 @@ def unknown(kind: str, name: str, known: Iterable[str], where: object = "", fix_
 
     names = sorted(known)
     nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=_NEAR)
+    nearest += [other for other in names if sorted(other) == sorted(name)]  # two letters have changed places
     if nearest:
         fix = f"Did you mean '{nearest[0]}'?"
     elif len(names) <= _MOST_LISTED:

@@ -30,7 +30,7 @@ def test_options_and_names_in_any_order(line, command, names, options):
         ("clean --all=perhaps", "true or false"),
         ("clean --discard", "Did you mean '--discard-edits'?"),
         ("bundle --arch", "expected one argument"),
-        ("status --json", "unknown option"),
+        ("status --yaml", "unknown option"),
     ],
 )
 def test_a_bad_option_is_named(line, message):

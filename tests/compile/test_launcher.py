@@ -161,6 +161,7 @@ def stop(process):
 @pytest.mark.skipif(
     not all(map(shutil.which, ("distccd", "redis-server", "ccache"))), reason="needs distcc, Redis, ccache"
 )
+@pytest.mark.slow
 def test_workers_and_the_store_serve_a_build_and_may_die_in_another(demo, upstream, public):
     ops = upstream / "op-plugin/op_plugin/ops"
     for number in range(30):

@@ -114,7 +114,7 @@ def test_checks_that_cannot_run_are_skipped_and_run_once_they_can(demo, tmp_path
     root.mkdir()
     output = demo.run(f"host_root={root}").output
     assert "SKIPPED  verify:import: CANN was not found" in output
-    assert [check["result"] for check in demo.manifest["checks"]] == ["passed", "skipped", "skipped"]
+    assert [check["result"] for check in demo.manifest["checks"]] == ["passed", "passed", "skipped", "skipped"]
     shutil.copytree(demo.settings["host_root"] + "/usr", root / "usr", symlinks=True)
     assert "SKIPPED  verify:device: no usable NPU" in demo.run().output
     shutil.copytree(demo.settings["host_root"] + "/dev", root / "dev")
@@ -152,6 +152,7 @@ def test_one_more_python_package_keeps_the_objects_and_a_replaced_torch_is_put_b
     assert subprocess.check_output([python, "-c", "import torch; print(torch.__version__)"]) == b"2.7.1+cpu\n"
 
 
+@pytest.mark.slow
 def test_switching_branch_in_a_used_workspace_gives_that_branchs_wheel(demo, upstream, tmp_path):
     top = upstream / "pytorch"
     git(top, "checkout", "-b", "v2.9.0-26.0.0")

@@ -20,6 +20,7 @@ CLONE = "torch_npu/csrc/aten/ops/op_api/CloneKernelOpApi.cpp"
 LIBRARY = "torch_npu/lib/libtorch_npu.so"
 
 
+@pytest.mark.slow
 def test_a_commit_in_op_plugin_is_recorded_refused_when_locked_saved_and_reproduced(demo):
     demo.run("clone")
     pinned = git(demo.clone / PLUGIN, "rev-parse", "HEAD")
@@ -106,6 +107,7 @@ def test_locked_holds_a_checkout_of_ones_own_to_the_commits_that_the_lock_has(de
     assert "third_party/secure_c is at" in demo.run("clone:patch", "locked=true", status=2).output
 
 
+@pytest.mark.slow
 def test_without_its_notes_a_workspace_still_drops_the_patch_and_wrong_clocks_hide_no_edit(demo):
     demo.run("torch_npu")
     shutil.rmtree(demo.root / "work/.npubuild")

@@ -150,6 +150,7 @@ def edit_headers_that_cmake_does_not_scan(ws, cmake):
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+@pytest.mark.slow
 def test_headers_that_cmake_does_not_scan_leave_no_stale_object(demo):
     edit_headers_that_cmake_does_not_scan(demo, "system")
 
@@ -216,6 +217,7 @@ def test_a_new_workspace_and_a_new_commit_hit_the_cache_and_compile_no_toolchain
     assert figures(result)["compiles"] - figures(result)["cache_hits"] == 1  # the one that holds the version
 
 
+@pytest.mark.slow
 def test_two_workspaces_fill_one_cache_at_once_and_pruning_spares_what_is_in_use(tmp_path, miniatures, reference):
     both = [Workspace(tmp_path / name, {**miniatures, "cache": tmp_path / "cache"}) for name in "ab"]
     assert [run.wait() for run in [ws.start() for ws in both]] == [0, 0]

@@ -138,6 +138,7 @@ def test_after_the_branch_and_the_index_have_moved_on_the_lock_gives_the_first_w
     assert (other.clone / "torch_npu/news.py").exists()
 
 
+@pytest.mark.slow
 def test_reproduce_agrees_and_names_the_file_that_differs(demo, upstream):
     demo.run()
     assert demo.sha256 in demo.run("reproduce").output

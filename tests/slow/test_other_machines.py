@@ -40,10 +40,12 @@ def test_the_demo_passes_on_emulated_aarch64(real, tmp_path):
     assert members(wheel)["torch_npu/lib/libtorch_npu.so"][18] == 183  # ELF's number for aarch64
 
 
-def test_gcc_13_3_is_built_and_builds_the_wheel(real, real_settings, lane, miniatures):
+def test_gcc_13_3_is_built_and_builds_the_wheel(real, lane, miniatures):
     source = real.gcc_13()
     settings = {**miniatures, "gcc_url": source, "gcc_sha256": sha256_of(source), "cache": lane / "cache"}
-    ws = Workspace(lane / "gcc-13", settings)
+    # Without optimisation it builds in half the time.
+    flags = {f"gcc:{name}": "-O0" for name in ("CFLAGS", "CXXFLAGS", "CFLAGS_FOR_TARGET", "CXXFLAGS_FOR_TARGET")}
+    ws = Workspace(lane / "gcc-13", {**settings, "env": flags})
     ws.run("update", "clone:fetch", "python:wheels")  # the miniatures are new in every run
     ws.run("build_torch_npu")
     assert ws.manifest["values"]["gcc.version"] == "13.3.0"

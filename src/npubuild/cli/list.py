@@ -46,11 +46,11 @@ def main(call: Call) -> int:
 
 
 def _show(tasks: dict[str, _Task]) -> None:
-    rows = []
+    """Each task has a table of its own, so that one long name does not take the room of all."""
     for name, task in tasks.items():
-        rows.append((name, "", task["doc"]))
+        rows = [(name, "", task["doc"])]
         rows += [(f"  {step}", about["state"], about["doc"]) for step, about in task["steps"].items()]
-    text.show(text.table(rows, columns_of_a_pipe=80))
+        text.show(text.table(rows, least=(20, 7), columns_of_a_pipe=80))
 
 
 def _options_for_doit(call: Call) -> list[str]:

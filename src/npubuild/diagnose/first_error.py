@@ -15,7 +15,11 @@ _SURE = (
 )
 # These are errors only in a line of the right form.
 _POSSIBLE = ("error: ", "error:root:", "exception: ", "fatal: ", "[error]", " E: ")
-_OF_THE_LOADER = ("cannot open shared object file", "undefined symbol")
+# These are errors unless the line is a warning.
+_LIKELY = (
+    *("cannot open shared object file", "undefined symbol", "not found (required by", ": Cannot exec"),
+    *("NotFoundError: ", "(core dumped)", "^Killed", "^sh: *: not found", ".sh: *: not found"),
+)
 _NOT_ERRORS = ("warning: ", "conftest", "^checking ", "pip's dependency resolver", "(ignored)")
 # One part of a prefix: an indent, a rank, a worker, a time stamp, a log level, or docker's step number.
 _PREFIX = re.compile(
@@ -49,7 +53,7 @@ class FirstError:
         self._searches: list[tuple[Pattern, Callable[[str], object]]] = [
             *((Pattern(text), bool) for text in _SURE),
             *((Pattern(text), _has_an_errors_form) for text in _POSSIBLE),
-            *((Pattern(text), lambda line: not _HARMLESS.search(line)) for text in _OF_THE_LOADER),
+            *((Pattern(text), lambda line: not _HARMLESS.search(line)) for text in _LIKELY),
         ]
 
     def read(self, block: Block) -> None:

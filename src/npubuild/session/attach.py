@@ -1,5 +1,6 @@
 """Watches a run that another process has begun, or stops it."""
 
+import signal
 import time
 from contextlib import closing
 from pathlib import Path
@@ -31,19 +32,19 @@ def attach(workspace: Workspace, purpose: str, options: RunOptions, busy: Worksp
 def _watch(workspace: Workspace, run: Path) -> Event:
     """Returns the last event. Ctrl-C stops the run, as it would in the terminal that began it."""
     shown = 0
-    with closing(Console(lambda: read_activities(run))) as console:
-        while True:
-            try:
-                holder = current_run(workspace)
-                events = read_events(run)
+    on_ctrl_c = signal.signal(signal.SIGINT, lambda *_: ask_to_stop(workspace))
+    try:
+        with closing(Console(lambda: read_activities(run))) as console:
+            while True:
+                holder, events = current_run(workspace), read_events(run)
                 for event in events[shown:]:
-                    shown += 1
                     console(event)
+                shown = len(events)
                 if not holder or holder.run != run:
                     return events[-1]
                 time.sleep(_POLL_SECONDS)
-            except KeyboardInterrupt:
-                ask_to_stop(workspace)
+    finally:
+        signal.signal(signal.SIGINT, on_ctrl_c)
 
 
 def stop(workspace: Workspace) -> str:
