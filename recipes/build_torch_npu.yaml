@@ -6,6 +6,7 @@ summary:
   - ""
   - "Wheel:  {{ install.wheel }}"
   - "Use it: source {{ install.env_sh }}"
+  - {when: settings.wheel == build, then: "To change it, edit {{ clone.checkout }} and run this again."}
   - {when: settings.install_into, then: "Also installed into {{ settings.install_into }}"}
   - when: verify.patched
     then:

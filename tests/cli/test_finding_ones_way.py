@@ -45,6 +45,8 @@ def test_help_lists_the_operator_tasks_and_a_first_build_says_what_is_to_come(re
     tasks = reference.run("help").output.partition("Commands:")[0]
     assert {"build_extension", "build_op_project", "build_opbase", "build_ops_transformer"} < set(tasks.split())
     assert "soc=" in reference.run("help", "build_extension").output
+    assert f"edit {reference.clone} " in reference.first.output
+    assert f"Edit {reference.clone}" in reference.run("shell", "torch_npu:build").output
     notice = reference.first.output.partition("start ")[0]
     assert re.findall(r"^  (\w+):", notice, re.MULTILINE) == ["gcc", "cmake", "torch_npu"]
     numbers = [int(number) for number in re.findall(r"^start .*? \[(\d+)/", reference.first.output, re.MULTILINE)]

@@ -179,7 +179,7 @@ def test_a_branch_is_enough_to_get_its_gcc(ws, tmp_path):
     assert " 3.10 3.11 3.12 3.13\n" in ws.log("hello:a")
 
 
-@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 50))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 50))])
 def test_a_kill_at_any_moment_resumes_to_the_same_wheel(tmp_path, miniatures, reference, seed):
     chance, ws = random.Random(seed), Workspace(tmp_path, miniatures)
     # The long steps have more moments to be killed at.

@@ -12,6 +12,6 @@ def main(call: Call) -> int:
     words = [word for word in call.words[: len(call.words) - len(call.rest)] if not word.startswith("workspace=")]
     words.remove("demo")
     inner = parse([f"workspace={workspace}", "ignore_checks=disk", *words, *call.rest], call.program)
-    if inner.command == "run":
+    if inner.command in ("run", "test"):
         say(f"A demo in {near(workspace)}.", f"{NOTICE}\n")
     return dispatch(inner._replace(words=call.words, isolated=True))

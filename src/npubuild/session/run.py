@@ -13,7 +13,7 @@ from npubuild.recipe.settings import Settings
 from npubuild.session import finish
 from npubuild.session.holding import Say, holding
 from npubuild.session.location import SETTINGS_FILE
-from npubuild.session.memory import ARGUMENT
+from npubuild.session.memory import ARGUMENT, REMEMBERED
 from npubuild.session.options import RunOptions
 from npubuild.session.project import Project
 
@@ -76,6 +76,8 @@ def _show_hidden_settings(settings: Settings, say: Say) -> None:
     for origin in sorted(set(settings.origins.values()) - {ARGUMENT, SETTINGS_FILE}):
         shown = (f"{name}={settings.shown(name)}" for name in settings.origins if settings.origins[name] == origin)
         say(f"settings ({origin}): {' '.join(shown)}")
+    if REMEMBERED in settings.origins.values():
+        say("  To reset a remembered setting, pass its name with no value, as in NAME=")
 
 
 def _nothing_to_do(project: Project, assessor: Assessor, targets: Sequence[str], say: Say) -> int:
