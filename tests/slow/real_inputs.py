@@ -83,7 +83,7 @@ class RealInputs:
             packages += ",python3,python3-venv,python3-dev,libpython3-stdlib"
             options = f"--quiet --variant=extract --arch=arm64 --include={packages}"
             sh(f"mmdebstrap {options} bookworm root {_debian_mirror()}", scratch)
-            sh("ln -sf gcc usr/bin/cc; ln -sf g++ usr/bin/c++; mkdir -p dev proc srv opt mnt tmp", scratch / "root")
+            sh("ln -sf gcc usr/bin/cc; ln -sf g++ usr/bin/c++; mkdir -p dev proc srv mnt tmp", scratch / "root")
             sh("echo root:x:0:0:root:/root:/bin/bash > etc/passwd", scratch / "root")
             return scratch / "root"
 

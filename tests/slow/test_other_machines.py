@@ -23,13 +23,15 @@ _BINFMT = (
 def test_the_demo_passes_on_emulated_aarch64(real, tmp_path):
     """In namespaces of its own, so that this machine's table of emulators stays as it is."""
     root, packages = real.aarch64_root(), real.aarch64_packages()
+    site = root / "usr/local/lib/python3.11/dist-packages"
     inside = "cd /mnt; uname -m; python3 -m npubuild demo"
     script = f"""
         mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
         printf %s {shlex.quote(_BINFMT)} > /proc/sys/fs/binfmt_misc/register
         for name in dev proc; do mount --rbind /$name {root}/$name; done
-        mount --bind {CHECKOUT} {root}/srv; mount --bind {packages} {root}/opt; mount --bind {tmp_path} {root}/mnt
-        exec chroot {root} /usr/bin/env -i PATH=/usr/bin:/bin HOME=/mnt PYTHONPATH=/srv/src:/opt \\
+        mount --bind {CHECKOUT} {root}/srv; mount --bind {tmp_path} {root}/mnt
+        mkdir -p {site}; mount --bind {packages} {site}
+        exec chroot {root} /usr/bin/env -i PATH=/usr/bin:/bin HOME=/mnt PYTHONPATH=/srv/src \\
             PYTHONPYCACHEPREFIX=/var/cache/python sh -ec {shlex.quote(inside)}
     """
     done = subprocess.run(["unshare", "-U", "-r", "-m", "sh", "-ec", script], capture_output=True, text=True)

@@ -57,7 +57,8 @@ def workspace_lock(workspace: Workspace, purpose: str = "") -> Iterator[int]:
             ) from None
         file.truncate(0)
         _stop_file(workspace).unlink(missing_ok=True)
-        command = " ".join(redact(shlex.join([os.path.basename(sys.argv[0]), *sys.argv[1:]])).split())
+        program = os.path.basename(sys.argv[0]).replace("__main__.py", "npubuild")
+        command = " ".join(redact(shlex.join([program, *sys.argv[1:]])).split())
         who = f"pid {os.getpid()} on {os.uname().nodename}, since {time.ctime()} ({command})"
         file.write(os.fsencode(f"{who}\n{purpose}\n"))
         file.flush()
