@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from common.wheel_record import read_record
 from packaging.utils import parse_wheel_filename
 
 from npubuild.api import Problem, step, store
@@ -59,7 +58,8 @@ class Library(TypedDict):
 def examine_library(wheel: zipfile.ZipFile, memory: Path | None) -> Library | None:
     if _MAIN not in wheel.namelist():
         return None
-    identity = f"{wheel.getinfo(_MAIN).CRC} {read_record(wheel).get(_MAIN)}"
+    record = b"".join(wheel.read(name) for name in wheel.namelist() if name.endswith(".dist-info/RECORD"))
+    identity = f"{wheel.getinfo(_MAIN).CRC} {[row for row in record.splitlines() if _MAIN.encode() in row]}"
     known = store.load_as(memory, Library) if memory else None
     if known and known["identity"] == identity:
         return known

@@ -16,13 +16,14 @@ from npubuild.api import Problem, step
 
 # The interpreter has the first kind. The second is CANN's and ATB's, of which the stubs may have only a part.
 _PYTHONS = re.compile(r"_?Py")
-_CANNS = re.compile(r"acl[A-Za-z]|Hccl|Msprof|Aml|_Z(T[ISV])?NK?(3atb|2ge|4gert)")
+_CANNS = re.compile(r"acl[A-Za-z]|Hccl|Msprof|Aml|rt[A-Z]|_Z(T[ISV])?NK?(3atb|2ge|4gert)")
 
 
 class Loading(NamedTuple):
     # The libraries that are loaded with it.
     loaded: set[str]
-    # The libraries and the symbols of CANN that the stubs lack.
+    # The libraries that are not found, and the symbols of CANN that the stubs lack.
+    absent: list[str]
     lacking: list[str]
     # A line for each other symbol that nothing defines.
     faults: list[str]
@@ -32,17 +33,25 @@ def load(library: Path, package: Path, env_sh: str, folders: list[Path]) -> Load
     """As the system's loader would with every symbol bound at once, but without stopping at the first fault."""
     succeeded, said = step.attempt(activated(env_sh, "ldd", "-r", library, then=_finding(folders)))
     if not succeeded:
-        return Loading(set(), [], [said.strip()])
+        return Loading(set(), [], [], [said.strip()])
     loaded = set(map(os.path.realpath, re.findall(r"=> (/\S+)", said)))
     if absent := re.findall(r"^\s*(\S+) => not found", said, re.MULTILINE):
-        return Loading(loaded, absent, [])
+        return Loading(loaded, absent, [], [])
     lacking, faults = [], []
     for symbol, user in dict.fromkeys(re.findall(r"^undefined symbol: ([^\s,]+).*\((.+)\)$", said, re.MULTILINE)):
         if _CANNS.match(symbol):
             lacking.append(symbol)
         elif not _PYTHONS.match(symbol) and Path(user).resolve().is_relative_to(package):
             faults.append(f"{user}: undefined symbol: {symbol}")
-    return Loading(loaded, lacking, faults)
+    return Loading(loaded, [], lacking, faults)
+
+
+def one_more_stub(symbols: list[str]) -> Path:
+    """The library calls some of CANN's functions that it is not linked to, such as those of the runtime."""
+    step.note(f"the stubs lack {len(symbols)} function(s) that are taken to be CANN's, such as {symbols[0]}")
+    Path("more.c").write_text("".join(f"long {symbol}(void) {{ return 0; }}\n" for symbol in dict.fromkeys(symbols)))
+    step.run(["gcc", "-fPIC", "-shared", "more.c", "-o", "libmore.so"])
+    return Path("libmore.so").absolute()
 
 
 def _finding(folders: list[Path]) -> str:
@@ -59,7 +68,9 @@ def main() -> None:
         step.skip("the build made no stub libraries")
         return
     package = next(args.venv.glob("lib/python*/site-packages/torch_npu")).resolve()
-    folders = [args.stubs, package.parent / "torch/lib", package / "lib"]
+    # A conda Python leads the loader to its own libraries, which ldd does not know of.
+    pythons_own = (args.venv / "bin/python").resolve().parents[1] / "lib"
+    folders = [args.stubs, package.parent / "torch/lib", package / "lib", pythons_own]
     # What the import loads is tried as a whole, since one library may take symbols from another that loads it.
     module = next(package.glob("_C.*so"))
     imported = load(module, package, args.env, folders)
@@ -68,13 +79,14 @@ def main() -> None:
     if faults := [fault for each in (imported, *later.values()) for fault in each.faults]:
         print(*dict.fromkeys(faults), sep="\n")
         raise Problem("a library of the wheel uses a symbol that nothing defines")
-    if imported.lacking:
-        step.skip(f"the import needs {imported.lacking[0]}, which the stubs lack")
+    if imported.absent:
+        step.skip(f"the import needs {imported.absent[0]}, which the stubs lack")
         return
     for name, each in later.items():
-        if each.lacking:
-            step.note(f"{name} is not checked: it needs {each.lacking[0]}, which the stubs lack")
-    said = step.output(activated(args.env, "python", "-c", IMPORT, then=_finding([args.stubs])))
+        if each.absent:
+            step.note(f"{name} is not checked: it needs {each.absent[0]}, which the stubs lack")
+    preload = [f"LD_PRELOAD={one_more_stub(imported.lacking)}"] if imported.lacking else []
+    said = step.output(activated(args.env, "env", *preload, "python", "-c", IMPORT, then=_finding([args.stubs])))
     require_version(said, args.wheel)
 
 
