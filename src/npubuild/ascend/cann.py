@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ def _read_cann(root: Path, home: Path) -> Cann | None:
         return None
     inside = home.relative_to(root)
 
+    @cache
     def at(name: str) -> Path:
         return under(root, f"{inside}/{name}")
 

@@ -7,7 +7,6 @@ Nobody waits: while one process makes a header, the others make another or compi
 from __future__ import annotations
 
 import fcntl
-import hashlib
 import marshal
 import os
 import re
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 MIN_USERS = 4
 EXPECTED_BYTES = 400 << 20
 # For each file in a header: its path, its size and times, and the hash of its content.
-Stamp = list[tuple[str, tuple[int, int, int], bytes]]
+Stamp = list[tuple[str, tuple[int, int, int], str]]
 
 
 def compile_with_header(config: Config, compiler: str, command: Command) -> int | None:
@@ -111,8 +110,8 @@ def _pays(config: Config, files: int) -> bool:
 
 
 def _header_for(config: Config, compiler: str, command: Command, includes: tuple[str, ...]) -> str:
-    key = hashlib.sha256(ascii([config["identity"], compiler, os.getcwd(), command.flags, includes]).encode())
-    return os.path.join(config["headers"], key.hexdigest()[:20], "opening.h")
+    key = _sha256(ascii([config["identity"], compiler, os.getcwd(), command.flags, includes]).encode())
+    return os.path.join(config["headers"], key[:20], "opening.h")
 
 
 def _make_once(config: Config, compiler: str, command: Command, includes: tuple[str, ...]) -> bool:
@@ -137,9 +136,15 @@ def _size_and_times(path: str) -> tuple[int, int, int]:
     return info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
-def _content_hash(path: str) -> bytes:
+def _sha256(data: bytes) -> str:
+    import hashlib  # slow to load, and a file outside any group does not need it
+
+    return hashlib.sha256(data).hexdigest()
+
+
+def _content_hash(path: str) -> str:
     with open(path, "rb") as file:
-        return hashlib.sha256(file.read()).digest()
+        return _sha256(file.read())
 
 
 def _is_current(header: str) -> bool:

@@ -7,6 +7,7 @@ only patterns whose words are all there are looked for.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import IO, NamedTuple
 
 BLOCK = 1 << 20
@@ -28,7 +29,9 @@ class Block:
     def __init__(self, start: int, text: bytes) -> None:
         self.start, self.text, self.lower = start, text, text.lower()
         self.words = set(self.lower.translate(_LETTERS_ONLY).split())
-        self.vocabulary = b" ".join(self.words)
+        # Many patterns ask for the same.
+        self.has_fragment = cache(b" ".join(self.words).__contains__)
+        self.has_piece = cache(self.lower.__contains__)
 
 
 def blocks(log: IO[bytes]) -> Iterator[Block]:
@@ -72,8 +75,8 @@ class Pattern:
 
     def hits(self, block: Block, unless: Sequence["Pattern"] = ()) -> Iterator[Hit]:
         text = block.lower
-        possible = self._words <= block.words and all(each in block.vocabulary for each in self._fragments)
-        if not possible or not all(piece in text for piece in self._pieces):
+        possible = self._words <= block.words and all(map(block.has_fragment, self._fragments))
+        if not possible or not all(map(block.has_piece, self._pieces)):
             return
         end = 0
         while (found := text.find(self._longest, end)) >= 0:

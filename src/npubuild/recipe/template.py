@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -107,7 +107,12 @@ def render_shell(script: str, lookup: Lookup) -> str:
 
 
 def names_in_conditions(conditions: Data, place: str = "") -> Iterator[document.Text]:
-    for expression in document.texts(list(conditions) if isinstance(conditions, tuple) else conditions, "'when'"):
+    expressions = document.texts(list(conditions) if isinstance(conditions, tuple) else conditions, "'when'")
+    return _names_in_expressions(expressions, place)
+
+
+def _names_in_expressions(expressions: Iterable[str], place: str) -> Iterator[document.Text]:
+    for expression in expressions:
         at = document.where(expression) or place
         if not _terms(expression):
             fix = "Write NAME, 'not NAME', 'NAME == word' or 'NAME != word', joined by 'or'."
@@ -119,7 +124,7 @@ def names_in(template: Data) -> Iterator[document.Text]:
     """Every name that a template may look up, with its place."""
     if isinstance(template, str):
         if "{{" in template:
-            yield from names_in_conditions(_PLACEHOLDER.findall(template), document.where(template))
+            yield from _names_in_expressions(_PLACEHOLDER.findall(template), document.where(template))
     elif isinstance(template, dict):
         for key, value in template.items():
             yield from names_in_conditions(value) if key == "when" else names_in(value)
