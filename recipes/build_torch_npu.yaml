@@ -6,7 +6,9 @@ summary:
   - ""
   - "Wheel:  {{ install.wheel }}"
   - "Use it: source {{ install.env_sh }}"
-  - {when: settings.wheel == build, then: "To change it, edit {{ clone.checkout }} and run this again."}
+  - {when: settings.source, then: "To change it, edit {{ settings.source }} and run this again."}
+  - when: [settings.wheel == build, not settings.source]
+    then: To change it, edit {{ workspace }}/work/clone/pytorch and run this again.
   - {when: settings.install_into, then: "Also installed into {{ settings.install_into }}"}
   - when: verify.patched
     then:

@@ -10,7 +10,7 @@ from npubuild.report import text
 from npubuild.session.doit_tasks import ask_doit, own_tasks, tasks_to_show
 from npubuild.session.steps import running_steps, state_of
 
-_COLUMNS = 80
+_COLUMNS, _USUAL_NAME_COLUMNS = 80, 20
 
 
 class _Step(TypedDict):
@@ -49,10 +49,12 @@ def main(call: Call) -> int:
 
 def _show(tasks: dict[str, _Task]) -> None:
     """Each task has a table of its own, so that one long name does not take the room of all."""
+    names = [f"  {step}" for task in tasks.values() for step in task["steps"]]
+    least = [min(max(map(len, names), default=0), _USUAL_NAME_COLUMNS)]
     for name, task in tasks.items():
-        text.show(text.table([(name, task["doc"])], least=(20,), columns_of_a_pipe=_COLUMNS))
+        text.show(text.table([(name, task["doc"])], least, columns_of_a_pipe=_COLUMNS))
         if rows := [(f"  {step}", about["state"], about["doc"]) for step, about in task["steps"].items()]:
-            text.show(text.table(rows, least=(20, 7), columns_of_a_pipe=_COLUMNS))
+            text.show(text.table(rows, least, columns_of_a_pipe=_COLUMNS))
 
 
 def _options_for_doit(call: Call) -> list[str]:
