@@ -3,8 +3,10 @@
 doit.cfg hands doit's commands to `Command`. One that names a task of the user's goes back to doit itself.
 """
 
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NoReturn
 
 from doit.cmd_base import DodoTaskLoader
 from doit.loader import get_module
@@ -60,7 +62,17 @@ def _carry_out(words: list[str]) -> int:
     named = [word for word in plain if word in theirs]
     if named and command in ("run", *_SHARED_COMMANDS, *_SHOWING_COMMANDS):
         return _share_with_doit(words, command, named, dodo)
-    return dispatch(parse(words, as_typed("doit"))._replace(dodo=dodo))
+    status = dispatch(parse(words, as_typed("doit"))._replace(dodo=dodo))
+    if all(name.startswith("__") for name in dodo):  # no code of the user's has anything to finish
+        _leave_at_once(status)
+    return status
+
+
+def _leave_at_once(status: int) -> NoReturn:
+    """Taking doit's modules apart would be a thirtieth of a run with nothing to do."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def _share_with_doit(words: list[str], command: str, named: list[str], dodo: Dodo) -> int:
