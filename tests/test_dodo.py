@@ -21,7 +21,8 @@ def output_of(*command, cwd):
     return done.stdout
 
 
-def test_doit_in_the_checkout_is_npubuild(ws):
+def test_doit_in_the_checkout_is_npubuild(ws, monkeypatch):
+    monkeypatch.setenv("PATH", str(DOIT.parent), prepend=":")  # else the usage line has doit's whole path
     ws.recipe("steps: [{name: a, run: ':'}]")
     here = f"workspace={ws.root}"
     for words, expected in [
