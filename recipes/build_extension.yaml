@@ -19,7 +19,9 @@ vars:
   source: "{{ settings.extension or build_extension.example }}"
 
 checks:
-  cann_at_least: 8.5.0
+  cann_at_least: 8.2.RC1
+
+product: "{{ build_extension.wheel }}"
 
 steps:
   - name: example
@@ -45,6 +47,8 @@ steps:
       - --env={{ install.env_sh }}
       - --npu-arch={{ operators.npu_arch }}
       - --soc={{ operators.soc }}
+      - --family={{ operators.ops_soc }}
+      - --dist={{ dist }}
       - --against={{ install.wheel }},{{ torch_npu.sha256 }},{{ host.cann_version }}
     publishes: [wheel, sha256]
 

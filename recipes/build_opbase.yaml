@@ -7,13 +7,16 @@ settings:
     may_be_path: true
     default: https://gitcode.com/cann/opbase.git
   opbase_ref:
-    help: Its branch, tag or commit. Default is the branch of this CANN.
+    help: Its branch, tag or commit. Default is the one of this CANN, or of its series.
     pattern: '\w[\w./+-]*'
   replace_in_cann:
     help: Install opbase into CANN itself, in place of CANN's own. `clean` cannot undo that.
     type: bool
     decides: nothing
     remember: false
+
+vars:
+  tag: v{{ host.cann_version }}
 
 checks:
   cann_at_least: 8.5.0
@@ -22,7 +25,12 @@ steps:
   - name: fetch
     doc: Clone the branch that fits CANN
     after: [system]
-    git: {url: "{{ settings.opbase_repo }}", ref: "{{ settings.opbase_ref or host.cann_version }}", into: source}
+    git:
+      url: "{{ settings.opbase_repo }}"
+      ref: "{{ settings.opbase_ref or build_opbase.tag }}"
+      # Some versions of CANN have only a branch, and some have no ref of their own.
+      other_refs: [{when: not settings.opbase_ref, then: ["{{ host.cann_version }}", "{{ host.cann_series }}.0"]}]
+      into: source
 
   - name: copy
     doc: Copy the checkout to a build tree

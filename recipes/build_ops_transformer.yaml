@@ -63,7 +63,7 @@ steps:
     publishes: [library]
 
   - name: test
-    doc: Check what is loaded; attention against the CPU
+    doc: Check that it loads; attention against the CPU
     check: true
     script:
       - build_ops_transformer/check_attention.py

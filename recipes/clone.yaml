@@ -5,7 +5,7 @@ after: [system]
 
 settings:
   branch:
-    help: The branch, tag, commit or pull request (such as refs/merge-requests/12/head) to build.
+    help: The branch, tag, commit or pull request (such as refs/merge-requests/12/head) to build; or several.
     pattern: &ref '\w[\w./+-]*'
     default: v2.7.1-26.0.0
   based_on:
@@ -74,7 +74,7 @@ steps:
   - name: inspect
     doc: Read the commit and the torch pin
     needs: [fetch]
-    inputs: "{{ clone.tree }}/requirements.txt"
+    inputs: ["{{ clone.tree }}/requirements.txt", "{{ clone.tree }}/version.txt", "{{ clone.tree }}/setup.py"]
     script:
       - clone/inspect_checkout.py
       - "{{ clone.tree }}"

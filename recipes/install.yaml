@@ -34,8 +34,9 @@ steps:
       - install/install_wheel.py
       - --python={{ python.exe }}
       - --dist={{ dist }}
-      - --against={{ torch_npu.sha256 }}
-      - "{{ torch_npu.wheel or python.wheel_files }}"
+      - --against={{ hand_over.sha256 or torch_npu.sha256 }}
+      - {when: hand_over.debug, then: "--debug={{ hand_over.debug }}"}
+      - "{{ hand_over.wheel or torch_npu.wheel or python.wheel_files }}"
     publishes: [wheel]
 
   - name: env
@@ -47,9 +48,11 @@ steps:
       - "{{ install.env_sh }}"
       - --venv={{ python.venv }}
       - --cann={{ host.cann_env }}
+      - {when: host.atb_env, then: ["--atb={{ host.atb_env }}", "--against={{ python.torch }}"]}
       - --libraries={{ gcc.runtime }}:{{ python.library_path }}
       - --work={{ workspace }}/work
       - "{{ host.bisheng_headers }}"
+    env: {LD_LIBRARY_PATH: ["{{ python.library_path }}"]}
     folder: env
     fresh_on: "*"  # so that it is written again when the workspace moves
 

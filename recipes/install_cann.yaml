@@ -3,7 +3,7 @@ doc: Install CANN from files that you have downloaded
 
 settings:
   cann_files:
-    help: The toolkit's .run file and the operator package's.
+    help: The .run files of the toolkit and the operator package, and NNAL's if you need it.
     type: list
     may_be_path: true
     decides: steps

@@ -3,7 +3,7 @@ doc: A private venv
 
 settings:
   python:
-    help: A version such as 3.12, or an interpreter's path. Default is a supported one on the machine.
+    help: A version such as 3.12, or an interpreter's path; or several. Default is a supported one on the machine.
     may_be_path: true
   python_packages:
     help: What the build and CANN need beside torch.
@@ -43,7 +43,8 @@ vars:
     - "{{ settings.extra_python_packages }}"
   cpu_index:
     - {when: settings.wheel == build, then: "{{ clone.index }}"}
-    - {when: [settings.wheel == published, host.arch == x86_64], then: "https://download.pytorch.org/whl/cpu"}
+    - when: [settings.wheel == published, host.arch != aarch64 or not release.arm_cpu_on_pypi]
+      then: https://download.pytorch.org/whl/cpu
 
 checks:
   python:

@@ -44,4 +44,5 @@ steps:
       - {rpm: python3-devel, deb: python3-dev, program: "{{ host.python_header }}", optional: true}
       - {name: ccache, program: /usr/bin/ccache, optional: true, when: settings.ccache}
       - {name: distcc, program: /usr/bin/distcc, optional: true, when: settings.distcc}
+      - {name: patchelf, program: /usr/bin/patchelf, when: settings.manylinux}
       - "{{ settings.extra_packages }}"

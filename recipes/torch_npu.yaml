@@ -6,8 +6,10 @@ after: [clone]
 
 settings:
   build_type:
-    help: "`release`, `debug`, or `dev`: quickest to compile, but not optimised and not reproducible."
-    choices: [release, debug, dev]
+    help: >-
+      `release`; `release_with_debug`, whose debug information is in separate files; `debug`;
+      or `dev`: quickest to compile, but not optimised and not reproducible.
+    choices: [release, release_with_debug, debug, dev]
     default: release
   debug_files:
     help: .cpp files to compile with -O0 -g, by name or by a path that may have `*`.
@@ -66,6 +68,8 @@ steps:
       SOURCE_DATE_EPOCH: "{{ clone.epoch }}"
       TORCH_DEVICE_BACKEND_AUTOLOAD: 0
       DEBUG: [{when: settings.build_type == debug, then: 1}]
+      REL_WITH_DEB_INFO: [{when: settings.build_type == release_with_debug, then: 1}]
+      BUILD_WITHOUT_SHA: [{when: settings.local_version, then: 1}]
       # Python's own link line may carry an absolute RPATH.
       LDSHARED: gcc -shared
       LDCXXSHARED: g++ -shared
@@ -86,6 +90,7 @@ steps:
       - {when: settings.ccache, then: "--stages={{ cache }}/stages"}
       - --unused={{ torch_npu.unused }}
       - --debug-files={{ settings.debug_files }}
+      - --local-version={{ settings.local_version }}
       - {when: settings.build_type == dev, then: --dev}
       - {when: settings.pch, then: --pch}
       - {when: not settings.torchair, then: --upstream=--disable_torchair}

@@ -12,6 +12,8 @@ steps:
       - --python={{ python.version }}
       - --arch={{ host.arch }}
       - --patches={{ clone.applied }}
+      - {when: settings.wheel == build, then: "--sources={{ clone.tree }}"}
+      - {when: [settings.wheel == build, hand_over.is_a_release], then: --release}
       - {when: settings.torchair, then: --torchair}
       - {when: settings.rpc, then: --rpc}
     publishes: [patched]

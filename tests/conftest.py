@@ -1,8 +1,10 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import Workspace
+from slow.real_inputs import RealInputs
 
 from npubuild.demo.inputs import make_inputs
 
@@ -62,3 +64,27 @@ def upstream(tmp_path, demo):
     folder = shutil.copytree(os.path.dirname(demo.settings["repo"]), tmp_path / "upstream")
     demo.configure(repo=folder / "pytorch")
     return folder
+
+
+@pytest.fixture(scope="session")
+def lane(request):
+    """The slow lane's folder."""
+    return Path(request.config.getoption("--slow-dir")).resolve()
+
+
+@pytest.fixture(scope="session")
+def real(lane):
+    return RealInputs(lane)
+
+
+@pytest.fixture(scope="session")
+def real_settings(real):
+    return real.settings()
+
+
+@pytest.fixture(scope="session")
+def built(real, real_settings):
+    """The whole build on real inputs. It resumes, so delete the lane's folder for a run from nothing."""
+    workspace = real.workspace(real_settings)
+    workspace.run("build_torch_npu")
+    return workspace

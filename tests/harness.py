@@ -87,7 +87,7 @@ class Workspace:
 
     @property
     def wheel(self):
-        return max(self.root.glob("dist/*.whl"), key=lambda path: path.stat().st_mtime_ns)
+        return max(self.root.glob("dist/torch_npu-*.whl"), key=lambda path: path.stat().st_mtime_ns)
 
     @property
     def sha256(self):

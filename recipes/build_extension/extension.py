@@ -7,8 +7,10 @@ from pathlib import Path
 from common.activated import activated, add_device_options, has_device
 
 from npubuild.api import (
+    BuildTree,
     Problem,
     build_tree_for,
+    deliver,
     install_offline,
     remove,
     sha256_of,
@@ -22,10 +24,32 @@ CUSTOM_ADD = """
 import sys, torch, torch_npu, op_extension
 left, right = ([(index * step) % 97 + 1 for index in range(8 * 2048)] for step in (7, 13))
 on_device = [torch.tensor(values).int().reshape(8, 2048).npu() for values in (left, right)]
-if op_extension.ops.custom_add(*on_device).cpu().flatten().tolist() != [a + b for a, b in zip(left, right)]:
-    sys.exit("error: custom_add gives other values than the CPU")
-print("custom_add agrees with the CPU")
+found = op_extension.ops.custom_add(*on_device).cpu().flatten().tolist()
+expected = [a + b for a, b in zip(left, right)]
+print(f"custom_add({left[:4]}, {right[:4]}, ...) gives {found[:4]} on the NPU and {expected[:4]} on the CPU")
+if found != expected:
+    at = next((i for i, pair in enumerate(zip(found, expected)) if pair[0] != pair[1]), 0)
+    sys.exit(f"error: custom_add gives other values than the CPU: {found[at : at + 4]}, not {expected[at : at + 4]}")
+print(f"custom_add agrees with the CPU in all {len(expected)} values")
 """
+# The example of op-plugin 7.1.0 to 7.3.0 has this in place of a chip's name, and reads no variable.
+_PLACEHOLDER = b"Ascendxxxyy"
+
+
+def fill_in_the_chip(tree: BuildTree, soc: str) -> None:
+    for name in tree.files:
+        if name.endswith(("CMakeLists.txt", ".cmake")) and _PLACEHOLDER in (text := tree.read(name)):
+            if not soc:
+                fix = "Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392."
+                raise Problem("this extension needs the chip's exact name", fix=fix)
+            write_atomically(tree.root / name, text.replace(_PLACEHOLDER, soc.encode()))
+
+
+def write_npu_smi(tools: Path, chip: str) -> None:
+    """The example of 26.1.0 takes the chip from `npu-smi info`. While it builds, that names the chip to build for."""
+    row = shlex.quote(f"| 0     {chip.removeprefix('Ascend')}    | OK |")
+    real = 'PATH=${PATH#*:} exec npu-smi "$@"'
+    write_script(tools / "npu-smi", f'[ "$*" = info ] || {real}\necho "| NPU   Name | Health |"; echo {row}')
 
 
 def build(args: argparse.Namespace) -> None:
@@ -42,7 +66,9 @@ def build(args: argparse.Namespace) -> None:
         raise Problem("bisheng: command not found", fix="Install CANN's toolkit, or name one with cann=DIR.")
     source, tools = tree.root, Path("bin").absolute()
     tree.reset()
-    # op-plugin's example hard-codes the architecture.
+    fill_in_the_chip(tree, args.soc)
+    write_npu_smi(tools, args.soc or args.family)
+    # op-plugin's example of 26.0.0 hard-codes the architecture.
     rewrite = f"case $word in --npu-arch=*) word=--npu-arch={args.npu_arch};; esac"
     follow_chip = f'for word; do shift; {rewrite}; set -- "$@" "$word"; done'
     write_script(tools / "bisheng", f'{follow_chip}\nexec {shlex.quote(bisheng.splitlines()[-1])} "$@"')
@@ -53,8 +79,9 @@ def build(args: argparse.Namespace) -> None:
     wheels = list(source.glob("dist/*.whl"))
     if len(wheels) != 1:
         raise Problem(f"setup.py left {len(wheels)} wheels in dist/", fix="Its output above should say why.")
-    step.made(wheels[0])
-    step.publish(wheel=wheels[0], sha256=sha256_of(wheels[0]))
+    wheel = deliver(wheels[0], args.dist) if args.dist else wheels[0]
+    step.watch(wheel)
+    step.publish(wheel=wheel, sha256=sha256_of(wheel))
 
 
 def install(args: argparse.Namespace) -> None:
@@ -77,7 +104,8 @@ def test(args: argparse.Namespace) -> None:
     if has_custom_add := any(
         "custom_add" in file.read_text(errors="replace") for file in args.path.glob("op_extension/**/*.py")
     ):
-        step.run(activated(args.env, "python", "-c", CUSTOM_ADD))
+        said = step.output(activated(args.env, "python", "-c", CUSTOM_ADD))
+        step.note("; ".join(line for line in said.splitlines() if line.startswith("custom_add")))
     for file in tests:
         step.run(activated(args.env, "python", file.name), file.parent)
     if not tests and not has_custom_add:
@@ -90,8 +118,9 @@ def main() -> None:
     parser.add_argument("action", choices=actions)
     parser.add_argument("path", type=Path)
     add_device_options(parser)
-    for name in ("npu-arch", "soc", "python"):
-        parser.add_argument(f"--{name}")
+    for name in ("npu-arch", "soc", "family", "python"):
+        parser.add_argument(f"--{name}", default="")
+    parser.add_argument("--dist", type=Path)
     args = parser.parse_args()
     actions[args.action](args)
 

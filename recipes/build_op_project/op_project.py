@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -30,6 +32,12 @@ def read_json(path: Path) -> Any:
         ) from None
 
 
+def _plain_temporary_folder() -> str:
+    """msopgen follows links, and then refuses a path with any other character, such as a Chinese one."""
+    own = os.path.realpath(tempfile.gettempdir())
+    return own if re.fullmatch(r"[\w ./:+~-]+", own, re.ASCII) else "/tmp"
+
+
 def generate(args: argparse.Namespace) -> None:
     project = args.project
     if project.is_dir() and any(project.iterdir()):
@@ -42,7 +50,7 @@ def generate(args: argparse.Namespace) -> None:
             "msopgen needs the chip's exact name", fix="Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392."
         )
     else:
-        with tempfile.TemporaryDirectory() as folder, replacing(project) as draft:
+        with tempfile.TemporaryDirectory(dir=_plain_temporary_folder()) as folder, replacing(project) as draft:
             # A copy, since msopgen objects to a file that others can write to.
             description = Path(folder, "operator.json")
             write_atomically(description, json.dumps(read_json(Path(args.json)), indent=2), 0o640)

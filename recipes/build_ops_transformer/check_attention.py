@@ -42,8 +42,11 @@ def main() -> None:
     elif has_device(args):
         said = step.output(activated(args.env, "python", "-c", ATTENTION + LOADED))
         if f"loaded {os.path.realpath(args.library)}" not in said:
-            fix = "Another package's or CANN's own kernel ran. Check ASCEND_CUSTOM_OPP_PATH after `source env.sh`."
+            fix = "So its kernel cannot have run. Check ASCEND_CUSTOM_OPP_PATH after `source env.sh`."
             raise Problem(f"torch_npu did not load {args.library}", fix=fix)
+        step.note(
+            "the values are right and your library was loaded. That does not prove that its kernel ran, not CANN's"
+        )
 
 
 if __name__ == "__main__":

@@ -4,25 +4,39 @@ import argparse
 import re
 from pathlib import Path
 
+from common.source_versions import own_versions, pinned_torch
 from packaging.version import Version
 
 from npubuild.api import BuildTree, Matrix, Problem, Repository, step
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-# From this release on, PyPI's torch for aarch64 may be a CUDA build too.
-FIRST_CUDA_ON_ARM = Version("2.11")
+# What only some branches need to build, beside python_packages.
+_ALSO_TO_BUILD = re.compile(r"^nanobind\b[^\s#;]*", re.MULTILINE)
 
 
-def torch_requirement(requirements: str, arch: str) -> tuple[str, str]:
+def torch_requirement(tree: Path, expected: str, arch: str, matrix: Matrix) -> tuple[str, str]:
     """The requirement of a CPU build, and the index that it needs besides pip's own, if any."""
-    pin = re.search(r"^torch\s*==\s*([^\s;#]+)", requirements, re.MULTILINE)
-    if not pin:
+    pin = pinned_torch(tree)
+    offered = [version.base_version for version in own_versions(tree)]
+    if pin:
+        torch = pin.public
+    elif offered:
+        torch = expected if expected in offered else offered[0]
+    else:
         raise Problem("requirements.txt does not pin torch", fix="Add a line such as torch==2.7.1.")
-    version = Version(pin[1])
-    if arch == "aarch64" and not version.local and version < FIRST_CUDA_ON_ARM:
-        return f"torch=={version}", ""
-    index = re.search(r"index-url[ =](\S+/cpu)\b", requirements)
-    return f"torch=={version.public}+cpu", index[1] if index else CPU_INDEX
+    if not matrix.needs_cpu_index(torch, arch) and not (pin and pin.local):
+        return f"torch=={torch}", ""
+    named = re.search(r"index-url[ =](\S+/cpu)\b", _text_of(tree / "requirements.txt")) if pin else None
+    return f"torch=={torch}+cpu", named[1] if named else CPU_INDEX
+
+
+def other_requirements(tree: Path) -> list[str]:
+    found = [line for path in sorted(tree.glob("requirements*.txt")) for line in _ALSO_TO_BUILD.findall(_text_of(path))]
+    return list(dict.fromkeys(found))
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def require_whole(tree: Path, prefix: str = "") -> None:
@@ -38,10 +52,10 @@ def require_whole(tree: Path, prefix: str = "") -> None:
             require_whole(tree, path)
 
 
-def warn_of_another_release(requirement: str, expected_torch: str, gcc: str) -> None:
+def warn_of_another_release(requirement: str, expected_torch: str, gcc: str, matrix: Matrix) -> None:
     """GCC and Python are chosen from the settings, before the sources are there."""
     torch = Version(requirement.removeprefix("torch==")).base_version
-    needed = Matrix(step.data_file("matrix.yaml")).find(f"v{torch}", "master")
+    needed = matrix.find(f"v{torch}", "master")
     if expected_torch not in ("", torch) or needed.gcc != gcc:
         step.warn(
             f"the sources pin torch {torch}, but GCC {gcc} and Python were chosen for another; pass based_on=v{torch}"
@@ -73,12 +87,14 @@ def main() -> None:
     commit, epoch = repository.git("log", "-1", "--no-show-signature", "--format=%H %ct").split()
     require_whole(tree)
     require_no_pointers(tree, checkout)
-    requirement, index = torch_requirement((tree / "requirements.txt").read_text(encoding="utf-8-sig"), args.arch)
+    matrix = Matrix(step.data_file("matrix.yaml"))
+    requirement, index = torch_requirement(tree, args.expected_torch, args.arch, matrix)
     if args.gcc:
-        warn_of_another_release(requirement, args.expected_torch, args.gcc)
+        warn_of_another_release(requirement, args.expected_torch, args.gcc, matrix)
+    others = other_requirements(tree)
     if not args.commits:  # a copy of the first release's recipe
         step.watch(tree / "requirements.txt", repository.git_path("HEAD"), repository.git_path("logs/HEAD"))
-    step.publish(commit=commit, epoch=epoch, torch=requirement, index=index)
+    step.publish(commit=commit, epoch=epoch, torch=[requirement, *others] if others else requirement, index=index)
 
 
 if __name__ == "__main__":

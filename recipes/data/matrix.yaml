@@ -1,5 +1,6 @@
 # From upstream's COMPATIBILITY.md, release notes, build guides and ci/build.sh, and CANN's release notes,
-# as of August 2026. docs/compatibility.md is generated from this file.
+# as of August 2026, and from the notes of the 26.2.0 series and PyPI in December.
+# docs/compatibility.md is generated from this file.
 
 # branch: [CANN, published torch_npu, the Pythons that ci/build.sh accepts]
 releases:
@@ -30,19 +31,64 @@ releases:
   v2.7.1-7.3.0: [8.5.0, 2.7.1.post2, 3.9-3.13]
   v2.7.1-26.0.0: [9.0.0, 2.7.1.post4, 3.9-3.13]
   v2.7.1-26.1.0: [9.1.0, 2.7.1.post8, 3.9-3.13]
+  v2.7.1-26.2.0: [9.2.0, 2.7.1.post11, 3.9-3.13]
   v2.8.0-7.2.0: [8.3.RC1, 2.8.0, 3.9-3.11]
   v2.8.0-7.3.0: [8.5.0, 2.8.0.post2, 3.9-3.13]
   v2.8.0-26.0.0: [9.0.0, 2.8.0.post4, 3.9-3.13]
   v2.9.0-7.3.0: [8.5.0, 2.9.0, 3.9-3.13]
   v2.9.0-26.0.0: [9.0.0, 2.9.0.post2, 3.9-3.13]
   v2.9.0-26.1.0: [9.1.0, 2.9.0.post6, 3.9-3.13]
+  v2.9.0-26.2.0: [9.2.0, 2.9.0.post9, 3.10-3.14]
+  v2.9.1-26.0.0: [9.0.0, 2.9.1, 3.10-3.11]
   v2.10.0-26.0.0: [9.0.0, 2.10.0, 3.9-3.13]
   v2.10.0-26.1.0: [9.1.0, 2.10.0.post4, 3.9-3.13]
+  v2.10.0-26.2.0: [9.2.0, 2.10.0.post7, 3.10-3.14]
   v2.11.0-26.1.0: [9.1.0, 2.11.0, 3.9-3.13]
+  v2.11.0-26.2.0: [9.2.0, 2.11.0.post3, 3.10-3.14]
   v2.12.0-26.1.0: [9.1.0, 2.12.0, 3.9-3.13]
+  v2.12.0-26.2.0: [9.2.0, 2.12.0.post3, 3.10-3.14]
+  v2.13.0-26.2.0: [9.2.0, 2.13.0, 3.10-3.14]
+  v2.14.0-26.2.0: [9.2.0, 2.14.0, 3.10-3.14]
   master: [9.1.0, "", 3.10-3.14]
 
 master_torch: 2.13.0
+
+# The later torch_npu that each of these branches has published. It was the version at the branch's head.
+later_wheels:
+  v2.7.1-26.0.0: 2.7.1.post6
+  v2.7.1-26.1.0: 2.7.1.post10
+  v2.8.0-26.0.0: 2.8.0.post5
+  v2.9.0-26.0.0: 2.9.0.post4
+  v2.9.0-26.1.0: 2.9.0.post8
+  v2.10.0-26.0.0: 2.10.0.post2
+  v2.10.0-26.1.0: 2.10.0.post6
+  v2.11.0-26.1.0: 2.11.0.post2
+  v2.12.0-26.1.0: 2.12.0.post2
+
+# The start of a tag, and the torch_npu versions in its tags. The rest is -pytorch and the version of torch.
+tags:
+  v7.2.0: [2.6.0.post3, 2.7.1, 2.8.0]
+  v7.2.0.1: [2.6.0.post4, 2.7.1.post1, 2.8.0.post1]
+  v7.3.0: [2.6.0.post5, 2.7.1.post2, 2.8.0.post2, 2.9.0]
+  v7.3.1: [2.6.0.post6, 2.7.1.post3, 2.8.0.post3, 2.9.0.post1]
+  v26.0.0: [2.7.1.post4, 2.8.0.post4, 2.9.0.post2, 2.10.0]
+  v26.0.1: [2.7.1.post6, 2.8.0.post5, 2.9.0.post4, 2.10.0.post2]
+  v26.1.0: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0]
+
+# From each tag's requirements.txt and Dockerfile, newest first. The first three state no Pythons: those are v0.23.0's.
+vllm_ascend:
+  main: {vllm: 0.27.1, torch_npu: 2.10.0.post4, cann: 9.1.0, python: 3.10-3.12}
+  v0.25.1rc1: {vllm: 0.25.1, torch_npu: 2.10.0.post2, cann: 9.0.1, python: 3.10-3.12}
+  v0.24.0rc1: {vllm: 0.24.0, torch_npu: 2.10.0.post2, cann: 9.0.1, python: 3.10-3.12}
+  v0.23.0: {vllm: 0.23.0, torch_npu: 2.10.0.post4, cann: 9.1.0, python: 3.10-3.12}
+  v0.22.1rc1: {vllm: 0.22.1, torch_npu: 2.10.0, cann: 9.0.0, python: 3.10-3.12}
+  v0.20.2rc1: {vllm: 0.20.2, torch_npu: 2.10.0, cann: 9.0.0, python: 3.10-3.11}
+  v0.18.0: {vllm: 0.18.0, torch_npu: 2.9.0, cann: 8.5.1, python: 3.10-3.11}
+  v0.13.0: {vllm: 0.13.0, torch_npu: 2.8.0.post2, cann: 8.5.0, python: 3.10-3.11}
+  v0.11.0: {vllm: 0.11.0, torch_npu: 2.7.1, cann: 8.3.RC2, python: 3.9-3.11}
+
+# From this torch on, PyPI's build for aarch64 is not the CPU one either.
+cpu_index_everywhere_from: 2.11.0
 
 # gcc is the one that npubuild builds. its_gcc and its_cmake are upstream's documents, as aarch64 / x86_64.
 torch:
@@ -54,11 +100,13 @@ torch:
   2.6.0: {python: 3.9-3.11, gcc: 11.2.0, its_gcc: 11.2.0 / 9.3.1, its_cmake: ">=3.31 / >=3.18", abi: 1 / 0}
   2.7.1: {python: 3.9-3.13, gcc: 11.2.0, its_gcc: 11.2.0, its_cmake: 3.31.1 / 3.18.4, abi: "1"}
   2.8.0: {python: 3.9-3.13, gcc: 13.3.0, its_gcc: 13.3.0, its_cmake: 4.0.3 / 3.18.4, abi: "1"}
-  2.9.0: {python: 3.10-3.13, gcc: 13.3.0, its_gcc: 13.3.0, its_cmake: 4.0.3 / 3.18.4, abi: "1"}
-  2.10.0: {python: 3.10-3.13, gcc: 13.3.0, its_gcc: 13.3.0, its_cmake: 4.0.3 / 3.18.4, abi: "1"}
+  2.9.0: {python: 3.10-3.14, gcc: 13.3.0, its_gcc: 13.3.0, its_cmake: 4.0.3 / 3.18.4, abi: "1"}
+  2.9.1: {python: 3.10-3.11, gcc: 13.3.0, its_gcc: 13.3.1, its_cmake: not stated, abi: "1"}
+  2.10.0: {python: 3.10-3.14, gcc: 13.3.0, its_gcc: 13.3.0, its_cmake: 4.0.3 / 3.18.4, abi: "1"}
   2.11.0: {python: 3.10-3.14, gcc: 13.3.0, its_gcc: 13.3.1, its_cmake: 4.3.2 / 3.18.4, abi: "1"}
   2.12.0: {python: 3.10-3.14, gcc: 13.3.0, its_gcc: 13.3.1, its_cmake: 4.3.2 / 3.18.4, abi: "1"}
   2.13.0: {python: 3.10-3.14, gcc: 13.3.0, its_gcc: 13.3.1, its_cmake: 4.3.2 / 3.18.4, abi: "1"}
+  2.14.0: {python: 3.10-3.14, gcc: 13.3.0, its_gcc: 13.3.0, its_cmake: 4.4.3 / not read, abi: "1"}
 
 # Of gcc-VERSION.tar.gz.
 gcc_sha256:
@@ -69,9 +117,10 @@ gcc_sha256:
 also_fits_cann:
   "7.1": [8.0.RC2, 8.0.RC3, 8.0.0, 8.1.RC1, 8.2.RC1, 8.3.RC1]
   "7.2": [8.0.RC2, 8.0.RC3, 8.0.0, 8.1.RC1, 8.2.RC1, 8.3.RC1]
-  "7.3": [8.0.0, 8.1.RC1, 8.2.RC1, 8.3.RC1, 8.5.x, 9.0.x, 9.1.x]
-  "26.0": [8.1.RC1, 8.2.RC1, 8.3.RC1, 8.5.x, 9.0.x, 9.1.x]
-  "26.1": [8.5.x, 9.0.x, 9.1.x]
+  "7.3": [8.0.0, 8.1.RC1, 8.2.RC1, 8.3.RC1, 8.5.x, 9.0.x, 9.1.x, 9.2.x]
+  "26.0": [8.1.RC1, 8.2.RC1, 8.3.RC1, 8.5.x, 9.0.x, 9.1.x, 9.2.x]
+  "26.1": [8.5.x, 9.0.x, 9.1.x, 9.2.x]
+  "26.2": [8.5.x, 9.0.x, 9.1.x, 9.2.x]
 
 # CANN: the drivers that it is declared to fit.
 drivers:

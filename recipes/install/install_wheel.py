@@ -7,17 +7,26 @@ from pathlib import Path
 
 from update_install import update_install
 
-from npubuild.api import deliver, install_offline, sha256_of, step
+from npubuild.api import deliver, install_offline, replacing, sha256_of, step
 
 
 def install_exactly(python: str, wheel: Path) -> None:
     install_offline(python, "--no-deps", "--force-reinstall", wheel)
 
 
+def add_debug_information(archive: Path, wheel: Path, site: Path) -> None:
+    beside = wheel.with_name(f"{wheel.name}.debug.zip")
+    with replacing(beside) as draft:
+        shutil.copyfile(archive, draft)
+    shutil.unpack_archive(archive, site)
+    step.watch(beside)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--python", type=Path)
     parser.add_argument("--dist", type=Path)
+    parser.add_argument("--debug", type=Path, help="a zip file with the libraries' debug information")
     parser.add_argument("--against", help="the wheel's hash, so that it is in the step's key")
     parser.add_argument("wheels", type=Path, nargs="+", help="the one that was built, or all that were fetched")
     args = parser.parse_args()
@@ -33,6 +42,8 @@ def main() -> None:
         install_exactly(str(args.python), copy)
     else:
         print(f"{written} file(s) differ from the installed ones, and were written")
+    if args.debug:
+        add_debug_information(args.debug, copy, site)
     step.measured(pip_seconds=time.monotonic() - started)
     print(f"sha256 {sha256}")
     step.watch(copy, *site.glob("torch_npu*.dist-info/RECORD"))

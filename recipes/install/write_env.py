@@ -1,22 +1,24 @@
-"""Writes env.sh, which gives a shell the venv, CANN, the right libstdc++, and the operator packages."""
+"""Writes env.sh, which gives a shell the venv, CANN and NNAL, the right libstdc++, and the operator packages."""
 
 import argparse
 from pathlib import Path
 from shlex import quote
 
 from common.activated import prepend
+from common.torch_abi import cxx11_abi_of
 
 from npubuild.api import Problem, step, write_atomically
 
 HEADER = "# Written by npubuild. In bash: source env.sh\n"
 
 
-def script(venv: str, cann: str, libraries: list[str], headers: list[str], work: str) -> str:
+def script(venv: str, cann: str, atb: str, libraries: list[str], headers: list[str], work: str) -> str:
     lines = [
         HEADER,
         "# CANN's scripts read variables that are not set.\n",
         "_npubuild_options=$-\nset +eu\n",
         f"source {quote(cann)}\n" if cann else "# No CANN was found. Once there is one, run the build again.\n",
+        f"source {quote(atb)} --cxx_abi={cxx11_abi_of(f'{venv}/bin/python')}\n" if atb else "",
         f"for _npubuild_part in {quote(work)}/*/activate.sh; do\n",
         '    [ -f "$_npubuild_part" ] && source "$_npubuild_part"\ndone\n',
         "case $_npubuild_options in *e*) set -e;; *) set +e;; esac\n",
@@ -39,12 +41,14 @@ def main() -> None:
     parser.add_argument("target", type=Path)
     for name in ("venv", "cann", "libraries", "work"):
         parser.add_argument(f"--{name}")
+    parser.add_argument("--atb", default="")
+    parser.add_argument("--against", help="which torch it is, so that this is in the step's key")
     parser.add_argument("headers", nargs="*")
     args = parser.parse_intermixed_args()
     if args.target.exists() and not args.target.read_bytes().startswith(HEADER.encode()):
         raise Problem("this file was not written by npubuild", where=args.target, fix="Rename it, and run again.")
     libraries = [folder for folder in args.libraries.split(":") if folder]
-    write_atomically(args.target, script(args.venv, args.cann, libraries, args.headers, args.work))
+    write_atomically(args.target, script(args.venv, args.cann, args.atb, libraries, args.headers, args.work))
     step.made(args.target)
 
 

@@ -1,4 +1,4 @@
-"""Installs CANN's toolkit and operator package from .run files, after checking that they fit this machine."""
+"""Installs CANN's toolkit, operator package and NNAL from .run files, after checking that they fit this machine."""
 
 import argparse
 import os
@@ -7,16 +7,23 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from common.activated import activated
 from common.chips import chip_named
 
 from npubuild.api import SUPPORTED, Matrix, Problem, find_canns, step
 
-_NAME = re.compile(r"Ascend-cann-(?:toolkit|kernels-(\w+?)|(\w+?)-ops)_(\d[\w.-]*)_linux(?:-(aarch64|x86_64))?\.run")
+_NAME = re.compile(
+    r"(?:Ascend-cann-(?P<part>toolkit|nnal)|Ascend-cann-kernels-(?P<old>\w+?)|Ascend-cann-(?P<new>\w+?)-ops"
+    r"|Atlas-(?P<atlas>A3)-cann-kernels)_(?P<version>\d[\w.-]*)_linux(?:-(?P<arch>aarch64|x86_64))?\.run"
+)
+# In the order in which they are installed.
+_PARTS = ("toolkit", "operators", "nnal")
 
 
 class Installer(NamedTuple):
     path: Path
-    # Empty for the toolkit.
+    part: str
+    # Only an operator package has one.
     chip: str
     version: str
     arch: str
@@ -25,16 +32,17 @@ class Installer(NamedTuple):
 def read_name(path: Path) -> Installer:
     named = _NAME.fullmatch(path.name)
     if not named:
-        fix = "Pass the toolkit and an operator package under their own names. The driver is not npubuild's to touch."
-        raise Problem("this is neither CANN's toolkit nor an operator package", where=path, fix=fix)
+        fix = "Pass them under their own names. The driver is not npubuild's to touch."
+        raise Problem("this is neither CANN's toolkit, an operator package nor NNAL", where=path, fix=fix)
     if not path.is_file():
         raise Problem("there is no such file", where=path, fix="Correct cann_files=.")
-    return Installer(path, (named[1] or named[2] or "").lower(), named[3], named[4] or "")
+    chip = named["old"] or named["new"] or named["atlas"] or ""
+    return Installer(path, named["part"] or "operators", chip.lower(), named["version"], named["arch"] or "")
 
 
 def check_fit(installers: list[Installer], arch: str, chip: str, driver: str) -> None:
     toolkit, *others = installers
-    if toolkit.chip or not all(each.chip for each in others):
+    if toolkit.part != "toolkit" or any(each.part == "toolkit" for each in others):
         raise Problem(
             "cann_files= must name exactly one toolkit", fix="Add Ascend-cann-toolkit_*.run, or drop the others."
         )
@@ -49,7 +57,7 @@ def check_fit(installers: list[Installer], arch: str, chip: str, driver: str) ->
             )
         if each.version != toolkit.version:
             step.warn(f"{each.path.name} is not of the toolkit's version, {toolkit.version}")
-    if not others:
+    if not any(each.chip for each in others):
         step.warn("without an operator package, CANN can compile but not run operators")
     if not driver:
         step.warn("no driver was found: CANN will compile, but no device can be used")
@@ -59,6 +67,13 @@ def check_fit(installers: list[Installer], arch: str, chip: str, driver: str) ->
         step.warn(support.why)
 
 
+def installed_env(prefix: Path) -> Path:
+    installed = find_canns(Path("/"), str(prefix))
+    if not installed or not installed[0].set_env:
+        raise Problem("the installer left no CANN", where=prefix, fix="Its output above should say why.")
+    return Path(installed[0].set_env)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("files", type=Path, nargs="+")
@@ -66,7 +81,7 @@ def main() -> None:
     for name in ("arch", "chip", "driver"):
         parser.add_argument(f"--{name}")
     args = parser.parse_args()
-    installers = sorted((read_name(path.absolute()) for path in args.files), key=lambda each: each.chip)
+    installers = sorted((read_name(path.absolute()) for path in args.files), key=lambda each: _PARTS.index(each.part))
     check_fit(installers, args.arch, args.chip, args.driver)
     # An install that was cut short may go on. Anything else there is another CANN.
     claim, version = args.prefix / ".npubuild-cann", installers[0].version
@@ -80,11 +95,11 @@ def main() -> None:
     # The installers need a python3 that has pip.
     env = {**os.environ, "PATH": f"{Path(sys.executable).resolve().parent}:{os.environ['PATH']}"}
     for each in installers:  # --quiet accepts the licence, as the user has
-        step.run(["bash", each.path, "--install", "--quiet", f"--install-path={args.prefix}"], Path(env["TMPDIR"]), env)
-    installed = find_canns(Path("/"), str(args.prefix))
-    if not installed or not installed[0].set_env:
-        raise Problem("the installer left no CANN", where=args.prefix, fix="Its output above should say why.")
-    step.made(Path(installed[0].set_env))
+        command: step.Command = ["bash", each.path, "--install", "--quiet", f"--install-path={args.prefix}"]
+        if each.part == "nnal":  # it finds the toolkit by its variables
+            command = activated(installed_env(args.prefix), *command)
+        step.run(command, Path(env["TMPDIR"]), env)
+    step.made(installed_env(args.prefix))
 
 
 if __name__ == "__main__":

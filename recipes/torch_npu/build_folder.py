@@ -160,7 +160,7 @@ class BuildFolder:
         known = self.state.get("ambiguous_headers")
         if known is not None and compiled.keys() >= set(headers) and sources.keys() >= set(known):
             return
-        ambiguous = _sharing_a_name(headers, self._options.venv.glob("lib/*/site-packages/torch/include"))
+        ambiguous = sharing_a_name(headers, self._options.venv)
         if known is not None and set(ambiguous) - set(known):
             step.note("a new header may hide an old one, so every file is compiled again")
             self._remove_all([*objects_of(self.path), *self.extension_modules(), self.path / "npubuild/headers"])
@@ -185,11 +185,11 @@ def _uses_date(path: Path) -> bool:
     return b"__DATE__" in text or b"__TIME__" in text
 
 
-def _sharing_a_name(headers: list[str], other_folders: Iterable[Path]) -> list[str]:
-    """The headers that have the name of another one, here or in the other folders."""
+def sharing_a_name(headers: list[str], venv: Path) -> list[str]:
+    """The headers that have the name of another one, here or in the venv's torch."""
     counts: Mapping[str, int] = Counter(map(os.path.basename, headers))
     elsewhere = set()
-    for folder in other_folders:
+    for folder in venv.glob("lib/*/site-packages/torch/include"):
         for _, _, names in os.walk(folder):
             elsewhere.update(names)
     return sorted(name for name in headers if counts[os.path.basename(name)] > 1 or os.path.basename(name) in elsewhere)

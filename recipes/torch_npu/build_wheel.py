@@ -14,13 +14,14 @@ from typing import TypedDict
 
 import signposts
 import upstream_tools
-import wheel_file
 from build_folder import NOTES, BuildFolder
+from common import wheel_file
 from increments import NeedsScript, increment_for
 from library import Library
 from options import Options, read_options
 from stages import Stages
 from upstream_script import UpstreamScript
+from version_macro import macros_with_users
 
 from npubuild.api import File, Launcher, build_tree_for, empty_folder, remove, sha256_of, step, store, write_atomically
 
@@ -146,8 +147,10 @@ class Build:
         empty_folder(self.stubs)
         for name in filter(_STUB.fullmatch, self.folder.output()):
             shutil.copy(self.tree.root / name, self.stubs)
-        label = _DEV_LABEL if self.options.dev else ""
-        return wheel_file.repack(packed, self.wheels, self.stages.epoch, self.last_wheel, label)
+        labels = [] if self.options.local_version in ("", "none") else [self.options.local_version]
+        if self.options.dev:
+            labels.append(_DEV_LABEL)
+        return wheel_file.repack(packed, self.wheels, self.stages.epoch, self.last_wheel, ".".join(labels))
 
     def leave_the_last_wheel_behind(self) -> None:
         if self.last:
@@ -160,7 +163,9 @@ class Build:
         self.is_tree_as_left = self.folder.begin(self.stages.sources)
         if not self.is_tree_as_left:
             self.leave_the_last_wheel_behind()
-        self.launcher, jobs = upstream_tools.install(self.options, self.tree, self.stages.sources, self.folder)
+        macros = macros_with_users(self.tree, self.stages.sources, NOTES / "macros.json")
+        ambiguous_headers = self.folder.state["ambiguous_headers"]
+        self.launcher, jobs = upstream_tools.install(self.options, self.tree.root, macros, ambiguous_headers)
         return Library(self.options, self.tree, self.stages, self.folder, self.launcher, jobs)
 
     def finish_compiling(self) -> None:

@@ -37,7 +37,7 @@ class Library:
         build = self._open()
         products = {name: self._packages / f"torch_npu/lib/lib{name}.so" for name in build.targets}
         products = {name: path for name, path in products.items() if path.exists()}
-        if not products or not build.compiles_everything or not build.targets_to_compile() <= products.keys():
+        if not products or not build.compiles_everything or not build.targets_to_link() <= products.keys():
             raise NeedsScript("more than the shared libraries must be built again")
         self._compile(build, edited, {})
         step.begin_stage("link")

@@ -1,4 +1,4 @@
-"""What the recipe passes to build_wheel.py."""
+"""What the recipes pass to build_wheel.py and build_libtorch.py."""
 
 import argparse
 from pathlib import Path
@@ -8,12 +8,16 @@ class Options(argparse.Namespace):
     work: Path
     venv: Path
     gcc_home: Path
+    # Only for libtorch_npu, which is built in a copy and delivered at once.
+    sources: Path
+    dist: Path
     # The cache's folders for objects and for whole stages. They are None if nothing is to be shared.
     ccache: Path | None
     stages: Path | None
     python: str
     gcc_identity: str
     cmake: str
+    local_version: str
     jobs: int
     pch: bool
     dev: bool
@@ -30,7 +34,7 @@ def _words(text: str) -> list[str]:
 
 def read_options() -> Options:
     parser = argparse.ArgumentParser()
-    for name in ("work", "venv", "gcc-home", "ccache", "stages"):
+    for name in ("work", "venv", "gcc-home", "ccache", "stages", "sources", "dist"):
         parser.add_argument(f"--{name}", type=Path)
     for name in ("python", "gcc-identity", "cmake"):
         parser.add_argument(f"--{name}")
@@ -39,6 +43,7 @@ def read_options() -> Options:
     for name in ("distcc", "debug-files"):
         parser.add_argument(f"--{name}", type=_words, default=[])
     parser.add_argument("--unused", type=_words, default=["third_party/op-plugin/examples"])
+    parser.add_argument("--local-version", default="")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--upstream", action="append", default=[])
     parser.add_argument("--against", help="what else the wheel depends on, so that it is in the step's key")

@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 import upstream_tools
-import wheel_file
 from build_folder import BuildFolder
+from common import wheel_file
 from library import Library
 from options import Options
+from script_flags import flags_for
 from stages import Stages
 
 from npubuild.api import BuildTree, File, Problem, read_file, step, write_file
@@ -53,7 +54,7 @@ class UpstreamScript:
         return wheels[0]
 
     def _follow(self, answers: Path, pipe: int) -> int:
-        command = ["bash", "ci/build.sh", f"--python={self._options.python}", *self._options.upstream]
+        command = ["bash", "ci/build.sh", *flags_for(self._tree.root, self._options)]
         print("$", *command, flush=True)
         env = os.environ | {upstream_tools.ANSWERS_VARIABLE: str(answers)}
         # By its path, a program reaches the script's output even if its own has been redirected.

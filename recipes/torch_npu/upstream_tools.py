@@ -5,15 +5,12 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
-from build_folder import BuildFolder
 from options import Options
-from stages import Sources
-from version_macro import macros_with_users
 
 from npubuild.api import (
-    BuildTree,
     Launcher,
     digest_of,
     empty_folder,
@@ -38,20 +35,22 @@ ask() {{
 HIDDEN = frozenset({"patchelf", "eu-strip", "ninja", "ninja-build"})
 
 
-def install(options: Options, tree: BuildTree, sources: Sources, folder: BuildFolder) -> tuple[Launcher, int]:
+def install(
+    options: Options, root: Path, macros: Mapping[str, list[str]], ambiguous_headers: list[str]
+) -> tuple[Launcher, int]:
     """Puts them on this process's PATH. Returns the compilers' launcher, and the job count."""
-    tools, venv = options.work / "bin", options.venv
+    tools, venv, build = options.work / "bin", options.venv, root / "build"
     # The second is upstream's own map, which GCC 11 would otherwise let the first override.
-    maps = {str(tree.root): ".", f"{tree.root}/": "", str(venv): "/venv", str(venv.resolve()): "/venv"}
+    maps = {str(root): ".", f"{root}/": "", str(venv): "/venv", str(venv.resolve()): "/venv"}
     if options.gcc_home != Path("/usr"):
         maps[str(options.gcc_home)] = "/gcc"
     launcher = Launcher(
         compilers={"gcc": os.environ["CC"], "g++": os.environ["CXX"]},
         identity=options.gcc_identity,
-        salt=digest_of(folder.state["ambiguous_headers"]),
-        build=folder.path,
+        salt=digest_of(ambiguous_headers),
+        build=build,
         prefix_maps=maps,
-        macros=macros_with_users(tree, sources, folder.path / "npubuild/macros.json"),
+        macros=macros,
         jobs=options.jobs,
         precompile=options.pch,
         object_cache=options.ccache,
@@ -67,7 +66,7 @@ def install(options: Options, tree: BuildTree, sources: Sources, folder: BuildFo
         env["LD_LIBRARY_PATH"] = f"{os.environ.get('LD_LIBRARY_PATH', '')}:{own.library_path}".lstrip(":")
     _write_cmake(tools, options.cmake)
     _write_bash(tools)
-    _write_make(tools, folder.path, jobs)
+    _write_make(tools, build, jobs)
     # The venv stays as it is: a Python that is started through a link elsewhere is not in its venv.
     rest = ":".join(each for each in os.get_exec_path() if each != f"{venv}/bin")
     path = f"{tools}:{venv}/bin:{path_without_hidden(rest, options.work / 'path')}"
@@ -111,6 +110,7 @@ for word; do
 done
 exec {_real("make")} "$@\""""
     write_script(tools / "make", text)
+    link(tools / "gmake", "make")  # newer branches run `cmake --build`, which looks for this name first
 
 
 def _real(program: str) -> str:

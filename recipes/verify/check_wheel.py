@@ -79,15 +79,17 @@ def examine_library(wheel: zipfile.ZipFile, memory: Path | None) -> Library | No
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("wheel", type=Path)
-    for name in ("python", "arch", "patches"):
+    for name in ("python", "arch", "patches", "sources"):
         parser.add_argument(f"--{name}", default="")
-    for name in ("torchair", "rpc"):
+    for name in ("torchair", "rpc", "release"):
         parser.add_argument(f"--{name}", action="store_true")
     args = parser.parse_args()
+    # The oldest branches have no RPC framework.
+    has_rpc = args.rpc and (not args.sources or Path(args.sources, "third_party/Tensorpipe").exists())
     with zipfile.ZipFile(args.wheel) as wheel:
         faults = [
             *tag_faults(args.wheel.name, args.python, args.arch),
-            *content_faults(wheel, args.arch, args.torchair, args.rpc),
+            *content_faults(wheel, args.arch, args.torchair, has_rpc),
         ]
         library = examine_library(wheel, None if step.occasion()["afresh"] else Path("library.json"))
     if library and "libhccl.so" not in library["needed"]:
@@ -98,6 +100,8 @@ def main() -> None:
     if faults:
         raise Problem("\n  ".join([f"{args.wheel.name} is not right:", *faults]), fix="Try `npubuild clean torch_npu`.")
     print(f"the wheel is {'patched' if patched else 'unpatched'}")
+    if patched and args.release:
+        step.warn(f"THIS RELEASE WHEEL HOLDS A DEBUGGING PATCH: every clone prints '{LOG_LINE}'. Pass patches=none")
     step.publish(patched=patched)
 
 

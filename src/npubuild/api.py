@@ -11,7 +11,7 @@ from npubuild.compile.stale import changed_outside, objects_of, objects_that_rea
 from npubuild.document import load as load_yaml
 from npubuild.errors import Problem
 from npubuild.files import digest_of, empty_folder, link, remove, replacing, sha256_of, write_atomically
-from npubuild.host.pip import install_offline
+from npubuild.host.pip import install_offline, run_pip
 from npubuild.host.pythons import choose as choose_python
 from npubuild.host.pythons import find_pythons
 from npubuild.host.pythons import probe as probe_python
@@ -54,6 +54,7 @@ __all__ = [
     "remote_name",
     "remove",
     "replacing",
+    "run_pip",
     "set_aside",
     "sha256_of",
     "step",

@@ -40,6 +40,8 @@ class Job(NamedTuple):
     pins: Sequence[Pin] = ()
     # A folder of npubuild's own. If the step is stopped, the files that it was writing there are deleted.
     scratch: str = ""
+    # Files for bash to source. The step has the environment that they leave.
+    activate: Sequence[str] = ()
 
     @property
     def pin(self) -> Pin:
@@ -67,7 +69,8 @@ class Job(NamedTuple):
 
 def as_user(*names: str) -> dict[str, str]:
     """The step's environment with the user's own home, where pip and git find their settings and logins."""
-    return {**os.environ, **{name: _STARTED_WITH[name] for name in ("HOME", *names) if name in _STARTED_WITH}}
+    wanted = ("HOME", "GIT_CONFIG_GLOBAL", *names)
+    return {**os.environ, **{name: _STARTED_WITH[name] for name in wanted if name in _STARTED_WITH}}
 
 
 @contextmanager

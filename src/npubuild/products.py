@@ -1,4 +1,8 @@
-"""A product in dist/ always has a manifest beside it that describes those very bytes."""
+"""Products in a folder such as dist/.
+
+Each has a manifest beside it that describes those very bytes. The newest of a name is at the top, and one that it has
+replaced is in earlier/, under its hash.
+"""
 
 import shutil
 from pathlib import Path
@@ -8,6 +12,10 @@ from npubuild import store
 from npubuild.document import Data
 from npubuild.files import replacing, sha256_of
 from npubuild.job import Pin
+
+EARLIER = "earlier"
+# After a product's name: its manifest, its bill of materials, and its debug information.
+_OWN_ENDINGS = (".manifest.json", ".cdx.json", ".debug.zip")
 
 
 class CheckResult(TypedDict):
@@ -44,12 +52,43 @@ def read_manifest(product: Path) -> Manifest:
     return store.load_as(manifest_path(product), Manifest) or Manifest()
 
 
+def sbom_path(product: Path) -> Path:
+    return product.with_name(f"{product.name}.cdx.json")
+
+
+def companions_of(product: Path) -> list[Path]:
+    return list(filter(Path.is_file, (product.with_name(product.name + ending) for ending in _OWN_ENDINGS)))
+
+
 def deliver(file: Path, folder: Path) -> Path:
-    """Copies a product to a folder such as dist/. An older one's manifest never comes to lie beside it."""
+    """Copies a product to a folder such as dist/. A different one of that name is kept, with its companions."""
     target = folder / file.name
     with replacing(target) as draft:
         shutil.copyfile(file, draft)
-        provisional = Manifest(file=file.name, sha256=sha256_of(draft), unfinished=True, checks=[])
-        target.unlink(missing_ok=True)
-        store.save(manifest_path(target), provisional, indent=2)
+        sha256 = sha256_of(draft)
+        _make_room(target, sha256)
+        store.save(manifest_path(target), Manifest(file=file.name, sha256=sha256, unfinished=True, checks=[]), indent=2)
     return target
+
+
+def copy_with_companions(product: Path, folder: Path) -> Path:
+    """From another workspace's dist/."""
+    target = deliver(product, folder)
+    for companion in companions_of(product):
+        with replacing(folder / companion.name) as draft:
+            shutil.copyfile(companion, draft)
+    return target
+
+
+def _make_room(target: Path, sha256: str) -> None:
+    """In an order that never leaves a product without its manifest."""
+    if target.is_file() and (old := sha256_of(target)) != sha256:
+        shelf = target.parent / EARLIER / old[:12]
+        for path in companions_of(target):
+            with replacing(shelf / path.name) as draft:
+                shutil.copyfile(path, draft)
+        shelf.mkdir(parents=True, exist_ok=True)
+        target.replace(shelf / target.name)
+        print(f"the earlier {target.name} is kept in {shelf}")
+    for path in (target, *companions_of(target)):
+        path.unlink(missing_ok=True)

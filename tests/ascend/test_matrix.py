@@ -1,3 +1,6 @@
+import re
+
+import pytest
 from harness import CHECKOUT
 
 from npubuild.ascend.matrix import BROKEN, SUPPORTED, UNKNOWN, Matrix, version_of
@@ -68,3 +71,26 @@ def test_branches_tags_and_newer_releases():
         "2.7.1.post2",
         "2.7.1.post8",
     ]
+
+
+@pytest.mark.parametrize(
+    ("given", "branches", "also"),
+    [
+        (["cann=8.0.RC1"], ["v2.1.0-6.0.rc1", "v2.2.0-6.0.rc1"], ""),
+        (["torch==2.14.0+cpu"], ["v2.14.0-26.2.0"], "26.2.0 is declared to fit CANN 9.2.0, 8.5.x"),
+        (["torch=2.8", "cann=9.2.0"], ["v2.8.0-7.3.0", "v2.8.0-26.0.0"], "v0.13.0"),
+        (["torch-npu==2.10.0.post2+gitabc1234"], ["v2.10.0-26.0.0"], "v0.25.1rc1"),
+        (["torch_npu=2.9.1"], ["v2.9.1-26.0.0"], ""),
+        (["vllm-ascend=0.23.0"], ["v2.10.0-26.1.0"], "v26.1.0-pytorch2.10.0"),
+        (["torch=1.0"], [], "No release is known to fit"),
+    ],
+)
+def test_versions_starts_from_what_one_has(ws, given, branches, also):
+    output = ws.run("versions", *given).output
+    assert re.findall(r"(?m)^v2\.\S+", output) == branches
+    assert also in output
+
+
+def test_versions_refuses_what_is_no_version(ws):
+    assert "'new' is not a version" in ws.run("versions", "torch=new", status=2).output
+    assert "Did you mean 'v0.23.0'" in ws.run("versions", "vllm_ascend=v0.23.1", status=2).output

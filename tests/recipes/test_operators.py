@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -10,9 +11,11 @@ from harness import CHECKOUT, Workspace, contents_of, members, replace, write
 from operators.identify_chip import exact_name
 
 from npubuild.demo import inputs
+from npubuild.products import read_manifest
 
 STAND_INS = CHECKOUT / "tests/stand_ins"
 ARCH = os.uname().machine
+EXAMPLE = inputs.MINIATURES / "op-plugin/examples/cpp_extension"
 OPERATOR_TASKS = ["build_extension", "build_ops_transformer", "build_op_project", "build_opbase"]
 
 
@@ -22,21 +25,20 @@ def steps_of(result):
 
 @pytest.fixture(scope="module")
 def box(tmp_path_factory, miniatures, reference):
-    """One workspace for the module: the miniatures, with the example in op-plugin and the tools in CANN."""
+    """One workspace for the module: the miniatures, with the operator repositories and more tools in CANN."""
     folder = tmp_path_factory.mktemp("operators")
     home = inputs.make_box(folder / "box") / "usr/local/Ascend/cann-9.0.0"
     shutil.copytree(STAND_INS / "cann", home / "bin", dirs_exist_ok=True)
     shutil.copytree(STAND_INS / "op_project", home / "op_project")
     git = shutil.copytree(os.path.dirname(miniatures["repo"]), folder / "git")
-    shutil.copytree(STAND_INS / "cpp_extension", git / "op-plugin/examples/cpp_extension")
-    inputs.commit_all(git / "op-plugin", {})
     inputs.git(git / "op-plugin", "branch", "26.0.0")
-    inputs.commit_all(git / "pytorch", inputs.SUBMODULES["pytorch"])
     inputs.commit_all(shutil.copytree(STAND_INS / "opbase", git / "opbase"), {}, "9.0.0")
     inputs.commit_all(shutil.copytree(STAND_INS / "ops-transformer", git / "ops-transformer"), {}, "master")
     inputs.git(git / "ops-transformer", "tag", "--annotate", "v9.0.0", "--message", "a release")
     repositories = {f"{name.replace('-', '_')}_repo": git / name for name in ("op-plugin", "ops-transformer", "opbase")}
-    ws = Workspace(folder / "ws", {**miniatures, **repositories, "repo": git / "pytorch", "host_root": folder / "box"})
+    ws = Workspace(
+        folder / "工作区", {**miniatures, **repositories, "repo": git / "pytorch", "host_root": folder / "box"}
+    )
     shutil.copytree(reference.root / "cache", ws.root / "cache")
     ws.cann = home
     ws.run("build_torch_npu")
@@ -44,7 +46,12 @@ def box(tmp_path_factory, miniatures, reference):
 
 
 def test_the_example_extension_is_built_and_checked_and_a_wrong_kernel_fails(box):
-    assert "passed   build_extension:test" in box.run("build_extension").output
+    output = box.run("build_extension").output
+    assert "passed   build_extension:test" in output
+    assert "gives [2, 22, 42, 62] on the NPU and [2, 22, 42, 62] on the CPU" in output
+    manifest = read_manifest(box.root / "dist/op_extension-0.1-py3-none-any.whl")
+    assert ([check["result"] for check in manifest["checks"]], manifest["commits"]) == (["passed"], {})
+    assert {"verify:wheel", "verify:device"} <= {check["check"] for check in box.manifest["checks"]}
     assert "custom_add agrees with the CPU" in box.log("build_extension:test")
     kernel = box.clone / "third_party/op-plugin/examples/cpp_extension/csrc/add_custom.asc"
     replace(kernel, "x[i] + y[i]", "x[i] * y[i]")  # the example's own test, 2 and 2, does not notice
@@ -59,7 +66,7 @@ def test_the_example_extension_is_built_and_checked_and_a_wrong_kernel_fails(box
 
 
 def test_a_users_extension_follows_the_chip_fails_with_its_test_and_is_cleaned_away(box, tmp_path):
-    own = shutil.copytree(STAND_INS / "cpp_extension", tmp_path / "我的 extension")
+    own = shutil.copytree(EXAMPLE, tmp_path / "我的 extension")
     write(own / "test/test_more.py", "raise SystemExit('error: my test failed')")
     before = contents_of(own)
     assert "my test failed" in box.run("build_extension", f"extension={own}", "soc=310P3", status=1).output
@@ -71,7 +78,7 @@ def test_a_users_extension_follows_the_chip_fails_with_its_test_and_is_cleaned_a
 
 
 def test_an_extension_that_was_built_by_hand_is_only_read_and_its_errors_lead_to_it(box, tmp_path):
-    own = shutil.copytree(STAND_INS / "cpp_extension", tmp_path / "own")
+    own = shutil.copytree(EXAMPLE, tmp_path / "own")
     inputs.commit_all(own, {})
     write(own / "dist/op_extension-0.0-py3-none-any.whl", "an old wheel")
     kernel = own / "csrc/add_custom.asc"
@@ -86,9 +93,47 @@ def test_an_extension_that_was_built_by_hand_is_only_read_and_its_errors_lead_to
     box.run("operators", "extension=")
 
 
+# How the example finds its chip on op-plugin 7.1.0 to 7.3.0, and on 26.1.0.
+OTHER_EXAMPLES = {
+    "placeholder": """
+chip = Path("CMakeLists.txt").read_text().split('"')[1]
+assert chip == "Ascend950PR_957b", chip
+""",
+    "npu-smi": """
+rows = [line.split() for line in subprocess.check_output(["npu-smi", "info"], text=True).splitlines()]
+assert "950" in next(row[2] for row in rows if row[1].isdigit())
+""",
+}
+
+
+@pytest.mark.parametrize("shape", OTHER_EXAMPLES)
+def test_the_other_shapes_of_the_example_are_built_for_the_named_chip(box, tmp_path, shape):
+    own = shutil.copytree(EXAMPLE, tmp_path / "own")
+    lists = write(own / "CMakeLists.txt", 'set(SOC_VERSION "Ascendxxxyy" CACHE STRING "the chip")\n')
+    replace(own / "setup.py", "options = ", f"{OTHER_EXAMPLES[shape]}options = ")
+    (tmp_path / "bare/usr/local").mkdir(parents=True)
+    no_device = [f"host_root={tmp_path}/bare", f"cann={box.cann}"]
+    box.run("build_extension:build", f"extension={own}", "soc=ascend950pr_957b", *no_device)
+    assert "Ascendxxxyy" in lists.read_text()
+    box.run("operators", "extension=", "soc=", "host_root=", "cann=")
+
+
+def test_opbase_is_taken_from_the_ref_that_its_repository_has_and_the_lock_keeps_that(box, tmp_path):
+    repository = shutil.copytree(box.settings["opbase_repo"], tmp_path / "opbase")
+    home = write(tmp_path / f"cann/{ARCH}-linux/ascend_toolkit_install.info", "version=9.0.2\n").parents[1]
+    write(home / "set_env.sh", "")
+    ws = Workspace(tmp_path / "ws", {**box.settings, "opbase_repo": repository, "cann": home})
+    assert "no v9.0.2, so 9.0.0 is used" in ws.run("build_opbase:fetch").output
+    inputs.git(repository, "tag", "v9.0.2")
+    ws.run("-a", "build_opbase:fetch", "locked=true")
+    assert ws.lock["pins"]["build_opbase:fetch"]["ref"] == "9.0.0"
+    ws.run("update", "build_opbase")
+    assert ws.lock["pins"]["build_opbase:fetch"]["ref"] == "v9.0.2"
+
+
 def test_ops_transformer_is_built_activated_and_checked(box):
     cann_files = sorted(box.cann.rglob("*"))
-    box.run("build_ops_transformer")
+    assert "does not prove that its kernel ran" in box.run("build_ops_transformer").output
     assert "building for ascend910b" in box.log("build_ops_transformer:build")
     assert "attention agrees with the CPU" in box.log("build_ops_transformer:test")
     assert box.lock["pins"]["build_ops_transformer:fetch"]["ref"] == "v9.0.0"
@@ -195,6 +240,18 @@ def test_install_cann_needs_consent_each_time_and_never_overwrites_another(ws, i
     assert "not declared to fit driver 25.5.2" in result.output
 
 
+def test_nnal_is_installed_seen_and_sourced_with_torchs_abi(ws, installers):
+    names = [f"Ascend-cann-nnal_9.1.0_linux-{ARCH}.run", f"Atlas-A3-cann-kernels_9.1.0_linux-{ARCH}.run", TOOLKIT]
+    ws.run("install_cann", installers(*names), "accept_cann_licence=true", "soc=Ascend910_9392")
+    assert re.search(r"NNAL +ok +ATB 9\.1\.0", ws.run("doctor", status=None).output)
+    index = ws.root / "index"
+    torch = {"torch/__init__.py": b"def compiled_with_cxx11_abi(): return False"}
+    inputs.pack_wheel(index, "torch", "2.7.1", torch)
+    inputs.pack_wheel(index, "torch_npu", "2.7.1.post8", {"torch_npu/__init__.py": b""}, "torch")
+    ws.run("install", "wheel=published", f"pip_index={index}")
+    assert ws.run("exec", "--", "printenv", "ATB_HOME_PATH").output.endswith("/nnal/atb/latest/atb/cxx_abi_0\n")
+
+
 def test_install_cann_reads_the_users_own_matrix(ws, installers):
     matrix = (CHECKOUT / "recipes/data/matrix.yaml").read_text()
     write(ws.root / "own/data/matrix.yaml", matrix.replace("  8.5.0: [25.5.1]", "  8.5.0: [25.5.2]"))
@@ -226,6 +283,9 @@ def test_install_cann_refuses_files_that_do_not_fit(ws, installers, names, compl
         ("ascend910_9392", "ascend910_93", "Ascend910_9392"),
         ("910ProB", "ascend910", ""),
         ("310P3", "ascend310p", "Ascend310P3"),
+        ("Ascend950PR_957b", "ascend950", "Ascend950PR_957b"),
+        ("ascend950dt_95A1", "ascend950", "Ascend950DT_95A1"),
+        ("950PR", "ascend950", ""),
     ],
 )
 def test_chip_names(name, ops_soc, exact):

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import CHECKOUT, Workspace, members, replace, write
@@ -48,7 +49,9 @@ def build_differently(first, folder):
 @can_unshare
 @pytest.mark.skipif(not shutil.which("faketime"), reason="needs faketime")
 def test_two_builds_that_differ_in_every_way_give_one_wheel(reference, tmp_path):
-    assert build_differently(reference, tmp_path).sha256 == reference.sha256
+    other = build_differently(reference, tmp_path)
+    assert other.sha256 == reference.sha256
+    assert len({Path(f"{ws.wheel}.cdx.json").read_bytes() for ws in (other, reference)}) == 1
 
 
 def test_each_remedy_has_left_its_mark(reference):
@@ -65,13 +68,13 @@ REMEDIES = {
     "hash seed": ("torch_npu.yaml", "PYTHONHASHSEED: 0", "PYTHONHASHSEED: random"),
     "date": ("torch_npu.yaml", '"{{ clone.epoch }}"', "86400"),
     "link line": ("torch_npu.yaml", "LDCXXSHARED:", "UNUSED:"),
-    "prefix maps": ("torch_npu/build_wheel.py", "prefix_maps=maps", "prefix_maps={}"),
+    "prefix maps": ("torch_npu/upstream_tools.py", "prefix_maps=maps", "prefix_maps={}"),
     "tools on PATH": ("torch_npu/upstream_tools.py", '"eu-strip", ', ""),
-    "header paths": ("torch_npu/wheel_file.py", 'endswith(".h")', 'endswith(".none")'),
-    "archive times": ("torch_npu/wheel_file.py", 'endswith(".a")', 'endswith(".none")'),
-    "set order": ("torch_npu/wheel_file.py", "sorted(run[0]", "list(run[0]"),
-    "zip times": ("torch_npu/wheel_file.py", "ZipInfo(name, stamp)", "ZipInfo(name, time.gmtime()[:6])"),
-    "modes": ("torch_npu/wheel_file.py", "else 0o100644", "else old.getinfo(name).external_attr >> 16"),
+    "header paths": ("common/wheel_file.py", 'endswith(".h")', 'endswith(".none")'),
+    "archive times": ("common/wheel_file.py", 'endswith(".a")', 'endswith(".none")'),
+    "set order": ("common/wheel_file.py", "sorted(run[0]", "list(run[0]"),
+    "zip times": ("common/wheel_file.py", "ZipInfo(name, stamp)", "ZipInfo(name, time.gmtime()[:6])"),
+    "modes": ("common/wheel_file.py", "else 0o100644", "else old.getinfo(name).external_attr >> 16"),
 }
 
 

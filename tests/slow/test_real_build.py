@@ -115,7 +115,7 @@ def test_the_published_wheel_passes_the_wheel_checks_and_is_unpatched(real):
 
 
 def test_packing_takes_the_builders_paths_out_of_the_published_wheel(real, tmp_path):
-    from torch_npu.wheel_file import repack
+    from common.wheel_file import repack
 
     before, after = members(real.published_wheel()), members(repack(real.published_wheel(), tmp_path, 0))
 

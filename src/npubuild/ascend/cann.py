@@ -21,7 +21,9 @@ class Cann(NamedTuple):
     # The operator package's name or version, if one is installed.
     operators: str
     bisheng: str
+    # The version of NNAL's ATB library, and its own set_env.sh.
     atb: str
+    atb_env: str = ""
 
 
 def find_canns(root: Path, preferred: str = "") -> list[Cann]:
@@ -71,7 +73,8 @@ def _read_cann(root: Path, home: Path) -> Cann | None:
     if not version:
         return None
     kernels = read_pairs(at("opp_kernel/version.info"))
-    atb = read_pairs(at("../nnal/atb/latest/version.info")) or read_pairs(at("../../nnal/atb/latest/version.info"))
+    nnal = "../nnal/atb" if at("../nnal/atb").is_dir() else "../../nnal/atb"
+    atb = read_pairs(at(f"{nnal}/latest/version.info"))
     return Cann(
         version=version,
         home=str(home),
@@ -81,6 +84,7 @@ def _read_cann(root: Path, home: Path) -> Cann | None:
         or kernels.get("version_dir", kernels.get("Version", "")),
         bisheng=next((str(at(f"{name}/bisheng")) for name in _BISHENG if at(f"{name}/bisheng").is_file()), ""),
         atb=atb.get("Ascend-cann-atb", ""),
+        atb_env=str(at(nnal) / "set_env.sh") if at(f"{nnal}/set_env.sh").is_file() else "",
     )
 
 

@@ -1,12 +1,13 @@
 """What the rest of npubuild is told about torch_npu and Ascend."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from npubuild.ascend import cann
 from npubuild.ascend.hardware import Hardware
-from npubuild.ascend.matrix import Matrix, Release
+from npubuild.ascend.matrix import Matrix, Release, VllmAscend, is_at_least
 from npubuild.diagnose.domain import Domain
 from npubuild.diagnose.findings import Check
 from npubuild.host.machine import Facts
@@ -19,6 +20,11 @@ class Ascend(Domain):
     installed_packages = ("torch_npu", "torchnpugen")
     own_tests = "test"
     settings_to_reproduce = {"ccache": "false", "distcc": "", "install_into": ""}
+    later_settings = (
+        *("ascend_index", "based_on", "debug_files", "local_version", "manylinux", "op_plugin_ref"),
+        *("vllm", "vllm_ascend", "vllm_ascend_repo", "vllm_repo"),
+    )
+    variant_settings = ("branch", "python")
 
     @cached_property
     def hardware(self) -> Hardware:
@@ -35,16 +41,39 @@ class Ascend(Domain):
         branch, based_on = self.settings["branch"], self._setting("based_on")
         names_a_release = "branch" in self.settings.origins and self.matrix.recognises(branch)
         ref = based_on if based_on and not names_a_release else branch
-        asked = self.matrix.find(ref, self.settings.default("branch"))
+        release = self.matrix.find(ref, self.settings.default("branch"))
+        if ref == "master":
+            release = self._with_chosen_torch(release, based_on)
         if self._setting("wheel") == "published":
-            return self.matrix.published_for(self.hardware.cann_version, asked.torch)
-        return asked
+            release = self._published_release(release.torch)
+        if vllm := self.vllm_ascend:
+            shared = tuple(python for python in release.pythons if python in vllm.pythons)
+            release = release._replace(pythons=shared or release.pythons)
+        return release
 
-    def inherited_settings(self, last_build: Mapping[str, Stored]) -> dict[str, str]:
-        """A pull request or a feature branch keeps the release that was built before it."""
+    @cached_property
+    def vllm_ascend(self) -> VllmAscend | None:
+        """The release that vllm_ascend= names, if the matrix has it."""
+        ref = self._setting("vllm_ascend")
+        return self.matrix.vllm_ascend.get(ref) if ref else None
+
+    def _with_chosen_torch(self, master: Release, based_on: str) -> Release:
+        """master builds for several versions of torch, and based_on= picks one."""
+        torch = self.matrix.find(based_on or "master", "master").torch
+        return master._replace(torch=torch) if torch and is_at_least(torch, master.torch) else master
+
+    def _published_release(self, torch: str) -> Release:
+        if vllm := self.vllm_ascend:
+            return self.matrix.find(self.matrix.ref_for(vllm.torch_npu), "master")._replace(published=vllm.torch_npu)
+        return self.matrix.published_for(self.hardware.cann_version, torch)
+
+    def inferred_settings(self, last_build: Mapping[str, Stored], arguments: Collection[str]) -> dict[str, str]:
+        """vllm-ascend picks the torch_npu that it pins. A pull request keeps the release that was built before it."""
+        if self.vllm_ascend and not {"branch", "source"} & self.settings.origins.keys():
+            return {"branch": self.matrix.ref_for(self.vllm_ascend.torch_npu)}
         if "based_on" not in self.settings.declared or "branch" not in self.settings.origins:
             return {}
-        if self.matrix.recognises(self.settings["branch"]):
+        if "based_on" in arguments or self.matrix.recognises(self.settings["branch"]):
             return {}
         for name in ("branch", "based_on"):
             earlier = self.matrix.find(str(last_build.get(name, "")), "master")
@@ -58,6 +87,8 @@ class Ascend(Domain):
             "host.cann_version": lambda: hardware.cann_version,
             "host.cann_home": lambda: hardware.cann.home if hardware.cann else "",
             "host.cann_env": lambda: hardware.cann.set_env if hardware.cann else "",
+            "host.cann_series": lambda: ".".join(hardware.cann_version.split(".")[:2]),
+            "host.atb_env": lambda: hardware.cann.atb_env if hardware.cann else "",
             "host.bisheng_headers": lambda: cann.headers_for_bisheng(hardware.root),
             "host.driver": lambda: hardware.driver.get("Version", ""),
             "host.device_fault": lambda: hardware.device_fault,
@@ -66,6 +97,8 @@ class Ascend(Domain):
             "release.series": lambda: self.release.series,
             "release.published": lambda: self.release.published,
             "release.pythons": lambda: list(self.release.pythons),
+            "release.arm_cpu_on_pypi": lambda: not self.matrix.needs_cpu_index(self.release.torch, "aarch64"),
+            "release.vllm": self._vllm_ref,
             "release.gcc": lambda: self.release.gcc,
             "release.gcc_sha256": lambda: self.matrix.data["gcc_sha256"][self.release.gcc],
         }
@@ -93,6 +126,13 @@ class Ascend(Domain):
     def facts_for_lock(self) -> dict[str, str]:
         return {"cann": self.hardware.cann_version}
 
+    def _vllm_ref(self) -> str:
+        """A release of vllm-ascend has the number of its vllm."""
+        if self.vllm_ascend:
+            return f"v{self.vllm_ascend.vllm}"
+        number = re.match(r"v\d+\.\d+\.\d+", self._setting("vllm_ascend"))
+        return number[0] if number else ""
+
     def _setting(self, name: str) -> str:
         """A user's recipe may have replaced the one that declares it."""
-        return str(self.settings.values.get(name, ""))
+        return "" if name in self.settings.taken_over else str(self.settings.values.get(name, ""))

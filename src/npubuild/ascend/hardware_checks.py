@@ -43,6 +43,7 @@ class HardwareChecks(NamedTuple):
             yield Finding("CANN", "warning", "it has no set_env.sh", "Install the toolkit again.")
         yield _operators(found)
         yield self._bisheng(found)
+        yield _nnal(found)
 
     def npu(self, _: Arguments) -> Iterator[Finding]:
         hardware = self.hardware
@@ -95,6 +96,12 @@ def _operators(found: cann.Cann) -> Finding:
         return Finding("Operators", "ok", found.operators)
     fix = "Install the chip's package: Ascend-cann-<chip>-ops, or Ascend-cann-kernels-<chip> before 8.5."
     return Finding("Operators", "warning", "not found", fix)
+
+
+def _nnal(found: cann.Cann) -> Finding:
+    if found.atb_env:
+        return Finding("NNAL", "ok", f"ATB {found.atb or 'of an unknown version'}, {found.atb_env}")
+    return Finding("NNAL", "ok", "not found; only vllm-ascend and the ATB operators need it")
 
 
 def _fix_for_smi(fault: str) -> str:

@@ -43,6 +43,19 @@ class Release(NamedTuple):
     known: bool = True
 
 
+class VllmAscend(NamedTuple):
+    ref: str
+    vllm: str
+    torch_npu: str
+    cann: str
+    pythons: tuple[str, ...]
+
+
+def torch_of(torch_npu: str) -> str:
+    """A version of torch_npu begins with that of its torch."""
+    return ".".join(re.findall(r"\d+", torch_npu)[:3])
+
+
 def version_of(text: str) -> "Version | None":
     """Reads Ascend's forms too. 8.0.RC3 is a release before 8.0.0, and 8.0.T63 a test build before either."""
     from packaging.version import InvalidVersion, Version
@@ -112,12 +125,13 @@ class Matrix:
                 return release
         named = _TORCH_IN_REF.search(name)
         torch = named[1] if named else ""
-        same_torch = [release for release in self.releases if release.torch == torch]
-        if same_torch:
-            nearest = same_torch[-1]
-        else:
-            nearest = self.find("master" if torch else default, default)
+        nearest = self._nearest_to(torch) if torch else self.find(default, default)
         return Release(ref, torch, pythons=nearest.pythons, gcc=nearest.gcc, known=False)
+
+    def _nearest_to(self, torch: str) -> Release:
+        """The last release for that torch, or else for the newest torch before it."""
+        not_newer = [release for release in self.releases if is_at_least(torch, release.torch)]
+        return max(reversed(not_newer), key=lambda release: _numbers(release.torch), default=self.releases[0])
 
     def recognises(self, ref: str) -> bool:
         """Whether the ref's name tells which torch it is for."""
@@ -131,9 +145,38 @@ class Matrix:
             raise Problem(what, fix="Name an install with cann=DIR, or build the wheel: wheel=build.")
         return max(reversed(fitting), key=lambda release: (release.torch == torch, fits(cann, release.cann)))
 
+    def wheels_of(self, release: Release) -> list[str]:
+        """The versions of torch_npu that were published from it."""
+        later = self.data.get("later_wheels", {}).get(release.branch)
+        return [str(version) for version in (release.published, later) if version]
+
+    def ref_for(self, torch_npu: str) -> str:
+        """The branch= that builds this version, or nothing. A tag comes first, since a branch moves on."""
+        for start, versions in self.data.get("tags", {}).items():
+            if any(fits(torch_npu, version) for version in versions):
+                return f"{start}-pytorch{torch_of(torch_npu)}"
+        for release in self.releases:
+            if any(fits(torch_npu, version) for version in self.wheels_of(release)):
+                return release.branch
+        return ""
+
+    @cached_property
+    def vllm_ascend(self) -> dict[str, VllmAscend]:
+        """By its tag or branch."""
+        found = {}
+        for ref, row in self.data.get("vllm_ascend", {}).items():
+            found[ref] = VllmAscend(ref, row["vllm"], row["torch_npu"], row["cann"], tuple(_span(row["python"])))
+        return found
+
+    def needs_cpu_index(self, torch: str, arch: str) -> bool:
+        """Whether PyPI's build of this torch is not the one for the CPU."""
+        return arch != "aarch64" or is_at_least(torch, self.data.get("cpu_index_everywhere_from", "2.11.0"))
+
+    def declared_canns(self, release: Release) -> list[str]:
+        return [release.cann, *self.data["also_fits_cann"].get(release.series.rpartition(".")[0], ())]
+
     def cann_support(self, release: Release, cann: str) -> Support:
-        declared = [release.cann, *self.data["also_fits_cann"].get(release.series.rpartition(".")[0], ())]
-        if release.known and any(fits(cann, pattern) for pattern in declared):
+        if release.known and any(fits(cann, pattern) for pattern in self.declared_canns(release)):
             return Support(SUPPORTED)
         return Support(UNKNOWN, f"{release.branch} is not declared to fit CANN {cann}")
 
@@ -164,6 +207,10 @@ class Matrix:
         return Support(UNKNOWN, f"{tool} {version} is not documented for {release.branch}")
 
     driver_verdict = driver_support  # its name in the first release
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
 
 
 @cache

@@ -1,16 +1,20 @@
-"""Which releases fit a machine."""
+"""Which releases fit what a person has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from npubuild.ascend.matrix import BROKEN, SUPPORTED, UNKNOWN, Matrix
+from npubuild.ascend.matrix import BROKEN, SUPPORTED, UNKNOWN, Matrix, Release, VllmAscend, version_of
+from npubuild.errors import Problem, unknown
 
-HEADINGS = ("branch=", "torch", "made for CANN", "GCC", "Python here", "verdict")
+STARTING_POINTS = ("cann", "torch", "torch_npu", "vllm_ascend")
+HEADINGS = ("branch=", "torch", "torch_npu", "made for CANN", "GCC", "Python here", "verdict")
+VLLM_HEADINGS = ("vllm_ascend=", "vllm", "torch_npu", "made for CANN", "Python", "builds on branch=")
 
 
 class Row(NamedTuple):
     branch: str
     torch: str
+    torch_npu: str
     cann: str
     gcc: str
     pythons: str
@@ -21,15 +25,75 @@ def describe_machine(cann: str, pythons: Sequence[str]) -> str:
     return f"This machine: CANN {cann or 'not found'}; Python {', '.join(pythons)}."
 
 
-def release_rows(matrix: Matrix, cann: str, pythons: Sequence[str]) -> list[Row]:
+def releases_with(matrix: Matrix, given: Mapping[str, str]) -> list[Release]:
+    """Those that go with every given version, by the names in STARTING_POINTS."""
+    for name, text in given.items():
+        if name != "vllm_ascend" and not version_of(text):
+            raise Problem(f"'{text}' is not a version", where=f"{name}=", fix="Give one such as 2.9.0.")
+    found = matrix.releases
+    if "cann" in given:
+        found = [each for each in found if matrix.cann_support(each, given["cann"]).word == SUPPORTED]
+    if "torch" in given:
+        found = [each for each in found if f"{each.torch}.".startswith(f"{_public(given['torch'])}.")]
+    if "torch_npu" in given:
+        found = [each for each in found if each == _release_of(matrix, _public(given["torch_npu"]))]
+    if "vllm_ascend" in given:
+        pin = _vllm_ascend_named(matrix, given["vllm_ascend"]).torch_npu
+        found = [each for each in found if each == _release_of(matrix, pin)]
+    return found
+
+
+def release_rows(matrix: Matrix, releases: Sequence[Release], cann: str, pythons: Sequence[str]) -> list[Row]:
     rows = []
-    for release in matrix.releases:
+    for release in releases:
         usable = [python for python in release.pythons if python in pythons]
         support = matrix.cann_support(release, cann).word if usable else BROKEN
-        rows.append(Row(release.branch, release.torch, release.cann, release.gcc, " ".join(usable) or "none", support))
+        wheels, here = " ".join(matrix.wheels_of(release)) or "none", " ".join(usable) or "none"
+        rows.append(Row(release.branch, release.torch, wheels, release.cann, release.gcc, here, support))
     return rows
 
 
 def best_rows(rows: Sequence[Row]) -> list[Row]:
     supported = [row for row in rows if row.support == SUPPORTED]
     return supported or [row for row in rows if row.support == UNKNOWN]
+
+
+def declared_canns(matrix: Matrix, releases: Sequence[Release]) -> list[str]:
+    """A line for each series."""
+    lines = []
+    for release in releases:
+        canns = ", ".join(dict.fromkeys(matrix.declared_canns(release)))
+        lines.append(f"{release.series or release.branch} is declared to fit CANN {canns}")
+    return list(dict.fromkeys(lines))
+
+
+def vllm_rows(matrix: Matrix, branches: Sequence[str], given: Mapping[str, str]) -> list[tuple[str, ...]]:
+    """The releases of vllm-ascend that pin a torch_npu of these branches, or the very one that is given."""
+    found = list(matrix.vllm_ascend.values())
+    if "vllm_ascend" in given:
+        found = [_vllm_ascend_named(matrix, given["vllm_ascend"])]
+    if "torch_npu" in given:
+        found = [each for each in found if version_of(each.torch_npu) == version_of(_public(given["torch_npu"]))]
+    rows: list[tuple[str, ...]] = []
+    for each in found:
+        ref = matrix.ref_for(each.torch_npu)
+        if matrix.find(ref, "master").branch in branches:
+            rows.append((each.ref, each.vllm, each.torch_npu, each.cann, " ".join(each.pythons), ref))
+    return rows
+
+
+def _public(version: str) -> str:
+    """Without +cpu or +git…."""
+    return version.partition("+")[0].removeprefix("v")
+
+
+def _release_of(matrix: Matrix, torch_npu: str) -> Release | None:
+    ref = matrix.ref_for(torch_npu)
+    return matrix.find(ref, "master") if ref else None
+
+
+def _vllm_ascend_named(matrix: Matrix, name: str) -> VllmAscend:
+    found = matrix.vllm_ascend.get(name) or matrix.vllm_ascend.get(f"v{_public(name).partition('.post')[0]}")
+    if not found:
+        raise unknown("release of vllm-ascend", name, matrix.vllm_ascend)
+    return found

@@ -75,7 +75,11 @@ COMMANDS = {
     "doctor": CommandHelp(
         "[TASK...]", "Check this machine.", (_JSON, Option("--network", "Also try every source and mirror."))
     ),
-    "versions": CommandHelp("", "List the releases that fit this machine.", (Option("--all", "List every release."),)),
+    "versions": CommandHelp(
+        "[NAME=VERSION]",
+        "List what fits this machine, or a cann, torch, torch_npu or vllm_ascend.",
+        (Option("--all", "List every release."),),
+    ),
     "explain": CommandHelp("[FILE|-]", "Find the cause of a failure in a log.", (_JSON,)),
     "shell": CommandHelp("STEP", "Open a shell in a step's folder and environment."),
     "exec": CommandHelp("-- CMD...", "Run a command in the environment of env.sh."),
@@ -127,7 +131,10 @@ class Call(NamedTuple):
     dodo: Mapping[str, object] = {}
 
     def open_project(self) -> Project:
-        return Project(Request(Ascend, self.settings, COMMANDS.keys() - LATER_COMMANDS, self.isolated))
+        return Project(self.request())
+
+    def request(self) -> Request:
+        return Request(Ascend, self.settings, COMMANDS.keys() - LATER_COMMANDS, self.isolated)
 
     def run_options(self) -> RunOptions:
         return RunOptions(f"{self.program} {shlex.join(self.words)}".strip(), say)

@@ -1,19 +1,46 @@
 """`npubuild versions`."""
 
+import re
+from collections.abc import Mapping
+
+from npubuild.ascend import versions
 from npubuild.ascend.domain import Ascend
-from npubuild.ascend.versions import HEADINGS, best_rows, describe_machine, release_rows
 from npubuild.cli.arguments import Call
 from npubuild.report import text
 from npubuild.report.text import say
 
 
 def main(call: Call) -> None:
-    ascend = call.open_project().domain
+    if call.names:
+        raise call.usage()
+    given, settings = _split(call.settings)
+    ascend = call._replace(settings=settings).open_project().domain
     assert isinstance(ascend, Ascend)
-    cann, pythons = ascend.hardware.cann_version, sorted({python.version for python in ascend.machine.pythons})
-    rows = release_rows(ascend.matrix, cann, pythons)
-    shown = rows if call.options.all else best_rows(rows)
-    say(f"{describe_machine(cann, pythons)}\n")
-    text.show(text.table([HEADINGS, *shown]))
+    matrix, pythons = ascend.matrix, sorted({python.version for python in ascend.machine.pythons})
+    releases = versions.releases_with(matrix, given)
+    rows = versions.release_rows(matrix, releases, given.get("cann", ascend.hardware.cann_version), pythons)
+    shown = rows if call.options.all or given else versions.best_rows(rows)
+    say(f"{versions.describe_machine(ascend.hardware.cann_version, pythons)}\n")
+    if not shown:
+        say("No release is known to fit that. --all alone lists every release.")
+        return
+    text.show(text.table([versions.HEADINGS, *shown]))
+    if given and "cann" not in given:
+        say("", *versions.declared_canns(matrix, releases))
+    if vllm := versions.vllm_rows(matrix, [row.branch for row in shown], given):
+        text.show(f"\n{text.table([versions.VLLM_HEADINGS, *vllm])}")
     if len(shown) < len(rows):
         say(f"\n--all shows the other {len(rows) - len(shown)}.")
+
+
+def _split(arguments: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The versions to start from, which may be written as pip has them, and the settings."""
+    given, settings = {}, {}
+    for spelling, value in arguments.items():
+        name = spelling.replace("-", "_").lower()
+        is_a_folder = name == "cann" and not re.fullmatch(r"=?\d[\w.-]*", value)
+        if name in versions.STARTING_POINTS and value and not is_a_folder:
+            given[name] = value.removeprefix("=")
+        else:
+            settings[spelling] = value
+    return given, settings

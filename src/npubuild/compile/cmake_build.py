@@ -34,8 +34,10 @@ class CMakeBuild:
         self.targets = {name_of(target): target for target in self._targets.in_order}
         self.sources = {unit.source for unit in self._units}
 
-    def targets_to_compile(self) -> set[str]:
-        return {name_of(unit.target) for unit in objects.missing(self._units)}
+    def targets_to_link(self) -> set[str]:
+        """Those that a missing object goes into."""
+        compiling = {unit.target for unit in objects.missing(self._units)}
+        return {name_of(linker) for target in compiling for linker in self._targets.linkers_of(target)}
 
     def is_independent(self, name: str) -> bool:
         """Whether a target has no object of its own, and needs no target that has."""
@@ -43,7 +45,7 @@ class CMakeBuild:
         return involved.isdisjoint(self._compiling_targets)
 
     def has_objects_newer_than(self, name: str, product: Path) -> bool:
-        made = [unit.made for unit in self._units if unit.target == self.targets[name]]
+        made = [unit.made for unit in self._units if self.targets[name] in self._targets.linkers_of(unit.target)]
         return not product.exists() or any(each.stat().st_mtime_ns >= product.stat().st_mtime_ns for each in made)
 
     def compile(

@@ -11,6 +11,8 @@ class Targets:
     """A target is known by its folder, such as CMakeFiles/library.dir. There are none if CMake wrote no Makefile2."""
 
     def __init__(self, build: Path) -> None:
+        self._build = build
+        self._linkers: dict[str, list[str]] = {}
         rules = build / "CMakeFiles/Makefile2"
         self._needs: dict[str, list[str]] = {}
         if rules.exists():
@@ -21,6 +23,20 @@ class Targets:
 
     def needed_by(self, target: str) -> list[str]:
         return self._needed_by(f"{target}/all")
+
+    def linkers_of(self, target: str) -> list[str]:
+        """The targets that link its objects: itself, unless it is an OBJECT library, which has no link command."""
+        if target not in self._linkers:
+            self._linkers[target] = [target] if self._links(target) else self._users_of_objects(target)
+        return self._linkers[target]
+
+    def _links(self, target: str) -> bool:
+        return (self._build / target / "link.txt").exists()
+
+    def _users_of_objects(self, target: str) -> list[str]:
+        users = (other for other in self.in_order if self._links(other) and target in self.needed_by(other))
+        found = [user for user in users if f"{target}/".encode() in (self._build / user / "build.make").read_bytes()]
+        return found or [target]
 
     def _needed_by(self, rule: str) -> list[str]:
         reached: dict[str, list[str]] = {}

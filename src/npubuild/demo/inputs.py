@@ -13,6 +13,7 @@ from pathlib import Path
 
 import yaml
 
+from npubuild.demo.branches import Branch, change_files, read_branches
 from npubuild.errors import Problem
 from npubuild.files import empty_folder, link, locked, sha256_of, write_atomically
 
@@ -21,7 +22,7 @@ NOTICE = "The toolchain, the sources, CANN and the NPU are all stand-ins."
 BRANCH = "v2.7.1-26.0.0"
 # Parents come after their submodules. Each has: path -> (repository, more lines for .gitmodules).
 SUBMODULES: dict[str, dict[str, tuple[str, str]]] = {
-    **{name: {} for name in ("op-plugin", "secure_c", "Tensorpipe", "dvm")},
+    **{name: {} for name in ("op-plugin", "secure_c", "Tensorpipe", "dvm", "runtime")},
     "torchair": {"third_party/secure_c": ("secure_c", "")},
     "pytorch": {
         "third_party/op-plugin": ("op-plugin", "\tignore = dirty\n"),
@@ -61,6 +62,9 @@ def make_inputs(folder: Path) -> dict[str, str]:
     for name in SUBMODULES:
         commit_all(copy_miniature(name, folder / "git" / name), SUBMODULES[name])
     pack_torch(folder / "wheels", "2.7.1")
+    for name, branch in read_branches(MINIATURES / "branches.yaml").items():
+        add_branch(folder / "git/pytorch", name, branch)
+        pack_torch(folder / "wheels", branch["torch"])
     return settings | {
         "repo": str(folder / "git" / "pytorch"),
         "pip_index": str(folder / "wheels"),
@@ -142,6 +146,20 @@ def commit_all(folder: Path, submodules: Mapping[str, tuple[str, str]], branch: 
     return git(folder, "rev-parse", "HEAD")
 
 
+def add_branch(repository: Path, name: str, branch: Branch) -> None:
+    """The default branch is checked out again afterwards."""
+    submodules = dict(SUBMODULES["pytorch"])
+    for path, source in branch.get("submodules", {}).items():
+        if source:
+            submodules[path] = (source, "")
+        else:
+            del submodules[path]
+    git(repository, "checkout", "--quiet", "-b", name)
+    change_files(repository, branch)
+    commit_all(repository, submodules)
+    git(repository, "checkout", "--quiet", BRANCH)
+
+
 def make_box(root: Path) -> Path:
     """A root for host_root=, with a stand-in for CANN 9.0.0, its driver and one NPU."""
     ascend, arch = root / "usr/local/Ascend", os.uname().machine
@@ -151,7 +169,7 @@ def make_box(root: Path) -> Path:
         home / "set_env.sh": stand_in["set_env.sh"],
         home / f"{arch}-linux/ascend_toolkit_install.info": b"version=9.0.0\n",
         home / f"{arch}-linux/ascend_ops_install.info": b"package_name=Ascend-cann-910b-ops\n",
-        home / "bin/bisheng": b"#!/bin/sh\necho 'a stand-in for bisheng' && exit 1\n",
+        home / "bin/bisheng": stand_in["bisheng"],
         ascend / "driver/version.info": b"Version=25.5.2\n",
         root / "usr/local/bin/npu-smi": stand_in["npu-smi"],
         **{root / "dev" / name: b"" for name in ("davinci0", "davinci_manager", "devmm_svm", "hisi_hdc")},

@@ -1,7 +1,7 @@
 """The part of npubuild's knowledge that belongs to one family of projects and hardware, and is not recipe data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -20,6 +20,10 @@ class Domain(ABC):
     own_tests: ClassVar[str]
     # With these, a build takes no object from elsewhere, and installs nothing outside its workspace.
     settings_to_reproduce: ClassVar[Mapping[str, str]]
+    # The bundled recipes' settings that the first release did not have.
+    later_settings: ClassVar[Collection[str]]
+    # An argument may give each of these several values, for one build each.
+    variant_settings: ClassVar[Sequence[str]]
 
     def __init__(
         self, machine: Machine, settings: Settings, workspace: Workspace, data_file: Callable[[str], Path]
@@ -43,5 +47,5 @@ class Domain(ABC):
         """What can change a result, but cannot be pinned."""
 
     @abstractmethod
-    def inherited_settings(self, last_build: Mapping[str, Stored]) -> dict[str, str]:
-        """Settings that nobody has given, and that follow from those of the last build."""
+    def inferred_settings(self, last_build: Mapping[str, Stored], arguments: Collection[str]) -> dict[str, str]:
+        """Settings that nobody has given, and that follow from other ones or from those of the last build."""

@@ -35,11 +35,12 @@ class _Crashes(ZeroReporter):  # type: ignore[misc]
 
 def run_steps(executor: Executor, names: Sequence[str], at_once: int, keep_going: bool) -> bool:
     """Returns whether all succeeded. After a failure, running steps finish; new ones start only with `keep_going`."""
+    prerequisites = executor.plan.prerequisites(names)
     tasks = [
         Task(
             name,
             [(executor.execute, [name])],
-            task_dep=list(executor.plan.nodes[name].waits_for),
+            task_dep=prerequisites[name],
             uptodate=[partial(executor.is_up_to_date, name)],
             io={"capture": False},
         )

@@ -18,6 +18,7 @@ from contextlib import suppress
 
 from npubuild import step
 from npubuild.engine import process_tree
+from npubuild.engine.activation import after_sourcing
 from npubuild.errors import Problem
 from npubuild.job import Job
 from npubuild.kinds.base import Kind
@@ -51,12 +52,12 @@ def main() -> None:
 
 
 def _perform(job: Job, kind: Kind) -> int:
-    os.environ.clear()
-    os.environ.update(job.env)
+    _replace_environment(job.env)
     learn_secrets(job.env)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     try:
         os.chdir(job.cwd)
+        _replace_environment(after_sourcing(job.activate, job.env))
         return kind.perform(job) or 0
     except SystemExit as leaving:
         if leaving.code is None or isinstance(leaving.code, int):
@@ -68,6 +69,11 @@ def _perform(job: Job, kind: Kind) -> int:
     except Exception:
         traceback.print_exc()
     return 1
+
+
+def _replace_environment(env: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(env)
 
 
 def _watch(job: Job, kind: Kind, lifeline: int, backstop: int) -> None:

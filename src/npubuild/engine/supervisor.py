@@ -61,6 +61,7 @@ class Supervisor(NamedTuple):
             host_root=settings["host_root"],
             locked=settings["locked"],
             bundle=settings["bundle"],
+            activate=resolved.activate,
         )
 
     def tell_occasion(self, step: Step, occasion: Occasion) -> None:
@@ -163,5 +164,6 @@ def _now() -> str:
 def _header(job: Job, kind: Kind) -> str:
     command = kind.describe(job.spec) or f"{job.module.rpartition('.')[2]} {json.dumps(job.spec)}"
     env = [f"env:     {name}={MASK if is_secret_name(name) else value}" for name, value in sorted(job.env.items())]
-    lines = [f"step:    {job.step}", f"command: {command}", f"folder:  {job.cwd}", *env, f"started: {_now()}"]
+    lines = [f"step:    {job.step}", f"command: {command}", f"folder:  {job.cwd}", *env]
+    lines += [*(f"source:  {path}" for path in job.activate), f"started: {_now()}"]
     return "".join("# " + line.replace("\n", "\n#   ") + "\n" for line in lines)

@@ -2,7 +2,9 @@
 
 import os
 import platform
+import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from npubuild import step
@@ -33,6 +35,25 @@ def install_offline(python: str, *words: str | Path) -> None:
     env = {name: value for name, value in pip_environment().items() if not name.startswith("PIP_")}
     options = ("--no-index", "--no-cache-dir", "--no-compile", "--no-warn-script-location", "--root-user-action=ignore")
     step.run([*pip_command(python), "install", *options, *words], env=env | {"PIP_CONFIG_FILE": os.devnull})
+
+
+def use_index(env: dict[str, str], index: str, extra_indexes: Sequence[str] = ()) -> list[str]:
+    """Returns pip's options for an index or a folder of wheels. Its URL goes into `env`, since `ps` shows options."""
+    if os.path.isdir(index):
+        env["PIP_FIND_LINKS"] = Path(index).absolute().as_uri()  # in place of pip.conf's, not beside them
+        return ["--no-index"]
+    if index:
+        env["PIP_INDEX_URL"] = index
+    options = [f"--extra-index-url={url}" for url in extra_indexes]
+    # pip ignores a plain http index unless it is trusted. Whoever has named one trusts it.
+    plain = [re.match(r"http://(?:.*@)?([^/?#]+)", url) for url in (index, *extra_indexes)]
+    return options + [f"--trusted-host={host[1]}" for host in plain if host]
+
+
+def run_pip(python: str, *words: str | Path, index: str = "", extra_indexes: Sequence[str] = ()) -> None:
+    """A command such as `install` or `wheel`, in the step's own environment."""
+    env = os.environ | {"PIP_NO_CACHE_DIR": "1", "PIP_USER": "0", "PIP_ROOT_USER_ACTION": "ignore"}
+    step.run([*pip_command(python), *words, *use_index(env, index, extra_indexes)], env=env)
 
 
 def download_command(python: str, arch: str, version: str) -> list[str]:

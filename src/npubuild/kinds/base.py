@@ -46,6 +46,16 @@ class Source(NamedTuple):
     is_git: bool = False
 
 
+class Part(NamedTuple):
+    """One line of a product's bill of materials."""
+
+    role: str
+    name: str
+    version: str = ""
+    sha256: str = ""
+    url: str = ""
+
+
 class Belongings(NamedTuple):
     """What a person keeps in a folder of sources."""
 
@@ -176,6 +186,10 @@ class Kind:
     def machine_facts(self, published: Mapping[str, Data]) -> Mapping[str, Mapping[str, str]]:
         """What the lock is to record about this machine."""
         return {}
+
+    def parts_in(self, pin: Pin) -> list[Part]:
+        """The files and packages that a pin names, for the bill of materials. Repositories come from `commits_read`."""
+        return []
 
     def cache_entries(self, pin: Pin) -> list[str]:
         """What a pin keeps in the cache, as paths from the cache's top. A bundle holds these."""

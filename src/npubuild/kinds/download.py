@@ -10,7 +10,7 @@ from npubuild import step
 from npubuild.errors import Problem
 from npubuild.files import locked, sha256_of
 from npubuild.job import Job, Pin, with_mirrors
-from npubuild.kinds.base import Kind, Source, StepView
+from npubuild.kinds.base import Kind, Part, Source, StepView
 
 _SHA256 = "[0-9a-fA-F]{64}"
 
@@ -32,6 +32,9 @@ class Download(Kind):
 
     def cache_entries(self, pin: Pin) -> list[str]:
         return [f"downloads/{pin.get('sha256')}"]
+
+    def parts_in(self, pin: Pin) -> list[Part]:
+        return [Part("download", str(pin.get("file")), sha256=str(pin.get("sha256")))]
 
     def sources(self, view: StepView) -> list[Source]:
         urls = with_mirrors(view.render([view.step.spec["urls"]]), view.settings["mirrors"])

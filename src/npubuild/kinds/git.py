@@ -27,12 +27,15 @@ class Replacement(TypedDict):
 class Spec(TypedDict):
     url: str
     ref: str
+    # Tried in turn if the repository does not have `ref`.
+    other_refs: list[str]
     into: str
     submodules: dict[str, Replacement]
 
 
 class Git(Kind):
     texts = ("url", "ref", "into")
+    lists = ("other_refs",)
     mappings = ("submodules",)
     required = ("url", "ref", "into")
     publishes = ("pinned",)
@@ -51,7 +54,9 @@ class Git(Kind):
             url, ref = ("".join(given.get(key, "")) for key in ("url", "ref"))
             if url or ref:
                 replacements[path] = Replacement(url=url, ref=ref or "HEAD")
-        return Spec(url=spec["url"], ref=spec["ref"], into=spec["into"], submodules=replacements)
+        return Spec(
+            url=spec["url"], ref=spec["ref"], other_refs=spec["other_refs"], into=spec["into"], submodules=replacements
+        )
 
     def commits_in(self, pin: Pin) -> dict[str, str]:
         return {".": str(pin["commit"]), **_mapping_in(pin, "submodules")} if "commit" in pin else {}
@@ -115,10 +120,11 @@ class _Clone:
         self._fetcher = Fetcher(Path(job.cache), as_user(), self._places)
         self._replaced: dict[str, dict[str, str]] = {}
         self.top = Path(self._spec["into"]).resolve()
+        self._ref = self._ref_to_use()
 
     def fetch(self) -> "list[Target]":
         """Parents come before their submodules."""
-        url, ref = self._spec["url"], self._spec["ref"]
+        url, ref = self._spec["url"], self._ref
         pin = self._job.pin_for(_request(url, ref))
         targets = list(self._fetch_all(".", self._choose(url, ref, pin and pin.get("commit"))))
         paths = [os.path.relpath(target.folder, self.top) for target in targets[1:]]
@@ -128,8 +134,22 @@ class _Clone:
 
     def pin(self, targets: "list[Target]") -> Pin:
         submodules = {os.path.relpath(target.folder, self.top): target.commit for target in targets[1:]}
-        pin = {**_request(self._spec["url"], self._spec["ref"]), "commit": targets[0].commit, "submodules": submodules}
+        pin = {**_request(self._spec["url"], self._ref), "commit": targets[0].commit, "submodules": submodules}
         return {**pin, "replaced": self._replaced} if self._replaced else pin
+
+    def _ref_to_use(self) -> str:
+        """The one that the lock pins, or else the first that the repository has."""
+        url, refs = self._spec["url"], list(dict.fromkeys([self._spec["ref"], *self._spec["other_refs"]]))
+        pinned = [ref for ref in refs if self._job.pin_for(_request(url, ref))]
+        if pinned or len(refs) == 1 or self._job.locked:
+            return (pinned or refs)[0]
+        for ref in refs:
+            with suppress(Problem):
+                self._fetcher.look_up(url, ref)
+                if ref != refs[0]:
+                    step.note(f"the repository has no {refs[0]}, so {ref} is used")
+                return ref
+        raise Problem(f"could not find any of {', '.join(refs)} in {url}", fix="Check the URL, or name another ref.")
 
     def _places(self, url: str, what: str) -> list[str]:
         self._job.require_network(f"{what} of {url}")

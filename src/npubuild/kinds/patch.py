@@ -8,7 +8,7 @@ from npubuild import step
 from npubuild.document import Data
 from npubuild.files import sha256_of
 from npubuild.job import Job, Pin
-from npubuild.kinds.base import Kind, StepView, path_in
+from npubuild.kinds.base import Kind, Part, StepView, path_in
 from npubuild.recipe.template import as_list
 from npubuild.sources.patch_files import check_patch, find_patch
 from npubuild.sources.snapshot import Leftovers, Snapshot
@@ -41,6 +41,9 @@ class AppliesPatches(Kind):
 
     def patches_in(self, pin: Pin) -> Mapping[str, object]:
         return pin
+
+    def parts_in(self, pin: Pin) -> list[Part]:
+        return [Part("patch", name, sha256=str(sha256)) for name, sha256 in pin.items()]
 
     def report(self, patches: list[Path]) -> None:
         step.publish(applied=[path.stem for path in patches])

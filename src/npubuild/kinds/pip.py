@@ -12,7 +12,7 @@ from npubuild import document, step
 from npubuild.errors import Problem
 from npubuild.files import empty_folder, link, replacing, sha256_of
 from npubuild.job import Job, Pin
-from npubuild.kinds.base import Kind, Source, StepView, path_in
+from npubuild.kinds.base import Kind, Part, Source, StepView, path_in
 
 _INDEX_HINT = (
     "If the index does not answer, name a mirror:\n"
@@ -50,6 +50,9 @@ class Pip(Kind):
 
     def cache_entries(self, pin: Pin) -> list[str]:
         return [f"wheels/{wheel['sha256']}" for wheel in _wheels_in(pin).values()]
+
+    def parts_in(self, pin: Pin) -> list[Part]:
+        return [Part("python package", name, _version(each), each["sha256"]) for name, each in _wheels_in(pin).items()]
 
     def sources(self, view: StepView) -> list[Source]:
         index = view.settings["pip_index"] or _pips_own_index()
@@ -132,17 +135,12 @@ def _resolve(job: Job, old: Wheels) -> Wheels:
 def _download(job: Job, requirements: list[str], constraints: list[str], *options: str) -> Wheels | None:
     import tempfile
 
-    from npubuild.host.pip import download_command, pip_environment
+    from npubuild.host.pip import download_command, pip_environment, use_index
 
     job.require_network(", ".join(line.split()[0] for line in requirements))
     spec: Spec = job.spec
     env = pip_environment()
-    if os.path.isdir(job.pip_index):
-        options += ("--no-index", "--find-links", job.pip_index)
-    else:
-        options += tuple(f"--extra-index-url={url}" for url in spec["extra_indexes"])
-        if job.pip_index:
-            env["PIP_INDEX_URL"] = job.pip_index  # not an argument, where `ps` would show its password
+    options += tuple(use_index(env, job.pip_index, spec["extra_indexes"]))
     with tempfile.TemporaryDirectory() as folder:
         for name, lines in (("requirements", requirements), ("constraints", constraints)):
             Path(folder, name).write_text("".join(f"{line}\n" for line in lines))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from npubuild.document import Data
-from npubuild.files import digest_of, link
+from npubuild.files import digest_of, link, write_atomically
 from npubuild.plan.graph import Node
 from npubuild.plan.scope import Scope
 from npubuild.recipe.template import as_text
@@ -18,7 +18,7 @@ _PASSES_THROUGH = re.compile(
     r"(?i:(https?|ftp|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NETRC|XDG_CONFIG_HOME"
     r"|PIP_\w+|GIT_(SSL_\w+|SSH\w*|CONFIG_\w+|PROXY_\w+)|SSH_AUTH_SOCK|\w+_VISIBLE_DEVICES"
 )
-_USER_CONFIGURATION = (".gitconfig", ".config/git", ".pip", ".config/pip", ".netrc")
+_USER_CONFIGURATION = (".config/git", ".pip", ".config/pip", ".netrc")
 
 
 def declared(scope: Scope, node: Node, keyed: bool) -> dict[str, str]:
@@ -56,7 +56,9 @@ def _apply(env: dict[str, str], layer: Mapping[str, Data]) -> None:
 
 
 def complete(env: Mapping[str, str]) -> dict[str, str]:
-    return {**{name: value for name, value in os.environ.items() if _PASSES_THROUGH.fullmatch(name)}, **env}
+    passing = {name: value for name, value in os.environ.items() if _PASSES_THROUGH.fullmatch(name)}
+    passing.pop("GIT_CONFIG_GLOBAL", None)  # the step's own home includes it
+    return {**passing, **env}
 
 
 def prepare_home(workspace: Workspace) -> None:
@@ -66,3 +68,7 @@ def prepare_home(workspace: Workspace) -> None:
     for name in _USER_CONFIGURATION:
         if os.path.exists(Path.home() / name):
             link(workspace.state / "home" / name, Path.home() / name)
+    # Not a link: `git config --global` in a build script would write through that.
+    theirs = os.path.abspath(os.environ.get("GIT_CONFIG_GLOBAL") or Path.home() / ".gitconfig")
+    quoted = theirs.replace("\\", "\\\\").replace('"', '\\"')
+    write_atomically(workspace.state / "home/.gitconfig", f'[include]\n\tpath = "{quoted}"\n')

@@ -88,6 +88,16 @@ class Plan:
                 done[stack.pop()] = None
         return list(done)
 
+    def prerequisites(self, names: Collection[str]) -> dict[str, list[str]]:
+        """For each step of one run, what it waits for there. Heavy steps also wait for those marked to come first."""
+        found = {name: list(self.nodes[name].waits_for) for name in names}
+        gates = [name for name in names if self.steps[name].before_compiling]
+        leading_to_gates = self.order(gates)
+        for name in names:
+            if self.steps[name].heavy and name not in leading_to_gates:
+                found[name] += gates
+        return found
+
     def with_dependants(self, names: Iterable[str]) -> list[str]:
         found = dict.fromkeys(names)
         for name in self.order(self.steps):
@@ -117,7 +127,7 @@ class Plan:
         inherited = [name for need in needs for name in self.nodes[need].exporters]
         named = [name for name in self._needed_names(step) if name in self.recipes and self.recipes[name].exports]
         exporters = tuple(dict.fromkeys(inherited + named))
-        templates = [step.spec, step.env, step.dir, step.folder, step.inputs, step.tree, recipe.env]
+        templates = [step.spec, step.env, step.dir, step.folder, step.inputs, step.tree, step.activate, recipe.env]
         uses = self._sources(templates, names_in_conditions(step.when))
         uses += [source for name in exporters for source in self._exported[name]]
         uses += [name for name in self._sources(step.outputs) if name != step.id]

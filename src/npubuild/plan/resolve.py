@@ -21,6 +21,7 @@ class Resolved(NamedTuple):
     cwd: Path
     folder: Path | None = None
     tree: TreeRules | None = None
+    activate: tuple[str, ...] = ()
 
 
 class StepInScope:
@@ -89,7 +90,10 @@ def resolve(scope: Scope, node: Node) -> Resolved:
             key = f"file.{path.name}"
             scope.add_to_key(key, digest_of([scope.inputs.get(key), _content(path)]))
     env = environment.declared(scope, node, keyed=view.kind.runs_commands)
-    return Resolved(view.kind.resolve(view), env, view.cwd, view.build_folder, view.tree)
+    activate = tuple(str(view.work / name) for name in view.render(node.step.activate) if name)
+    if activate:
+        scope.add_to_key("activate", list(activate))
+    return Resolved(view.kind.resolve(view), env, view.cwd, view.build_folder, view.tree, activate)
 
 
 def _content(path: Path) -> str:

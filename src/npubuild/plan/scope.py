@@ -72,6 +72,8 @@ class Scope:
             value = self._published(plan.publishers[name], member)
         elif name in self.context.facts:
             value = self.context.facts[name]()
+        elif member in settings.taken_over and plan.recipes[recipe].path.parent == self.context.recipe_folders[0]:
+            return ""
         elif owner == "given":
             return member in settings.origins
         else:

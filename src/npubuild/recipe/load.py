@@ -19,7 +19,7 @@ _RECIPE_KEYS = (
 )
 STEP_KEYS = (
     *("name", "doc", "needs", "after", "when", "env", "dir", "folder", "fresh_on"),
-    *("outputs", "inputs", "publishes", "tree", "heavy", "check", "inspects"),
+    *("outputs", "inputs", "publishes", "tree", "heavy", "check", "inspects", "activate", "before_compiling"),
 )
 _SETTING_KEYS = ("help", "type", "default", "choices", "pattern", "may_be_path", "decides", "remember")
 # The last two are accepted for the recipes that have them, and have no effect.
@@ -132,6 +132,8 @@ def _step(recipe: str, when: tuple[str, ...], entry: Data, kinds: Kinds) -> Step
         heavy=_memory_need(data["heavy"]) if "heavy" in data else None,
         check=boolean(data.get("check", "false"), "'check'"),
         inspects=boolean(data.get("inspects", "false"), "'inspects'"),
+        activate=texts(data.get("activate"), "'activate'"),
+        before_compiling=boolean(data.get("before_compiling", "false"), "'before_compiling'"),
     )
 
 

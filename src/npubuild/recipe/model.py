@@ -60,6 +60,10 @@ class Step(NamedTuple):
     check: bool
     # It only checks or chooses, so later steps depend on the values that it reads and publishes, not on its text.
     inspects: bool
+    # Files that bash sources for it, such as env.sh.
+    activate: tuple[str, ...] = ()
+    # No heavy step of the run starts until it is done.
+    before_compiling: bool = False
 
     @property
     def id(self) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,7 +84,9 @@ class Layer(NamedTuple):
 class Settings:
     """The value of every declared setting, from the first layer that gives one."""
 
-    def __init__(self, declared: Iterable[Setting], layers: Iterable[Layer]) -> None:
+    def __init__(self, declared: Iterable[Setting], layers: Iterable[Layer], taken_over: Collection[str] = ()) -> None:
+        """A user's recipe has declared the names in `taken_over`, so to npubuild's own recipes they are not set."""
+        self.taken_over = taken_over
         self.declared = {setting.name: setting for setting in declared}
         self.values: dict[str, Data] = {}
         self.origins: dict[str, str] = {}
@@ -122,11 +124,14 @@ class Settings:
         return as_text(value) if redact(as_text(value)) == as_text(value) else ""
 
 
-def declared_by(recipes: Iterable[Recipe]) -> list[Setting]:
+def declared_by(recipes: Iterable[Recipe], replaceable: Collection[Setting] = ()) -> list[Setting]:
+    """A `replaceable` setting gives way to another of its name."""
     found = {setting.name: setting for setting in CORE}
     for recipe in recipes:
         for setting in recipe.settings:
-            if found.get(setting.name) is LANGUAGE:
+            if setting.name in found and setting in replaceable:
+                continue
+            if found.get(setting.name) in (LANGUAGE, *replaceable):
                 del found[setting.name]
             if found.setdefault(setting.name, setting) != setting:
                 fix = "Rename it, or use the other as {{ settings.NAME }}."

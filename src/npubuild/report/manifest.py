@@ -1,4 +1,4 @@
-"""The record of how a product was made, written beside it."""
+"""The record of how a product was made, written beside it with its bill of materials."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -11,8 +11,10 @@ from npubuild.engine.trees import open_tree
 from npubuild.errors import Problem
 from npubuild.files import sha256_of
 from npubuild.kinds import kind_named
-from npubuild.products import CheckResult, Manifest, manifest_path, read_manifest
+from npubuild.kinds.base import Part
+from npubuild.products import CheckResult, Manifest, manifest_path, read_manifest, sbom_path
 from npubuild.recipe.model import Step
+from npubuild.report.sbom import write_sbom
 from npubuild.version import VERSION
 
 
@@ -20,7 +22,7 @@ def is_final(product: Path) -> bool:
     """Whether its manifest is that of a run that got through every check."""
     manifest = read_manifest(product)
     results = {check["result"] for check in manifest.get("checks", ())}
-    return "npubuild" in manifest and results <= {"passed", "skipped"}
+    return "npubuild" in manifest and results <= {"passed", "skipped"} and sbom_path(product).exists()
 
 
 def write_manifest(
@@ -46,20 +48,58 @@ def write_manifest(
         checks=[],
         box={**{key: value for key, value in machine.items() if key != "findings"}, "recorded": lock.machine},
     )
-    leading_to_it = assessor.plan.order([recipe])
     for step in steps:
-        record = None
-        with suppress(Problem):  # the run has reported it
-            record = assessor.finished_record(step.id)
+        record = _finished_record(assessor, step)
         if step.check and assessor.is_on(step):
             manifest["checks"].append(_check_result(step, record, step.id in failed))
         if record:
             _add_inputs(manifest, step, record, assessor)
-        if record and step.id in leading_to_it and (rules := assessor.view(step).tree):
-            commits, edits = open_tree(rules, assessor.workspace).commits_and_edits()
-            manifest["commits"] |= commits
-            manifest["local_edits"] |= edits
+    manifest["checks"] += _checks_of_other_tasks(product, manifest, steps)
+    leading_to_it = [step for step in assessor.plan.steps_for([recipe]) if _finished_record(assessor, step)]
+    if trees := [rules for step in leading_to_it if (rules := assessor.view(step).tree)]:
+        manifest["commits"], manifest["local_edits"] = open_tree(trees[-1], assessor.workspace).commits_and_edits()
+    recipes = {step.recipe for step in leading_to_it}
+    values = {name: value for name, value in manifest["values"].items() if name.partition(".")[0] in recipes}
+    write_sbom(product, manifest, _parts(assessor, leading_to_it, manifest), values)
     store.save(manifest_path(product), manifest, indent=2)
+
+
+def _finished_record(assessor: Assessor, step: Step) -> Record | None:
+    with suppress(Problem):  # the run has reported it
+        return assessor.finished_record(step.id)
+    return None
+
+
+def _checks_of_other_tasks(product: Path, manifest: Manifest, steps: Sequence[Step]) -> list[CheckResult]:
+    """What earlier runs have found out about these very bytes stays true."""
+    earlier = read_manifest(product)
+    if earlier.get("sha256") != manifest["sha256"]:
+        return []
+    in_this_run = {step.id for step in steps}
+    return [check for check in earlier.get("checks", ()) if check["check"] not in in_this_run]
+
+
+def _parts(assessor: Assessor, steps: Sequence[Step], manifest: Manifest) -> list[Part]:
+    """A repository is listed at the commit that was built, which in a person's checkout may not be the fetched one."""
+    parts, pins = [], assessor.lock.pins
+    for step in steps:
+        kind, record = kind_named(step.kind), _finished_record(assessor, step)
+        if step.id in pins:
+            parts += kind.parts_in(pins[step.id])
+        cloner = assessor.cloning_step(step.id)
+        url = str(pins.get(cloner.id, {}).get("url", "")) if cloner and assessor.is_on(cloner) else ""
+        commits = kind.commits_read(record["published"]) if record else None
+        for path, commit in (commits or {}).items():
+            parts.append(_repository(step.recipe, path, commit, url))
+    listed = {part.version for part in parts}
+    in_place = {path: commit for path, commit in manifest["commits"].items() if commit not in listed}
+    return parts + [_repository("sources", path, commit, "") for path, commit in in_place.items()]
+
+
+def _repository(top: str, path: str, commit: str, url: str) -> Part:
+    if path == ".":
+        return Part("repository", url.rstrip("/").rpartition("/")[2].removesuffix(".git") or top, commit, url=url)
+    return Part("repository", path, commit)
 
 
 def _check_result(step: Step, record: Record | None, has_failed: bool) -> CheckResult:

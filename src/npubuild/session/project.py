@@ -17,6 +17,7 @@ from npubuild.kinds import all_kinds
 from npubuild.plan.graph import Plan
 from npubuild.plan.scope import Context, given_names
 from npubuild.recipe.load import load_recipes
+from npubuild.recipe.model import Setting
 from npubuild.recipe.settings import CORE, LANGUAGE, Layer, Settings, declared_by, reject_unknown
 from npubuild.redact import MASK, learn_secrets, may_hold_credentials
 from npubuild.session.holding import Say
@@ -71,7 +72,7 @@ class Project:
 
         self._recipes = load_recipes(self.recipe_folders, all_kinds(), self._read_recipe)
         _refuse_reserved(self._recipes, [*request.commands, *_TEMPLATE_NAMES])
-        self._declared = declared_by(self._recipes.values())
+        self._declared, self._taken_over = self._declare_settings()
         for layer in (*typed, *files):
             reject_unknown(layer, [setting.name for setting in self._declared])
         self.read_lock_and_plan()
@@ -83,9 +84,8 @@ class Project:
         from_lock = self.workspace.local(self.memory.settings_of_lock(self.lock.settings, without_lock))
         layers = [*self._layers, Layer(FROM_LOCK, from_lock, self.workspace.root)]
         self._use_layers(layers)
-        inherited = self.domain.inherited_settings(self.lock.settings)
-        if inherited.keys() - self.request.arguments.keys():
-            self._use_layers([*layers, Layer("the last build", inherited, self.workspace.root)])
+        if inferred := self.domain.inferred_settings(self.lock.settings, self.request.arguments.keys()):
+            self._use_layers([*layers, Layer("inferred", inferred, self.workspace.root)])
         _check_env_setting(self.settings, self._recipes)
         self.facts: Facts = {name: cache(fact) for name, fact in (self.machine.facts() | self.domain.facts()).items()}
         self.facts |= {name: partial(self.request.assumed_facts.get, name) for name in self.request.assumed_facts}
@@ -114,8 +114,17 @@ class Project:
         if secret := [name for name in names_to_remember(settings) if MASK in settings.shown(name)]:
             say(f"note: credentials are not remembered; give {', '.join(secret)} each time, or in {SETTINGS_FILE}")
 
+    def _declare_settings(self) -> tuple[list[Setting], set[str]]:
+        """A recipe written for the first release keeps its settings, also where a bundled one has the name now."""
+        later = []
+        for recipe in self._recipes.values():
+            if recipe.path.parent == self.recipe_folders[0]:
+                later += [each for each in recipe.settings if each.name in self.request.domain.later_settings]
+        declared = declared_by(self._recipes.values(), later)
+        return declared, {setting.name for setting in later if setting not in declared}
+
     def _use_layers(self, layers: list[Layer]) -> None:
-        self.settings = Settings(self._declared, layers)
+        self.settings = Settings(self._declared, layers, self._taken_over)
         learn_secrets({name: value for name, value in self.settings.values.items() if isinstance(value, str)})
         learn_secrets(self.settings["env"])
         if self.settings["language"] and self.settings.declared["language"] is LANGUAGE:

@@ -1,8 +1,8 @@
 """Brings tasks up to date. A run that has work to do goes on in `work`."""
 
 import signal
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from npubuild.engine.assess import Assessor
@@ -18,11 +18,19 @@ from npubuild.session.options import RunOptions
 from npubuild.session.project import Project
 
 
-def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptions) -> int:
-    """Returns the exit status. If the same is running already, it shows that run instead."""
-    # A lost terminal is not a request to stop.
+@contextmanager
+def outliving_the_terminal() -> Iterator[None]:
+    """A lost terminal is not a request to stop."""
     on_hang_up = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
+        yield
+    finally:
+        signal.signal(signal.SIGHUP, on_hang_up)
+
+
+def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptions) -> int:
+    """Returns the exit status. If the same is running already, it shows that run instead."""
+    with outliving_the_terminal():
         while True:
             purpose = _purpose(project.settings, targets, options)
             try:
@@ -33,8 +41,6 @@ def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptio
                 if (status := attach(project.workspace, purpose, options, busy)) is not None:
                     return status
                 project.read_lock_and_plan()
-    finally:
-        signal.signal(signal.SIGHUP, on_hang_up)
 
 
 def _purpose(settings: Settings, targets: Sequence[str], options: RunOptions) -> str:

@@ -1,27 +1,51 @@
 """A second workspace with this one's settings, patches and lock."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from npubuild.document import located
+from npubuild.files import write_atomically
 from npubuild.recipe.settings import Settings
 from npubuild.session.project import Request
 from npubuild.workspace import Workspace
 
+# The folders under work/ in which such workspaces are.
+VARIANTS = "variants"
+_PLACES = ("bundle", "reproduce", f"{VARIANTS}/*")
+
+
+def siblings_of(workspace: Workspace) -> list[Workspace]:
+    roots = [root for place in _PLACES for root in sorted(workspace.work.glob(place))]
+    return [Workspace(root, workspace.cache, workspace.bundled) for root in roots]
+
 
 def sibling_request(
-    request: Request, workspace: Workspace, settings: Settings, root: Path, overrides: Mapping[str, object]
+    request: Request,
+    workspace: Workspace,
+    settings: Settings,
+    root: Path,
+    overrides: Mapping[str, object],
+    lock: Path | None = None,
 ) -> Request:
-    """Fills the folder `root`, and returns what opens it."""
+    """Fills the folder `root`, and returns what opens it.
+
+    It keeps a lock of its own until this workspace's changes. A new one starts from `lock`, or else from that.
+    """
     if (workspace.root / "patches").is_dir():
         shutil.copytree(workspace.root / "patches", root / "patches", dirs_exist_ok=True)
-    if workspace.lock_file.exists():
+    lock, its_lock = lock or workspace.lock_file, root / workspace.lock_file.name
+    if lock.exists() and (not its_lock.exists() or _is_newer(workspace.lock_file, its_lock)):
         # A source inside this workspace stays where it is.
-        (root / workspace.lock_file.name).write_text(workspace.local(workspace.lock_file.read_text()))
+        write_atomically(its_lock, workspace.local(os.fsdecode(lock.read_bytes())))
     values = {name: settings[name] for name in settings.origins}
     values |= {"cache": workspace.cache, "workspace": root, **overrides}
     arguments = {}
     for name, value in values.items():
         arguments[name] = value if isinstance(value, list | dict) else located(str(value), "")
     return request._replace(arguments=arguments, isolated=True)
+
+
+def _is_newer(path: Path, other: Path) -> bool:
+    return path.exists() and path.stat().st_mtime_ns > other.stat().st_mtime_ns

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild import store
+from npubuild.engine.activation import after_sourcing
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import read_events
 from npubuild.engine.records import artifact_name, file_stem
@@ -81,7 +82,8 @@ def folder_and_environment(assessor: Assessor, name: str, jobs: int) -> tuple[Pa
     resolved.cwd.mkdir(parents=True, exist_ok=True)
     # What a script added for the commands that it ran, with `step.share_environment`.
     shared = store.load_as(workspace.state / "tmp" / f"{file_stem(name)}.output.env", _SharedEnvironment)
-    return resolved.cwd, environment.complete(resolved.env) | (shared["env"] if shared else {})
+    env = after_sourcing(resolved.activate, environment.complete(resolved.env))
+    return resolved.cwd, env | (shared["env"] if shared else {})
 
 
 def steps_to_update(plan: Plan, names: Sequence[str]) -> list[str]:

@@ -110,7 +110,7 @@ def _opening_event(assessor: Assessor, steps: Sequence[Step], command: str) -> E
     return Event(
         command=command,
         settings={name: settings.shown(name) for name in settings.origins},
-        waits_for={step.id: list(assessor.plan.nodes[step.id].waits_for) for step in steps},
+        waits_for=assessor.plan.prerequisites([step.id for step in steps]),
     )
 
 

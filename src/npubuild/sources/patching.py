@@ -5,6 +5,7 @@ was saved as a patch is there once, and a hunk never slides to a similar place b
 """
 
 import difflib
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -29,12 +30,26 @@ class PatchedFiles:
     def apply(self, patches: Sequence[Path], edits_win: bool = False) -> Files:
         for patch in patches:
             if is_anchored(patch):
-                for edit in read_edits(patch):
+                for edit in self._placed(read_edits(patch)):
                     self._apply_edit(patch, edit)
             else:
                 for diff in diffs.split_by_file(patch, self._exists):
                     self._apply_diff(patch, diff, edits_win)
         return self.after
+
+    def _placed(self, edits: list[Edit]) -> list[Edit]:
+        """Code moves between branches. For a missing file, the only one beside it that has all its anchors is taken."""
+        moved = {}
+        for missing in {edit.file for edit in edits if not self._exists(edit.file)}:
+            anchors = [edit.after for edit in edits if edit.file == missing]
+            fitting = [name for name in self._beside(missing) if _has_each_once(self._read(name), anchors)]
+            if len(fitting) == 1:
+                moved[missing] = fitting[0]
+        return [edit._replace(file=moved.get(edit.file, edit.file)) for edit in edits]
+
+    def _beside(self, name: str) -> list[str]:
+        path = self._root / name
+        return [str(other.relative_to(self._root)) for other in path.parent.glob("*") if other.suffix == path.suffix]
 
     def _exists(self, name: str) -> bool:
         return bool(self.after.get(name) or self._read(name))
@@ -90,6 +105,10 @@ class PatchedFiles:
         if patch.suffix == ".patch":
             fix += f" To put the edit into the patch: npubuild save_patch {patch.stem}"
         return Problem(f"your edit conflicts with the patch {patch.name}", where=f"{self._root / name}:{line}", fix=fix)
+
+
+def _has_each_once(file: File | None, anchors: Sequence[re.Pattern[bytes]]) -> bool:
+    return file is not None and all(len(anchor.findall(file.data)) == 1 for anchor in anchors)
 
 
 def _forwards(diff: diffs.FileDiff, file: File | None) -> diffs.Attempt:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
 
 TLS = False
@@ -42,23 +43,36 @@ def read_cache(words):
     return cache
 
 
-def interpret(source, values):
-    with open(f"{source}/CMakeLists.txt") as file:
+def calls_in(path, values):
+    """Each command that is not switched off, with its words."""
+    with open(path) as file:
         calls = re.findall(r"^\s*(\w+)\((.*?)\)$", file.read(), re.MULTILINE | re.DOTALL)
-    flags, targets, active = [], {}, True
+    active = True
     for name, text in calls:
-        text = re.sub(r"\$\{(\w+)\}", lambda found: values.get(found[1], ""), text)
-        words = text.split()
+        words = re.sub(r"\$\{(\w+)\}", lambda found: values.get(found[1], ""), text).split()
         if name in ("if", "endif"):
             active = name == "endif" or words[1] in values
-        elif not active:
-            continue
+        elif active and name == "find_package":
+            values["CMAKE_CURRENT_LIST_DIR"] = folder = values[f"{words[0]}_DIR"]
+            yield from calls_in(f"{folder}/{words[0]}Config.cmake", values)
+        elif active:
+            yield name, words
+
+
+def interpret(source, values):
+    flags, targets = [], {}
+    for name, words in calls_in(f"{source}/CMakeLists.txt", values):
+        if name == "set":
+            values[words[0]] = " ".join(words[1:])
         elif name == "file":
-            values[words[1]] = " ".join(sorted(path for each in words[2:] for path in glob.glob(f"{source}/{each}")))
+            found = (path for each in words[2:] for path in glob.glob(os.path.join(source, each)))
+            values[words[1]] = " ".join(sorted(found))
         elif name in ("include_directories", "add_definitions", "add_compile_options"):
             flags += [f"-I{word}" if name == "include_directories" else word for word in words]
         elif name == "add_library":
-            targets[words[0]] = {"sources": words[2:], "links": [], "after": []}
+            targets[words[0]] = compiled_target(source, words[1], words[2:])
+        elif name == "add_executable":
+            targets[words[0]] = compiled_target(source, "PROGRAM", words[1:])
         elif name == "add_custom_target":
             targets[words[0]] = {"command": " ".join(words[words.index("COMMAND") + 1 :])}
         elif name in ("target_link_libraries", "add_dependencies"):
@@ -66,14 +80,37 @@ def interpret(source, values):
     return flags, targets
 
 
-def library_rules(name, target, compile_line, values, commands):
-    folder, library = f"CMakeFiles/{name}.dir", f"{values['CMAKE_LIBRARY_OUTPUT_DIRECTORY']}/lib{name}.so"
-    write_if_changed(f"{folder}/flags.make", f"# {compile_line}\n")
-    objects = [f"{folder}/{os.path.relpath(path, values['PROJECT_SOURCE_DIR'])}.o" for path in target["sources"]]
-    link = f"{values['CXX']} -shared -o {library} {' '.join(objects + target['links'])}"
+def compiled_target(source, kind, words):
+    borrowed = re.findall(r"\$<TARGET_OBJECTS:(\w+)>", " ".join(words))
+    sources = [os.path.join(source, word) for word in words if not word.startswith("$<")]
+    return {"kind": kind, "sources": sources, "borrowed": borrowed, "links": [], "after": list(borrowed)}
+
+
+def objects_of(name, targets, values):
+    paths = (os.path.relpath(path, values["PROJECT_SOURCE_DIR"]) for path in targets[name]["sources"])
+    return [f"CMakeFiles/{name}.dir/{path}.o" for path in paths]
+
+
+def link_rules(name, targets, values):
+    """An OBJECT library has no link command."""
+    target, folder = targets[name], f"CMakeFiles/{name}.dir"
+    objects = [made for each in (name, *target["borrowed"]) for made in objects_of(each, targets, values)]
+    if target["kind"] == "OBJECT":
+        return f"{folder}/build: {' '.join(objects)}\n"
+    if target["kind"] == "PROGRAM":
+        product, options = name, ""
+    else:
+        product, options = f"{values['CMAKE_LIBRARY_OUTPUT_DIRECTORY']}/lib{name}.so", "-shared "
+    link = f"{values['CXX']} {options}-o {product} {' '.join(objects + target['links'])}"
     write_if_changed(f"{folder}/link.txt", link)
     files = [word for word in target["links"] if word.startswith("/")]
-    rules = f"{library}: {' '.join(objects + files)} {folder}/link.txt\n\t{link}\n{folder}/depend:\n\t@:\n%.h:;\n"
+    return f"{folder}/build: {product}\n{product}: {' '.join(objects + files)} {folder}/link.txt\n\t{link}\n"
+
+
+def compile_rules(name, targets, compile_line, values, commands):
+    target, folder, objects = targets[name], f"CMakeFiles/{name}.dir", objects_of(name, targets, values)
+    write_if_changed(f"{folder}/flags.make", f"# {compile_line}\n")
+    rules = f"{folder}/depend:\n\t@:\n%.h:;\n"
     for number, (path, made) in enumerate(zip(target["sources"], objects, strict=True), 1):
         os.makedirs(os.path.dirname(made), exist_ok=True)
         commands.append({"directory": os.getcwd(), "command": f"{compile_line} -o {made} -c {path}", "file": path})
@@ -82,13 +119,13 @@ def library_rules(name, target, compile_line, values, commands):
             f"{made}: {path} {folder}/flags.make\n\t{say}\n\t@{compile_line} -MD -MF {made}.d -o {made} -c {path}\n"
         )
         rules += f"-include {made}.d\n"
-    return f"{folder}/build: {library}\n{rules}"
+    return rules
 
 
 def configure(source, *words):
     values = {**read_cache(words), "PROJECT_SOURCE_DIR": source}
     flags, targets = interpret(source, values)
-    optimise = "-g" if values["CMAKE_BUILD_TYPE"] == "Debug" else "-O2"
+    optimise = {"Debug": "-g", "RelWithDebInfo": "-O2 -g"}.get(values["CMAKE_BUILD_TYPE"], "-O2")
     compile_line = f"{values['CXX']} {values['FLAGS']} {shlex.join(flags)} {optimise} -fPIC -std=c++17"
     makefile, order, commands = "all:\n\t@$(MAKE) --no-print-directory -f CMakeFiles/Makefile2 all\n", "", []
     for name, target in targets.items():
@@ -96,7 +133,7 @@ def configure(source, *words):
         if "command" in target:
             rules = f"{folder}/build:\n\t{target['command']}\n"
         else:
-            rules = library_rules(name, target, compile_line, values, commands)
+            rules = link_rules(name, targets, values) + compile_rules(name, targets, compile_line, values, commands)
         write_if_changed(f"{folder}/build.make", rules)
         make = f"\t@$(MAKE) --no-print-directory -f {folder}/build.make {folder}/build\n"
         order += f"all: {folder}/all\n"
@@ -112,6 +149,9 @@ def configure(source, *words):
 
 if sys.argv[1] == "--version":
     print("cmake version 3.18.4-demo")
+elif sys.argv[1] == "--build":  # Trap: it prefers gmake to make.
+    os.chdir(sys.argv[2])
+    os.execvp("gmake" if shutil.which("gmake") else "make", ["make", *sys.argv[4:]])
 elif sys.argv[1] == "-P":
     download(sys.argv[2])
 else:

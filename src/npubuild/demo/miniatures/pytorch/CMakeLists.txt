@@ -22,7 +22,11 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/third_party/op-p
 
 # Trap: a new file needs a new configure.
 file(GLOB SOURCES torch_npu/csrc/*/*.cpp torch_npu/csrc/aten/ops/op_api/*.cpp third_party/op-plugin/op_plugin/ops/*.cpp)
-add_library(torch_npu SHARED ${SOURCES})
+if(DEFINED BUILD_LIBTORCH)
+  file(GLOB FOR_LIBTORCH torch_npu/csrc/libs/init/*.cpp)
+  add_definitions(-D_GLIBCXX_USE_CXX11_ABI=${GLIBCXX_USE_CXX11_ABI})
+endif()
+add_library(torch_npu SHARED ${SOURCES} ${FOR_LIBTORCH})
 target_link_libraries(torch_npu ${PROJECT_SOURCE_DIR}/third_party/acl/libs/libhccl.so ${TORCH_LIBRARIES})
 
 add_custom_target(dvm ALL COMMAND make -C ${PROJECT_SOURCE_DIR}/third_party/dvm/dvm libdvm.a)

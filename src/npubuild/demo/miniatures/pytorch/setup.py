@@ -24,7 +24,9 @@ def run(*words, cwd=ROOT):
 
 def generate():
     asked = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True)
-    version = f"{(ROOT / 'version.txt').read_text().strip()}+demo.git{asked.stdout[:7] or 'Unknown'}"
+    version = (ROOT / "version.txt").read_text().strip()
+    if os.environ.get("BUILD_WITHOUT_SHA") is None:
+        version += f"+demo.git{asked.stdout[:7] or 'Unknown'}"
     (ROOT / "torch_npu/version.py").write_text(f"__version__ = {version!r}\n")
     run("bash", "generate_code.sh", sys.executable)
     run("sh", "third_party/acl/libs/build_stub.sh")
@@ -40,12 +42,18 @@ def copy_files():
             shutil.copyfile(path, copy)
 
 
+def build_type():
+    if os.environ.get("REL_WITH_DEB_INFO") == "1":
+        return "RelWithDebInfo"
+    return "Debug" if os.environ.get("DEBUG") == "1" else "Release"
+
+
 def build_library(version):
     cmake = "cmake3" if shutil.which("cmake3") else "cmake"  # Trap: cmake3 wins.
     subprocess.run([cmake, "--version"], stdout=subprocess.DEVNULL, check=True)
     (PACKAGE / "lib").mkdir(exist_ok=True)
     values = {
-        "CMAKE_BUILD_TYPE": "Debug" if os.environ.get("DEBUG") == "1" else "Release",
+        "CMAKE_BUILD_TYPE": build_type(),
         "CMAKE_LIBRARY_OUTPUT_DIRECTORY": PACKAGE / "lib",
         "TORCH_VERSION": version,
         "PYTORCH_INSTALL_DIR": TORCH,

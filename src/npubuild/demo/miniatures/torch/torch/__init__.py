@@ -38,5 +38,9 @@ class Tensor:
 tensor = Tensor
 
 
+def compiled_with_cxx11_abi():
+    return True
+
+
 def equal(left, right):
     return left.values == right.values

@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from common.wheel_record import RECORD, read_record, record_text, row_for
-
 from npubuild.api import replacing
 
 _Stamp = tuple[int, int, int, int, int, int]
@@ -86,9 +85,20 @@ def _labelled(file_name: str, members: Mapping[str, bytes], label: str) -> tuple
     return file_name.replace(f"-{old}-", f"-{new}-"), found
 
 
+def write_archive(target: Path, epoch: int, members: Mapping[str, bytes]) -> None:
+    """A plain zip file, packed as a wheel is."""
+    with replacing(target) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name in sorted(members):
+            _compress(archive, name, members[name], _stamp_of(epoch))
+
+
+def _stamp_of(epoch: int) -> _Stamp:
+    return time.gmtime(max(epoch, _EARLIEST_ZIP_TIME))[:6]
+
+
 def _write(target: Path, epoch: int, members: Mapping[str, bytes], earlier: Path | None, keep: Iterable[str]) -> None:
     """`keep` are more members, as they are in the `earlier` wheel."""
-    stamp = time.gmtime(max(epoch, _EARLIEST_ZIP_TIME))[:6]
+    stamp = _stamp_of(epoch)
     names = sorted([*members, *keep], key=lambda name: (".dist-info/" in name, name))
     record = next(name for name in names if name.endswith(".dist-info/METADATA")).partition(".dist-info/")[0] + RECORD
     with ExitStack() as stack:

@@ -1,0 +1,52 @@
+"""Proves that `python` still finds the workspace's torch, and the very files of its torch_npu wheel."""
+
+import argparse
+import re
+import zipfile
+from pathlib import Path
+
+from common.wheel_record import read_record, row_for
+
+from npubuild.api import Problem, step
+
+_WHERE = "import importlib.util as u; [print('found', n, u.find_spec(n).origin) for n in ('torch', 'torch_npu')]"
+_FIX = "Run `npubuild forget python:venv`, and then this task again."
+
+
+def require_the_wheels_files(wheel: Path, site: Path) -> int:
+    """Returns their number."""
+    with zipfile.ZipFile(wheel) as archive:
+        rows = {name: row for name, row in read_record(archive).items() if not name.partition("/")[0].endswith(".data")}
+    for name, row in rows.items():
+        if not (site / name).is_file() or row_for((site / name).read_bytes()) != row:
+            raise Problem(f"this is no longer the file of {wheel.name}", where=site / name, fix=_FIX)
+    return len(rows)
+
+
+def report_conflicts() -> None:
+    """Upstream's own requirements contradict each other in places. Only one about torch or torch_npu is a failure."""
+    for line in step.attempt(["python", "-m", "pip", "check"])[1].splitlines():
+        print(line)
+        if re.match(r"vllm[-_]ascend \S+ (has requirement|requires) torch([-_]npu)?[=<>~!,]", line):
+            raise Problem(line, fix="Pass the branch= that `npubuild versions` names for this release.")
+        if " has requirement " in line or " requires " in line:
+            step.warn(f"pip check: {line}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("wheel", type=Path)
+    parser.add_argument("--under", type=Path)
+    args = parser.parse_args()
+    site = next(args.under.glob("lib/python*/site-packages")).resolve()
+    found = dict(re.findall(r"^found (\w+) (.+)$", step.output(["python", "-c", _WHERE]), re.MULTILINE))
+    for name in ("torch", "torch_npu"):
+        if Path(found[name]).resolve() != site / name / "__init__.py":
+            raise Problem(f"another {name} has taken the place of the workspace's", where=found[name], fix=_FIX)
+    count = require_the_wheels_files(args.wheel, site)
+    report_conflicts()
+    step.note(f"torch is the workspace's, and all {count} files of torch_npu are those of {args.wheel.name}")
+
+
+if __name__ == "__main__":
+    main()

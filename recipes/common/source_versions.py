@@ -1,0 +1,35 @@
+"""The versions of torch_npu and torch that a checkout is for. Each kind of branch keeps them in another place."""
+
+import re
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+
+
+def _versions(texts: list[str]) -> list[Version]:
+    try:
+        return [Version(text) for text in texts]
+    except InvalidVersion:
+        return []
+
+
+def own_versions(tree: Path) -> list[Version]:
+    """One, but for master, which builds for several versions of torch. The oldest branches have it in setup.py."""
+    in_setup = re.findall(r"""^VERSION *= *['"](\d[^'"]*)""", _read(tree / "setup.py"), re.MULTILINE)
+    return _versions(in_setup or re.findall(r"^\s*(\d+\.\d+\.\S+)", _read(tree / "version.txt"), re.MULTILINE))
+
+
+def pinned_torch(tree: Path) -> Version | None:
+    """The one in requirements.txt. A nightly does not count, since it is soon gone from its index."""
+    pins = _versions(re.findall(r"^torch\s*==\s*([^\s;#]+)", _read(tree / "requirements.txt"), re.MULTILINE))
+    return pins[0] if pins and not pins[0].is_devrelease else None
+
+
+def installed_torch(venv: Path) -> str:
+    """Without +cpu."""
+    about = next(venv.glob("lib/*/site-packages/torch-*.dist-info"), None)
+    return about.stem.removeprefix("torch-").partition("+")[0] if about else ""

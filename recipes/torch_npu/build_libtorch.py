@@ -1,0 +1,86 @@
+"""Runs upstream's build_libtorch_npu.py in the current folder, on a new copy of the sources, and packs its result."""
+
+import gzip
+import io
+import os
+import platform
+import tarfile
+from pathlib import Path
+
+import upstream_tools
+from build_folder import sharing_a_name
+from common.source_versions import installed_torch, own_versions
+from common.torch_abi import cxx11_abi_of
+from common.wheel_file import normalised
+from options import Options, read_options
+from stages import HEADERS
+
+from npubuild.api import File, Problem, build_tree_for, deliver, remove, sha256_of, step, write_file
+
+_SCRIPT, _RESULT = "build_libtorch_npu.py", "libtorch_npu"
+# It runs the script, and stops it before it deletes a folder that is not in its own tree.
+_GUARDED = f"""
+import os, runpy, sys
+inside = (os.getcwd() + "/", os.path.realpath(os.environ["TMPDIR"]) + "/")
+def guard(event, details):
+    if event == "shutil.rmtree" and not os.path.realpath(os.fsdecode(details[0])).startswith(inside):
+        print("error: {_SCRIPT} was stopped before it could delete", details[0], flush=True)
+        os._exit(1)
+sys.addaudithook(guard)
+sys.path.insert(0, os.getcwd())
+sys.argv = [os.path.abspath("{_SCRIPT}")]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def copy_sources(options: Options, root: Path) -> list[str]:
+    """Returns their names."""
+    sources = build_tree_for(options.sources, spare=options.work / "sources")
+    if _SCRIPT not in sources.files:
+        raise Problem(f"these sources have no {_SCRIPT}", where=sources.origin["checkout"], fix="Check branch=.")
+    for old in root.iterdir():
+        remove(old)
+    for name, content_id in sources.files.items():
+        write_file(root, name, File(sources.read(name), content_id.split()[0]))
+    # The script deletes every folder that a line of this file fits. One line is /build_*, which it takes from /.
+    write_file(root, ".gitignore", File(b""))
+    return list(sources.files)
+
+
+def pack(folder: Path, archive: Path, epoch: int) -> None:
+    """Its bytes follow from the files' contents alone."""
+    with gzip.GzipFile(archive, "wb", 6, mtime=0) as packed, tarfile.open(fileobj=packed, mode="w") as tar:
+        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+            content = normalised(path.name, path.read_bytes())
+            member = tarfile.TarInfo(str(path.relative_to(folder.parent)))
+            member.size, member.mtime = len(content), epoch
+            member.mode = 0o755 if content.startswith(b"\x7fELF") else 0o644
+            tar.addfile(member, io.BytesIO(content))
+
+
+def main() -> None:
+    options, root = read_options(), Path.cwd()
+    headers = [name for name in copy_sources(options, root) if name.endswith(HEADERS)]
+    python = str(options.venv / "bin/python")
+    abi = cxx11_abi_of(python)
+    launcher, _ = upstream_tools.install(options, root, {}, sharing_a_name(headers, options.venv))
+    step.share_environment({"_GLIBCXX_USE_CXX11_ABI": abi})  # without it the script takes 0, whatever torch has
+    version = _version(root, options.venv)
+    step.run([python, "-c", _GUARDED])
+    step.measured(**launcher.figures())
+    if not (root / _RESULT / "lib/libtorch_npu.so").is_file():
+        raise Problem(f"{_SCRIPT} left no libtorch_npu.so", fix="Its output above should say why.")
+    packed = root / f"{_RESULT}-{version}-cxx11abi{abi}-linux_{platform.machine()}.tar.gz"
+    pack(root / _RESULT, packed, int(os.environ["SOURCE_DATE_EPOCH"]))
+    archive = deliver(packed, options.dist)
+    step.watch(archive)
+    step.publish(archive=archive, sha256=sha256_of(archive), abi=abi)
+
+
+def _version(root: Path, venv: Path) -> str:
+    own = own_versions(root)
+    return str(own[0]) if len(own) == 1 else installed_torch(venv)
+
+
+if __name__ == "__main__":
+    main()

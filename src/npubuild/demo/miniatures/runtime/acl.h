@@ -1,0 +1,1 @@
+// A stand-in for the headers that newer branches copy out of CANN's runtime sources.

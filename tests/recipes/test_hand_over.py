@@ -1,0 +1,157 @@
+"""Release wheels, dist/, debug information, the bill of materials and libtorch_npu."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from harness import Workspace, members, replace, write
+
+from npubuild.demo.inputs import SUBMODULES, commit_all
+from npubuild.files import sha256_of
+from npubuild.products import deliver, read_manifest
+
+ADD = "import torch, torch_npu; torch.tensor([5.0]).npu() + torch.tensor([2.0]).npu()"
+WARNING = "THIS RELEASE WHEEL HOLDS A DEBUGGING PATCH"
+
+
+def sbom_of(product):
+    return Path(f"{product}.cdx.json").read_text()
+
+
+def test_a_release_wheel_has_the_users_version_and_no_wheel_overwrites_another(demo):
+    assert demo.run("local_version=acme.1").output.count(WARNING) == 2
+    patched = demo.sha256
+    assert demo.wheel.name.startswith("torch_npu-2.7.1.post6+acme.1-cp")
+    assert WARNING not in demo.run("patches=none").output
+    assert demo.python("print(torch_npu.__version__)") == "2.7.1.post6+acme.1"
+    assert not [name for name, content in members(demo.wheel).items() if b"demo.git" in content]
+    (earlier,) = demo.root.glob("dist/earlier/*/*.whl")
+    assert (earlier.name, sha256_of(earlier), read_manifest(earlier)["sha256"]) == (demo.wheel.name, patched, patched)
+    assert ("op_api_log" in sbom_of(earlier), "op_api_log" in sbom_of(demo.wheel)) == (True, False)
+    assert "cannot be '+Acme'" in demo.run("local_version=+Acme", status=2).output
+
+
+def test_delivering_keeps_each_different_product_once_with_its_own_companions(tmp_path):
+    dist = tmp_path / "dist"
+    for content in ("one", "one", "two", "one", "three"):
+        product = deliver(write(tmp_path / "a.whl", content), dist)
+        assert not Path(f"{product}.debug.zip").exists()
+        write(Path(f"{product}.debug.zip"), content)
+    kept = list(dist.rglob("a.whl"))
+    assert sorted(path.read_text() for path in kept) == ["one", "three", "two"]
+    for path in kept:
+        assert (read_manifest(path)["sha256"], Path(f"{path}.debug.zip").read_text()) == (
+            sha256_of(path),
+            path.read_text(),
+        )
+
+
+def test_the_bill_of_materials_names_all_inputs_and_fits_the_real_schema(reference):
+    validation = pytest.importorskip("cyclonedx.validation.json")
+    validator = validation.JsonStrictValidator(pytest.importorskip("cyclonedx.schema").SchemaVersion.V1_6)
+    text = sbom_of(reference.wheel)
+    assert validator.validate_str(text) is None
+    assert validator.validate_str(text.replace("SHA-256", "SHA-257")) is not None
+    sbom, manifest = json.loads(text), reference.manifest
+    listed = {}
+    for each in sbom["components"]:
+        listed.setdefault(each["description"], {})[each["name"]] = each.get("version") or each["hashes"][0]["content"]
+    assert listed["repository"] == {
+        path.replace(".", "pytorch"): commit for path, commit in manifest["commits"].items()
+    }
+    assert len(listed["repository"]) == 6
+    assert listed["patch"] == manifest["patches"]
+    assert listed["toolchain"] == {"gcc": "11.2.0", "cmake": "3.18.4-demo", "python": "{}.{}".format(*sys.version_info)}
+    assert listed["python package"] == {"torch": "2.7.1+cpu"}
+    assert sbom["metadata"]["component"]["hashes"][0]["content"] == reference.sha256
+
+
+def line_found_by_gdb(run_gdb):
+    commands = ["set breakpoint pending on", "break op_add", "run", "list AddKernelNpuOpApi.cpp:5"]
+    return "return each(left, right" in run_gdb("-batch", *(f"--eval-command={each}" for each in commands))
+
+
+@pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+def test_gdb_finds_a_line_through_the_separate_debug_files(demo):
+    def run_gdb(*options):
+        return demo.run("exec", "--", "gdb", *options, "--args", "python", "-c", ADD, status=None).output
+
+    demo.run("build_type=release_with_debug", "local_version=none", "patches=none")
+    assert demo.wheel.name.startswith("torch_npu-2.7.1.post6-cp")
+    assert not [name for name, content in members(demo.wheel).items() if b".debug_info" in content and ".so" in name]
+    assert b".debug_info" in members(f"{demo.wheel}.debug.zip")["torch_npu/lib/.debug/libtorch_npu.so.debug"]
+    assert line_found_by_gdb(run_gdb)
+    shutil.rmtree(next(demo.root.glob("work/python/venv/lib/*/site-packages/torch_npu/lib/.debug")))
+    assert not line_found_by_gdb(run_gdb)
+
+
+def test_libtorch_npu_has_torchs_abi_and_its_script_deletes_nothing_outside(demo, upstream, tmp_path):
+    precious = write(tmp_path / "build_precious/the-stand-in-may-delete-this", "")
+    top = upstream / "pytorch"
+    write(top / ".gitignore", f"{(top / '.gitignore').read_text()}{tmp_path}/build_*\n")
+    commit_all(top, SUBMODULES["pytorch"])
+    assert "passed   build_libtorch_npu:check" in demo.run("build_libtorch_npu").output
+    (archive,) = demo.root.glob("dist/*.tar.gz")
+    assert "-2.7.1.post6-cxx11abi1-" in archive.name
+    with tarfile.open(archive) as tar:
+        assert b"init_npuERKNSt7__cxx11" in tar.extractfile("libtorch_npu/lib/libtorch_npu.so").read()
+    assert read_manifest(archive)["sha256"] == sha256_of(archive)
+    assert precious.exists()
+
+    script = demo.clone / "build_libtorch_npu.py"
+    replace(script, '(ROOT / ".gitignore").read_text().split()', f"['{tmp_path}/build_*']")
+    assert "was stopped before it could delete" in demo.run("build_libtorch_npu", status=1).output
+    assert precious.exists()
+    # By hand, the stand-in does have the trap.
+    env = os.environ | {"PYTHONPATH": str(next(demo.root.glob("work/python/venv/lib/*/site-packages")))}
+    subprocess.run([sys.executable, "-B", script.name], cwd=top, env=env, capture_output=True)
+    assert not precious.exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+def test_with_real_cmake_libtorch_npu_is_the_same_twice_and_the_other_abi_fails_its_check(demo, tmp_path):
+    demo.configure(cmake="system")
+    demo.run("build_libtorch_npu")
+    other = Workspace(tmp_path / "other", {**demo.settings, "cache": demo.root / "cache", "ccache": "false"})
+    other.run("build_libtorch_npu")
+    first, second = (next(ws.root.glob("dist/*.tar.gz")) for ws in (demo, other))
+    assert (sha256_of(first), sbom_of(first)) == (sha256_of(second), sbom_of(second))
+    replace(demo.clone / "build_libtorch_npu.py", 'os.environ.get("_GLIBCXX_USE_CXX11_ABI", "0")', "0")
+    assert "undefined reference to `torch_npu::init_npu" in demo.run("build_libtorch_npu", status=1).output
+
+
+@pytest.mark.slow
+def test_real_auditwheel_gives_a_wheel_that_works_in_a_new_venv_and_real_gdb_finds_a_line(built, real, tmp_path):
+    ws = Workspace(tmp_path / "ws", {**built.settings, "build_type": "release_with_debug", "patches": "none"})
+    assert "could not give the tag 2014" in ws.run("local_version=acme.1", "manylinux=2014", status=1).output
+    ws.run("manylinux=auto")
+    assert "+acme.1-cp312-cp312-manylinux_2_" in ws.wheel.name
+    assert not [name for name in members(ws.wheel) if ".libs/" in name]
+    wheel, first = shutil.copy(ws.wheel, tmp_path), ws.sha256
+    shutil.copy(f"{ws.wheel}.debug.zip", tmp_path / "debug.zip")
+    ws.run("forget", "hand_over:wheel")
+    ws.run()
+    assert ws.sha256 == first
+    source = shutil.copytree(ws.clone, tmp_path / "source", symlinks=True)
+    shutil.rmtree(ws.root)
+
+    subprocess.run([real.python(), "-m", "venv", tmp_path / "venv"], check=True)
+    python, cann = tmp_path / "venv/bin/python", Path(built.settings["host_root"], "usr/local/Ascend/cann")
+    subprocess.run([python, "-m", "pip", "install", "-q", *real.torch_index().glob("torch/*.whl"), wheel], check=True)
+    env = os.environ | {"LD_LIBRARY_PATH": str(cann / "lib64")}
+    code = "import torch, torch_npu; print(torch_npu.__version__, (torch.ones(1).npu() + torch.ones(1).npu()).cpu())"
+    assert subprocess.check_output([python, "-c", code], env=env, cwd=tmp_path) == b"2.7.1.post6+acme.1 tensor([2.])\n"
+
+    def run_gdb(*options):
+        command = ["gdb", f"--directory={source}", *options, "--args", python, "-c", ADD]
+        return subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True).stdout
+
+    assert not line_found_by_gdb(run_gdb)
+    shutil.unpack_archive(tmp_path / "debug.zip", tmp_path / "venv/lib/python3.12/site-packages")
+    assert line_found_by_gdb(run_gdb)

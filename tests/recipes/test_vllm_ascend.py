@@ -1,0 +1,147 @@
+"""vllm-ascend, against the stand-ins in stand_ins/ and with real pip."""
+
+import ensurepip
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import CHECKOUT, Workspace, members, replace, write
+
+from npubuild.ascend.domain import Ascend
+from npubuild.demo import inputs
+from npubuild.products import read_manifest
+from npubuild.session.project import Project, Request
+
+STAND_INS = CHECKOUT / "tests/stand_ins"
+TASK = "build_vllm_ascend"
+
+
+def repositories(folder, torch_npu="2.7.1"):
+    """Settings for the stand-ins of vllm 0.11.0 and vllm-ascend 0.11.0."""
+    inputs.commit_all(write(folder / "catlass/catlass.h", "").parent, {})
+    for name, submodules in {"vllm": {}, "vllm-ascend": {"csrc/third_party/catlass": ("catlass", "")}}.items():
+        shutil.copy(STAND_INS / "pack.py", shutil.copytree(STAND_INS / name, folder / name))
+        for pins in [*folder.glob(f"{name}/*.txt"), *folder.glob(f"{name}/*.toml")]:
+            write(pins, pins.read_text().replace("torch-npu==2.7.1", f"torch-npu=={torch_npu}"))
+        inputs.commit_all(folder / name, submodules)
+        inputs.git(folder / name, "tag", "v0.11.0")
+    return {"vllm_repo": folder / "vllm", "vllm_ascend_repo": folder / "vllm-ascend", "vllm_ascend": "v0.11.0"}
+
+
+def small_wheels(index):
+    for name, version in {"cmake": "3.31.1", "triton": "3.5.0", "triton_ascend": "3.2.0"}.items():
+        inputs.pack_wheel(index, name, version, {f"{name}_stand_in.py": b""})
+    return index
+
+
+def in_its_environment(ws, code):
+    command = ["bash", "-c", 'source "$0"; python -c "$1"', ws.root / f"work/{TASK}/env.sh", code]
+    return subprocess.check_output(command, text=True, cwd=ws.root / "logs").strip()
+
+
+def test_it_is_built_against_the_self_built_wheel_which_pip_leaves_alone(demo, upstream, tmp_path):
+    top, index = upstream / "pytorch", small_wheels(inputs.pack_torch(tmp_path / "index", "2.7.1").parent)
+    inputs.pack_wheel(index, "torch_npu", "2.7.1", {"torch_npu/__init__.py": b"raise SystemExit('the published one')"})
+    shutil.copy(next(Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl")), index)
+    write(top / "version.txt", "2.7.1\n")
+    inputs.git(top, "checkout", "-b", "older")
+    inputs.commit_all(top, inputs.SUBMODULES["pytorch"])
+    inputs.git(top, "tag", "v7.2.0-pytorch2.7.1")
+    demo.configure(pip_index=index, **repositories(tmp_path / "git"))
+    config = write(tmp_path / "home/.gitconfig", "[user]\n\tname = 小明\n")
+    home = {"env": {"HOME": str(config.parent)}}
+
+    refused = demo.run(TASK, "branch=v2.7.1-26.0.0", status=1)
+    assert "needs torch-npu==2.7.1, and the workspace would have 2.7.1.post6" in refused.output
+    assert "Pass branch=v7.2.0-pytorch2.7.1" in refused.output
+    assert "torch_npu:build" not in refused.ran
+
+    result = demo.run(TASK, "branch=", "jobs=2", **home)
+    assert "branch=v7.2.0-pytorch2.7.1" in result.output
+    assert "NNAL was not found" in result.output
+    own = demo.wheel.name.split("-")[1]
+    build = in_its_environment(demo, "import json, vllm_ascend; print(json.dumps(vllm_ascend.BUILD))")
+    assert json.loads(build) == {"built_against": own, "has_operators": True, "jobs": "2"}
+    (wheel,) = demo.root.glob("dist/vllm_ascend-0.11.0-*.whl")
+    manifest = read_manifest(wheel)
+    assert [check["result"] for check in manifest["checks"]] == ["passed", "passed"]
+    assert {"vllm", "triton-ascend"} <= manifest["values"][f"{TASK}.packages"].keys()
+    assert not {"triton", "torch", "torch-npu"} & manifest["values"][f"{TASK}.packages"].keys()
+    assert config.read_text() == "[user]\n\tname = 小明\n"
+    assert demo.run(TASK, **home).ran == []
+
+    python = demo.root / f"work/{TASK}/venv/bin/python"
+    subprocess.run([python, "-m", "pip", "install", "-q", "--no-index", "-I", *index.glob("torch_npu*")], check=True)
+    demo.run("forget", f"{TASK}:kept")
+    assert "another torch_npu has taken the place" in demo.run(TASK, status=1).output
+
+
+def test_no_compiler_starts_before_the_pins_are_checked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plan = Project(Request(Ascend, {})).plan
+    waits_for = plan.prerequisites(plan.order([TASK]))
+    assert all(f"{TASK}:pins" in waits_for[name] for name in ("gcc:make", "cmake:bootstrap", "torch_npu:build"))
+    assert plan.prerequisites(plan.order(["gcc"]))["gcc:make"] == ["gcc:configure"]
+
+
+@pytest.mark.parametrize(
+    ("release", "vllm", "branch", "published"),
+    [
+        ("v0.23.0", "v0.23.0", "v26.1.0-pytorch2.10.0", "2.10.0.post4"),
+        ("v0.24.0rc1", "v0.24.0", "v26.0.1-pytorch2.10.0", "2.10.0.post2"),
+        ("v0.13.0", "v0.13.0", "v7.3.0-pytorch2.8.0", "2.8.0.post2"),
+    ],
+)
+def test_a_release_picks_vllm_torch_and_torch_npu(tmp_path, monkeypatch, release, vllm, branch, published):
+    monkeypatch.chdir(tmp_path)
+    built = Project(Request(Ascend, {"vllm_ascend": release}))
+    assert (built.facts["release.vllm"](), built.settings["branch"]) == (vllm, branch)
+    assert built.facts["release.torch"]() == published.partition(".post")[0]
+    assert "3.13" not in built.facts["release.pythons"]()
+    taken = Project(Request(Ascend, {"vllm_ascend": release, "wheel": "published"}))
+    assert taken.facts["release.published"]() == published
+
+
+def test_a_released_recipe_keeps_its_own_setting_of_a_name_that_npubuild_has_taken_since(ws):
+    settings = "settings: {vllm_ascend: {help: Mine.}, manylinux: {help: Mine., default: any words}}"
+    ws.recipe(
+        f"{settings}\nsteps: [{{name: a, run: 'echo is {{{{ settings.vllm_ascend }}}} {{{{ release.torch }}}}'}}]"
+    )
+    ws.run("hello", "vllm_ascend=v0.23.0")
+    assert "\nis v0.23.0 2.7.1\n" in ws.log("hello:a")
+    assert "hand_over:auditwheel  off" in ws.run("list", "hand_over:auditwheel").output
+
+
+def test_a_step_can_have_the_environment_that_files_leave(ws):
+    write(ws.root / "my env.sh", 'echo sourcing; export WORD="你好 $#" PATH=/first:$PATH')
+    ws.recipe("steps: [{name: a, activate: '{{ workspace }}/my env.sh', run: 'echo $WORD ${PATH%%:*}'}]")
+    ws.run("hello")
+    assert "\nsourcing\n你好 0 /first\n" in ws.log("hello:a")
+    assert "你好 0" in ws.run("shell", "hello:a", input=b"echo $WORD").output
+    ws.recipe("steps: [{name: a, activate: nothing.sh, run: ':'}]")
+    assert "no such file to source" in ws.run("hello", status=1).output
+
+
+@pytest.mark.slow
+def test_real_pip_resolves_against_the_published_wheel(miniatures, tmp_path):
+    """The pin is that of vllm-ascend 0.11.0. pip fetches torch_npu and its needs from the real index."""
+    index = tmp_path / "index"
+    for name in ("triton", "triton-ascend"):  # the real ones are large, or on another index
+        wheel = inputs.pack_wheel(index / name, name.replace("-", "_"), "99.0", {})
+        write(index / name / "index.html", f'<a href="{wheel.name}">wheel</a>')
+    torch = inputs.pack_torch(index / "torch", "2.7.1")  # the index has no CPU build for x86_64
+    write(index / "torch/index.html", f'<a href="{torch.name}">wheel</a>')
+    indexes = {"pip_index": "", "ascend_index": index.as_uri(), "torch_index": index.as_uri()}
+    ws = Workspace(tmp_path / "ws", {**miniatures, **repositories(tmp_path / "git"), **indexes, "wheel": "published"})
+    ws.run(f"{TASK}:kept")
+    assert ws.wheel.name.startswith("torch_npu-2.7.1-cp")
+    assert len(members(ws.wheel)) > 500
+    assert (
+        f"are those of {ws.wheel.name}" in read_manifest(next(ws.root.glob("dist/vllm_a*.whl")))["checks"][0]["detail"]
+    )
+    assert in_its_environment(ws, "import vllm_ascend; print(vllm_ascend.BUILD['built_against'])") == "2.7.1"
+    replace(next(ws.root.glob("work/python/venv/lib/*/site-packages/torch_npu/version.py")), "2.7.1", "2.7.2")
+    ws.run("forget", f"{TASK}:kept")
+    assert "no longer the file of" in ws.run(f"{TASK}:kept", status=1).output

@@ -1,0 +1,13 @@
+"""A stand-in for vllm's setup.py. Traps: it builds for CUDA unless told not to, and it brings in triton."""
+
+import os
+import sys
+
+from pack import pack
+
+
+def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
+    if os.environ.get("VLLM_TARGET_DEVICE") != "empty":
+        sys.exit("AssertionError: CUDA_HOME is not set")
+    version = os.environ["SETUPTOOLS_SCM_PRETEND_VERSION"] + "+empty"
+    return pack(wheel_directory, "vllm", version, f"__version__ = {version!r}", ["triton", "torch"])
