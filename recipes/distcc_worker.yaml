@@ -20,8 +20,16 @@ checks:
       fix: Pass distcc_allow=NETWORK, such as 10.0.0.0/24.
 
 steps:
+  - name: packages
+    doc: Install distccd, if missing
+    when: settings.packages == install
+    after: [system]
+    packages: [{rpm: distcc-server, deb: distcc, program: /usr/bin/distccd, optional: true}]
+
   - name: script
     doc: Write the script that starts distccd
+    needs: []
+    after: [packages]
     script:
       - distcc_worker/distcc_worker.py
       - --identity={{ gcc.identity }}

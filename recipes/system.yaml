@@ -25,6 +25,7 @@ steps:
       - {name: make, program: /usr/bin/make}
       - {name: binutils, program: /usr/bin/objdump}
       - {name: git, program: /usr/bin/git}
+      - {name: git-lfs, program: /usr/bin/git-lfs, optional: true}  # DVM may keep its kernels there
       - {name: patch, program: /usr/bin/patch}
       - {name: bzip2, program: /usr/bin/bzip2}
       - {name: dos2unix, program: /usr/bin/dos2unix}
@@ -38,6 +39,7 @@ steps:
       - {rpm: gmp-devel, deb: libgmp-dev, when: system.builds_gcc}
       - {rpm: mpfr-devel, deb: libmpfr-dev, when: system.builds_gcc}
       - {rpm: libmpc-devel, deb: libmpc-dev, when: system.builds_gcc}
+      - {rpm: libstdc++-static, when: [settings.gcc != build, settings.cmake == build]}  # CMake links it in
       - {name: cmake, program: /usr/bin/cmake, when: settings.cmake == system}
       - {rpm: libjpeg-turbo-devel, optional: true}
       - {rpm: openblas, optional: true}

@@ -1,12 +1,16 @@
 import os
 import shutil
+import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
-from harness import Workspace
+from harness import CHECKOUT, Workspace
 from slow.real_inputs import RealInputs
 
 from npubuild.demo.inputs import make_inputs
+
+FIRST_RELEASE = "8750262"
 
 
 def pytest_addoption(parser):
@@ -88,3 +92,14 @@ def built(real, real_settings):
     workspace = real.workspace(real_settings)
     workspace.run("build_torch_npu")
     return workspace
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """Its files, from this repository's history."""
+    folder = tmp_path_factory.mktemp("first-release")
+    if subprocess.call(["git", "archive", "-o", folder / "all.tar", FIRST_RELEASE], cwd=CHECKOUT):
+        pytest.skip("needs the repository's history")
+    with tarfile.open(folder / "all.tar") as tar:
+        tar.extractall(folder, [member for member in tar if not member.name.startswith("docs/")])
+    return folder

@@ -32,6 +32,10 @@ class Result(NamedTuple):
         """The steps that started, in order."""
         return [event["step"] for event in self.events if event["event"] == "start"]
 
+    @property
+    def has_a_traceback(self):
+        return "Traceback (most recent call last)" in self.output or "Exception ignored" in self.output
+
     def end_of(self, step):
         return next(event for event in self.events if event["event"] == "end" and event["step"] == step)
 

@@ -3,10 +3,11 @@
 import argparse
 import os
 import shlex
+import shutil
 import stat
 from pathlib import Path
 
-from npubuild.api import remote_name, step, write_script
+from npubuild.api import Problem, remote_name, step, write_script
 
 
 def main() -> None:
@@ -14,6 +15,11 @@ def main() -> None:
     for name in ("identity", "allow", "listen"):
         parser.add_argument(f"--{name}")
     args = parser.parse_args()
+    distccd = shutil.which("distccd")
+    if not distccd:
+        fix = "Install the package distcc-server (distcc with apt), or build it into /usr/local."
+        raise Problem("distccd is not installed", fix=fix)
+    step.watch(Path(distccd))
     commands = []
     for name, variable in (("gcc", "CC"), ("g++", "CXX")):
         commands.append(Path("bin", remote_name(args.identity, name)).absolute())
@@ -24,7 +30,7 @@ def main() -> None:
     if closed and os.geteuid() == 0:
         step.warn(f"distccd gives up root, and then cannot enter {closed[0]}: use a workspace that others can read")
     address, port = args.listen.split(":")
-    daemon = ["distccd", "--daemon", "--no-detach", "--log-stderr"]
+    daemon = [distccd, "--daemon", "--no-detach", "--log-stderr"]
     daemon += ["--allow", args.allow, "--listen", address, "--port", port]
     write_script(
         Path("serve").absolute(),

@@ -69,11 +69,11 @@ def main() -> None:
     if args.split_debug:
         debug = Path("debug.zip").absolute()
         wheel_file.write_archive(debug, epoch, split_debug_information(wheel, epoch))
-        step.made(debug)
+        step.watch(debug)
         step.publish(debug=debug)
     if args.manylinux:
         wheel = repair(wheel, epoch, args)
-    step.made(wheel)
+    step.watch(wheel)
     step.publish(wheel=wheel, sha256=sha256_of(wheel))
 
 

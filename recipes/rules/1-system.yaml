@@ -126,7 +126,18 @@
   match: [detected dubious ownership, "fatal: unsafe repository", 可疑的仓库所有权]
   capture: "'(/[^']+)'"
   cause: {en: The checkout belongs to another user., zh: 该检出目录属于另一个用户。}
-  fix: git config --global --add safe.directory {name}
+  fix:
+    en: "Run `git config --global --add safe.directory {name}`, and the same for each submodule's folder. Or build it with source=, which needs neither."
+    zh: "执行 `git config --global --add safe.directory {name}`，并对每个子模块的目录同样执行一次。或者用 source= 构建，则无需这样做。"
+
+- id: pip-untrusted-host
+  match: ["is not a trusted or secure host and is being ignored"]
+  absent: [Successfully installed, Successfully downloaded]
+  capture: 'located at (?P<name>[\w.-]+)'
+  cause: {en: "pip ignores an index with a plain http:// address unless its host is trusted.", zh: "对于 http:// 开头的索引，除非其主机被标记为可信，否则 pip 会忽略它。"}
+  fix:
+    en: "Give the index as pip_index=URL, which npubuild trusts. Or run `pip config set global.trusted-host {name}`."
+    zh: "用 pip_index=URL 指定该索引，npubuild 会信任它。或执行 `pip config set global.trusted-host {name}`。"
 
 - id: pip-tls-verify
   match: [CERTIFICATE_VERIFY_FAILED, problem confirming the ssl certificate, SSL certificate problem, server certificate verification failed]
@@ -150,7 +161,7 @@
 
 - id: pip-no-distribution
   match: [No matching distribution found for, Could not find a version that satisfies the requirement]
-  follows: [pip-tls-verify, pip-index-unreachable, torch-cpu-index-missing]
+  follows: [pip-tls-verify, pip-untrusted-host, pip-index-unreachable, torch-cpu-index-missing]
   cause: {en: The index has no wheel of this package for this Python and architecture., zh: pip 源中没有适用于当前 Python 和架构的 wheel。}
   fix:
     en: Try another index (pip_index=URL; torch_index=URL for torch's +cpu build), or another Python (python=3.11).
@@ -164,7 +175,7 @@
     - ["depends on torch==*+cpu", " torch=="]
   # With two versions of torch asked for, another index would not help.
   only_if: '(?s)\A(?=.*?torch==([\d.]+)\+cpu)(?!.*torch==(?!\1(?!\d|\.\d))\d)'
-  follows: [pip-tls-verify, pip-index-unreachable]
+  follows: [pip-tls-verify, pip-untrusted-host, pip-index-unreachable]
   cause: {en: "On x86_64, torch_npu needs torch's +cpu build, which pip's usual index lacks.", zh: 在 x86_64 上，torch_npu 需要 torch 的 +cpu 版本，而 pip 的默认源中没有。}
   fix:
     en: "Give pip --extra-index-url https://download.pytorch.org/whl/cpu. For npubuild, name a mirror of that with torch_index=URL."

@@ -17,6 +17,13 @@
   cause: {en: zlib's headers (zlib-devel) are missing., zh: 缺少 zlib 的头文件（zlib-devel）。}
   fix: *install_packages
 
+- id: libstdcxx-static-missing
+  match: ["cannot find -lstdc++", "找不到 -lstdc++"]
+  cause: {en: The static C++ library (libstdc++-static) is missing., zh: 缺少静态 C++ 库（libstdc++-static）。}
+  fix:
+    en: npubuild system packages=install extra_packages=libstdc++-static
+    zh: npubuild system packages=install extra_packages=libstdc++-static
+
 - id: gcc-library-path-cwd
   match: ["LIBRARY_PATH shouldn't contain the current directory", "LIBRARY_PATH variable... contains current directory"]
   cause: {en: "A library path has an empty entry, which means the current folder.", zh: 库路径中有空项（多余的冒号），它表示当前目录。}

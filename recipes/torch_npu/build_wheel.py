@@ -84,6 +84,7 @@ class Build:
             results = [wheel, *self.stubs.glob("*")]
             stages.keep("wheel", {f"{path.parent.name}/{path.name}": File(path.read_bytes()) for path in results})
         step.made(wheel)
+        step.watch(wheel)
         step.publish(wheel=wheel, sha256=made["sha256"])
 
     def shortest_path(self) -> tuple[Path, bool]:
@@ -133,7 +134,7 @@ class Build:
             if not self.is_tree_as_left:
                 raise NeedsScript("the build tree is not as the last build left it")
             step.note("only C++ and Python files changed: skipping the generators and torchair")
-            members |= library.update()
+            members |= library.update(wheel)
         elif members:
             step.note("only Python files changed: nothing is compiled")
         step.begin_stage("pack")

@@ -24,8 +24,8 @@ class Library:
         self._packages = folder.path / "packages"
         self._source_names = digest_of(sorted(name for name in stages.sources if name.endswith(".cpp")))
 
-    def update(self) -> dict[str, bytes]:
-        """After an edit, without upstream's script. Returns the libraries, as members of the wheel."""
+    def update(self, wheel: Path) -> dict[str, bytes]:
+        """After an edit, without upstream's script. Returns the libraries, as members of the last `wheel`."""
         edited = self._folder.remove_stale_objects(self._stages)
         if not self._folder.extension_modules():
             raise NeedsScript("torch_npu._C must be built again")
@@ -42,6 +42,8 @@ class Library:
         self._compile(build, edited, {})
         step.begin_stage("link")
         for name, product in products.items():
+            if product.stat().st_mtime_ns > wheel.stat().st_mtime_ns:  # it may not be what the linker wrote
+                os.utime(product, (0, 0))
             if has_other_files or build.has_objects_newer_than(name, product):
                 build.make(name)
         self._folder.remember(State(linked_from=self._source_names))

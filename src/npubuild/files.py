@@ -87,6 +87,14 @@ def empty_folder(path: Path) -> Path:
 def locked(entry: Path) -> Iterator[None]:
     """Keeps other processes off a cache entry."""
     entry.parent.mkdir(parents=True, exist_ok=True)
-    with open(entry.with_name(f".{entry.name}.lock"), "w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    path = entry.with_name(f".{entry.name}.lock")
+    # It may be another user's. NFS locks only a file that is open for writing.
+    access = os.O_RDWR | os.O_CREAT
+    if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+        access = os.O_RDONLY
+    descriptor = os.open(path, access, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
+    finally:
+        os.close(descriptor)

@@ -52,6 +52,10 @@ def read_manifest(product: Path) -> Manifest:
     return store.load_as(manifest_path(product), Manifest) or Manifest()
 
 
+def save_manifest(product: Path, manifest: Manifest) -> None:
+    store.save(manifest_path(product), manifest, indent=2, sealed=False)
+
+
 def sbom_path(product: Path) -> Path:
     return product.with_name(f"{product.name}.cdx.json")
 
@@ -67,7 +71,7 @@ def deliver(file: Path, folder: Path) -> Path:
         shutil.copyfile(file, draft)
         sha256 = sha256_of(draft)
         _make_room(target, sha256)
-        store.save(manifest_path(target), Manifest(file=file.name, sha256=sha256, unfinished=True, checks=[]), indent=2)
+        save_manifest(target, Manifest(file=file.name, sha256=sha256, unfinished=True, checks=[]))
     return target
 
 

@@ -12,6 +12,7 @@ from typing import TypedDict
 
 from npubuild import store
 from npubuild.errors import Problem
+from npubuild.redact import redact
 
 OUTPUT_VARIABLE = "STEP_OUTPUT"
 # After that file's name, for the one that `occasion` reads.
@@ -25,6 +26,8 @@ Command = Sequence[str | Path]
 
 def tell(kind: str, value: object) -> None:
     """Appends one message to the step's output file. Run by hand, a script prints it instead."""
+    if kind in ("note", "warning", "skipped", "problem"):
+        value = redact(str(value))
     line = json.dumps({kind: value}, default=str)
     if OUTPUT_VARIABLE not in os.environ:
         print(line)

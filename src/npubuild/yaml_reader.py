@@ -1,5 +1,6 @@
 """Parses YAML into located values, within limits of depth and count."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def read(path: Path) -> Data:
+    _refuse_a_conflict(path)
     try:
         return _Reader(path).document()
     except yaml.MarkedYAMLError as error:
@@ -26,6 +28,14 @@ def read(path: Path) -> Data:
         ) from None
     except yaml.YAMLError:
         raise Problem("the file is not UTF-8 text", where=path, fix="Save it as UTF-8.") from None
+
+
+def _refuse_a_conflict(path: Path) -> None:
+    content = path.read_bytes()
+    if marker := re.search(rb"^(<{7}|>{7}) |^={7}\r?$", content, re.MULTILINE):
+        line = content.count(b"\n", 0, marker.start()) + 1
+        fix = f"Keep one side of each conflict, or take a whole side: git checkout --ours {path.name}"
+        raise Problem("it has a merge conflict that is not resolved", where=f"{path}:{line}", fix=fix)
 
 
 class _Reader:

@@ -1,15 +1,12 @@
 """Workspaces, locks, caches and recipes of the first release, which is taken from this repository's history."""
 
 import shutil
-import subprocess
-import tarfile
 
 import pytest
-from harness import CHECKOUT, Workspace, members, replace, write
+from harness import Workspace, members, replace, write
 
 from npubuild.demo.inputs import git
 
-FIRST_RELEASE = "8750262"
 MUL = "third_party/op-plugin/op_plugin/ops/MulKernelNpuOpApi.cpp"
 CLONE = "torch_npu/csrc/aten/ops/op_api/CloneKernelOpApi.cpp"
 OWN_RECIPE = """
@@ -17,16 +14,6 @@ needs: [gcc, cmake]
 artifact: {path: out, through: b}
 steps: [{name: a, script: own.py}, {name: b, run: 'mkdir -p out; echo made > out/f'}, {name: c, script: own.py}]
 """
-
-
-@pytest.fixture(scope="module")
-def first_release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("first-release")
-    if subprocess.call(["git", "archive", "-o", folder / "all.tar", FIRST_RELEASE], cwd=CHECKOUT):
-        pytest.skip("needs the repository's history")
-    with tarfile.open(folder / "all.tar") as tar:
-        tar.extractall(folder, [member for member in tar if not member.name.startswith("docs/")])
-    return folder
 
 
 def test_the_first_run_cleans_the_checkout_keeps_every_edit_and_gives_the_same_wheel(
@@ -92,3 +79,11 @@ def test_every_script_of_the_first_release_finds_its_imports(first_release, ws):
     ws.recipe("steps: [{name: a, script: scripts/all.py}]")
     ws.run("hello")
     assert "imported 24" in ws.log("hello:a")
+
+
+def test_a_variable_that_is_now_only_hashed_builds_no_cached_artifact_again(first_release, ws):
+    ws.recipe("artifact: {path: out, through: a}\nsteps: [{name: a, run: 'mkdir -p out; echo $MODE > out/f'}]")
+    ws.run("hello", "env=MODE=thorough", env={"PYTHONPATH": str(first_release / "src")})
+    assert ws.run("hello").ran == []
+    shutil.rmtree(ws.root / "work")
+    assert ws.run("hello", "env=MODE=thorough").end_of("hello:a")["verdict"] == "cached"

@@ -1,7 +1,11 @@
 import hashlib
 import random
+import shutil
+import ssl
+import subprocess
 import threading
 
+import pytest
 from harness import write
 from servers import serving
 
@@ -74,3 +78,32 @@ def test_the_users_proxy_is_used(ws):
 def test_mirror_forms():
     urls = with_mirrors(["https://a/gnu/x.tgz"], ["https://a/gnu=https://b/g", "/folder/", "https://other=https://c"])
     assert urls == ["https://b/g/x.tgz", "/folder/x.tgz", "https://a/gnu/x.tgz"]
+
+
+@pytest.mark.parametrize("url", ["http://[::1/a", "file://[/a", "http://127.0.0.1:99999/a", "http://127.0.0.1:x]/a"])
+def test_a_malformed_url_is_one_more_source_that_has_failed(ws, url):
+    fetch_recipe(ws, url)
+    for result in (ws.run("hello", status=1), ws.run("doctor", "hello", "--network")):
+        assert url in result.output
+        assert not result.has_a_traceback
+
+
+@pytest.mark.parametrize(("second", "status"), [(len(CONTENT), 0), (5, 1), ("many", 0)])
+def test_a_reply_with_two_lengths(ws, second, status):
+    with serving(lambda request: request.send(200, CONTENT, content_length=second)) as base:
+        fetch_recipe(ws, f"{base}/a[1]")
+        assert not ws.run("hello", status=status).has_a_traceback
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_certificate_in_ssl_cert_dir_is_trusted(ws, tmp_path):
+    key, trusted = tmp_path / "key.pem", write(tmp_path / "trusted/own.pem", "")
+    request = f"req -x509 -newkey rsa:2048 -nodes -keyout {key} -out {trusted} -subj /CN=test"
+    for words in (f"{request} -addext subjectAltName=IP:127.0.0.1", f"rehash {trusted.parent}"):
+        subprocess.run(["openssl", *words.split()], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(trusted, key)
+    with serving(lambda request: request.send(200, CONTENT), tls) as base:
+        fetch_recipe(ws, f"{base}/a")
+        assert "CERTIFICATE_VERIFY_FAILED" in ws.run("hello", status=1).output
+        ws.run("hello", env={"SSL_CERT_DIR": str(trusted.parent)})

@@ -278,3 +278,41 @@ def test_clean_refuses_for_all_that_a_person_keeps_in_a_repository(small, tmp_pa
     git(small.clone, "gc", "--quiet")
     small.run("clean", "hello")
     assert not small.clone.exists()
+
+
+def test_a_pinned_commit_is_fetched_with_protocol_2_whatever_gits_default_is(demo, upstream):
+    advance(upstream)
+    demo.run("clone:fetch")
+    advance(upstream, "LATER")
+    demo.run("clean", "clone")
+    shutil.rmtree(demo.root / "cache/git")
+    as_old_git = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "protocol.version", "GIT_CONFIG_VALUE_0": "0"}
+    demo.run("clone:fetch", env=as_old_git)
+    assert "+refs/heads/*" not in demo.log("clone:fetch")
+    assert [(demo.clone / name).exists() for name in ("NEWS", "LATER")] == [True, False]
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_files_in_lfs_are_pulled_cached_and_no_edit(demo, upstream):
+    dvm, kernel = upstream / "dvm", "third_party/dvm/dvm/prebuild/kernel_bin"
+    git(dvm, "lfs", "install", "--local")
+    write(dvm / ".gitattributes", "prebuild/* filter=lfs -text\n")
+
+    def commit(content):
+        write(dvm / "prebuild/kernel_bin", content)
+        commit_all(dvm, {})
+        commit_all(upstream / "pytorch", SUBMODULES["pytorch"])
+
+    commit(b"\0first")
+    assert git(dvm, "show", "HEAD:prebuild/kernel_bin").startswith("version https://git-lfs")
+    demo.run("clone")
+    assert (demo.tree / kernel).read_bytes() == b"\0first"
+    assert git(demo.clone / "third_party/dvm/dvm", "status", "--porcelain") == ""
+    commit(b"\0second")
+    demo.run("update", "clone")
+    demo.run("clone", "locked=true")
+    assert (demo.tree / kernel).read_bytes() == b"\0second"
+    demo.run("clean", "clone")
+    shutil.rmtree(upstream)
+    demo.run("clone")
+    assert (demo.tree / kernel).read_bytes() == b"\0second"

@@ -98,3 +98,17 @@ def test_a_value_is_one_word_to_the_shell_and_shell_syntax_stays_the_shells():
 
 def test_the_form_of_keys_is_fixed():
     assert digest_of({"b": ["中"], "a": 1}) == "1749ff01195312339c605172169c2a7a79b3bd6abe68b7e3a94428237dae236d"
+
+
+@pytest.mark.parametrize(("levels", "uses"), [(30, 2), (2000, 1)])
+def test_variables_that_nest_too_much_are_refused(ws, levels, uses):
+    lines = [f"  v{level}: '{f'{{{{ hello.v{level + 1} }}}}' * uses}'" for level in range(levels)]
+    ws.recipe("\n".join(["vars:", *lines, f"  v{levels}: x", "steps: [{name: a, run: 'echo {{ hello.v0 }}'}]"]))
+    assert "is over 32 levels deep or 1 MiB long" in ws.run("hello", status=2, timeout=120).output
+
+
+def test_groups_of_groups_are_expanded_once(ws):
+    for level in range(30):
+        ws.recipe(f"needs: [group{level + 1}]\nafter: [group{level + 1}]", f"group{level}")
+    ws.recipe("steps: [{name: a, run: ':'}]", "group30")
+    assert ws.run("group0", timeout=120).ran == ["group30:a"]

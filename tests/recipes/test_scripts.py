@@ -1,11 +1,18 @@
 """Functions of the bundled scripts."""
 
+import subprocess
+import sys
+
 import pytest
 from clone.inspect_checkout import require_no_pointers, torch_requirement
 from gcc.use_gcc import runtime_folder
-from harness import write
+from harness import CHECKOUT, write
 
+from npubuild.ascend.domain import Ascend
 from npubuild.errors import Problem
+from npubuild.kinds.packages import wanted
+from npubuild.plan.resolve import resolve
+from npubuild.session.project import Project, Request
 
 
 @pytest.mark.parametrize(
@@ -14,15 +21,12 @@ from npubuild.errors import Problem
         ("pyyaml\r\ntorch==2.7.1\r\n", "aarch64", ("torch==2.7.1", "")),
         ("torch==2.7.1\n", "x86_64", ("torch==2.7.1+cpu", "https://download.pytorch.org/whl/cpu")),
         ("torch==2.12.0\n", "aarch64", ("torch==2.12.0+cpu", "https://download.pytorch.org/whl/cpu")),
-        (
-            "--extra-index-url https://h/nightly/cpu\ntorch==2.14.0.dev1+cpu",
-            "aarch64",
-            ("torch==2.14.0.dev1+cpu", "https://h/nightly/cpu"),
-        ),
+        ("--extra-index-url https://h/cpu\ntorch==2.9.0+cpu", "aarch64", ("torch==2.9.0+cpu", "https://h/cpu")),
     ],
 )
-def test_the_torch_pin_is_the_checkouts_and_a_cpu_build(text, arch, expected):
-    assert torch_requirement(text, arch) == expected
+def test_the_torch_pin_is_the_checkouts_and_a_cpu_build(tmp_path, text, arch, expected):
+    write(tmp_path / "requirements.txt", text)
+    assert torch_requirement(tmp_path, "", arch, Matrix(CHECKOUT / "recipes/data/matrix.yaml")) == expected
 
 
 def test_an_lfs_pointer_in_dvm_is_refused(tmp_path):
@@ -38,3 +42,17 @@ def test_gccs_libstdcxx_is_used_only_where_the_systems_is_older(tmp_path):
         "",
         "",
     )
+
+
+def test_cmake_gets_the_static_cxx_library_where_gcc_is_not_built(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for gcc, expected in {"system": True, "build": False}.items():
+        assessor = Project(Request(Ascend, {"gcc": gcc})).assessor()
+        spec = resolve(assessor.scope(), assessor.plan.nodes["system:packages"]).spec
+        assert ("libstdc++-static" in [package.name for package in wanted(spec, "rpm")]) == expected
+
+
+def test_a_worker_needs_distccd(tmp_path):
+    script = [sys.executable, CHECKOUT / "recipes/distcc_worker/distcc_worker.py"]
+    done = subprocess.run(script, cwd=tmp_path, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert "distccd is not installed" in done.stderr

@@ -9,8 +9,9 @@ from typing import TypedDict
 
 from npubuild import store
 from npubuild.bundle import verify
+from npubuild.cache_folder import discard, using
 from npubuild.errors import Problem
-from npubuild.files import empty_folder, fingerprint, locked, remove, replacing, sha256_of
+from npubuild.files import empty_folder, fingerprint, remove, replacing, sha256_of
 from npubuild.sources.shelf import set_aside
 from npubuild.workspace import Workspace
 
@@ -52,8 +53,8 @@ def open_bundle(path: Path, workspace: Workspace, arch: str) -> list[str]:
     verify.copy_out(str(path), ("cache/", "workspace/"), lambda name: str(draft / name))
     entries = [str(entry.relative_to(draft / "cache")) for entry in draft.glob("cache/*/*")]
     for entry in entries:
-        with locked(workspace.cache / entry):
-            remove(workspace.cache / entry)
+        with using(workspace.cache / entry):
+            discard(workspace.cache / entry)
             (draft / "cache" / entry).rename(workspace.cache / entry)
     notes = _place_files(draft / "workspace", workspace)
     remove(draft)

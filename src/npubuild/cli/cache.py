@@ -15,6 +15,8 @@ def main(call: Call) -> None:
     if call.options.prune:
         with workspace_lock(project.workspace):
             say(f"Freed {text.size(caches.prune(project.assessor(), call.options.all))}.")
+    if project.read_only_cache:
+        say(f"{project.read_only_cache} is read-only. Its entries are used, and new ones are kept here:")
     rows = []
     for part in caches.PARTS:
         entries = caches.entries_of(cache, part)

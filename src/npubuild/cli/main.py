@@ -1,6 +1,7 @@
 """The entry point: reads the arguments, runs a command, and turns an error into text."""
 
 import atexit
+import errno
 import gc
 import importlib
 import os
@@ -59,9 +60,9 @@ def _say_what_is_waited_for(command: str) -> None:
 
 def reporting_errors(action: Callable[[], int]) -> int:
     """Returns the exit status."""
-    for name in ("stdout", "stderr"):
+    for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # it was closed before npubuild started
-            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
     atexit.register(gc.freeze)  # no garbage is worth looking for on the way out
@@ -77,7 +78,10 @@ def reporting_errors(action: Callable[[], int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 141
     except (Problem, OSError) as problem:
-        if isinstance(problem, OSError) and problem.filename:
+        if isinstance(problem, OSError) and problem.errno in (errno.ENOSPC, errno.EDQUOT):
+            fix = "Free some space, and run the same command. Finished work is kept."
+            problem = Problem("the disk is full", where=problem.filename or "", fix=fix)
+        elif isinstance(problem, OSError) and problem.filename:
             fix = "Check the path, and your rights to it."
             problem = Problem(str(problem.strerror), where=problem.filename, fix=fix)
         show(wording.worded(f"error: {problem}"), sys.stderr)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from npubuild.compile.command import DEPENDENCY_SUFFIX
 from npubuild.compile.stale import KEPT_SUFFIX, object_of, read_database
+from npubuild.files import remove
 
 _RECEIPT_SUFFIX = ".receipt"
 _DEBUG_FLAGS = " -O0 -g"
@@ -65,7 +66,7 @@ def write_receipts(together: Sequence[Unit]) -> None:
     """`together` were compiled as one file, so none of their objects counts without the others."""
     batch = hashlib.sha256(ascii([unit.made for unit in together]).encode()).hexdigest()
     for unit in together:
-        Path(f"{unit.made}{_RECEIPT_SUFFIX}").write_text(f"{unit.digest} {batch} {len(together)}")
+        _write_receipt(unit.made, _Receipt(unit.digest, batch, len(together)))
 
 
 def missing(units: Sequence[Unit]) -> list[Unit]:
@@ -76,8 +77,8 @@ def missing(units: Sequence[Unit]) -> list[Unit]:
     for unit in units:
         receipt = receipts[unit.made]
         if not receipt or present[receipt.batch] != receipt.size:
-            unit.made.unlink(missing_ok=True)
-            Path(f"{unit.made}{_RECEIPT_SUFFIX}").unlink(missing_ok=True)
+            for suffix in ("", _RECEIPT_SUFFIX):
+                remove(Path(f"{unit.made}{suffix}"))
             found.append(unit)
     return found
 
@@ -88,11 +89,21 @@ class _Receipt(NamedTuple):
     size: int
 
 
+def _stamp_of(made: Path) -> str:
+    """It tells an object that something else has changed since."""
+    info = made.stat()
+    return f"{info.st_size}@{info.st_mtime_ns}"
+
+
+def _write_receipt(made: Path, receipt: _Receipt) -> None:
+    Path(f"{made}{_RECEIPT_SUFFIX}").write_text(f"{receipt.digest} {receipt.batch} {receipt.size} {_stamp_of(made)}")
+
+
 def _receipt_of(made: Path) -> _Receipt | None:
     try:
-        digest, batch, size = Path(f"{made}{_RECEIPT_SUFFIX}").read_text().split()
-        return _Receipt(digest, batch, int(size)) if made.exists() else None
-    except (FileNotFoundError, ValueError):
+        digest, batch, size, stamp = Path(f"{made}{_RECEIPT_SUFFIX}").read_text().split()
+        return _Receipt(digest, batch, int(size)) if stamp == _stamp_of(made) else None
+    except (OSError, ValueError):
         return None
 
 
@@ -106,6 +117,7 @@ def _receipt_for_today(unit: Unit) -> _Receipt | None:
     elif (earlier := _receipt_of(kept)) and earlier.digest == unit.digest:
         _move(kept, unit.made)
         os.utime(unit.made)  # so that the library is linked again
+        _write_receipt(unit.made, earlier)
         return earlier
     return None
 

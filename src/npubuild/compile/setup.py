@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild import step
+from npubuild.cache_folder import is_shared, share
 from npubuild.compile.config import Config
 from npubuild.compile.launcher import BELOW_CCACHE
 from npubuild.compile.slots import STOP
@@ -131,7 +132,18 @@ class Launcher(NamedTuple):
             write_script(tools / name, f'{compile_only}\nexec {shlex.quote(self.compilers[name])} {maps} "$@"')
 
     def _ccache_environment(self) -> dict[str, str]:
+        assert self.object_cache
+        folder, access = self.object_cache, {}
+        if not folder.is_dir():
+            folder.unlink(missing_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            share(folder.parent, folder)
+        if not os.access(folder, os.W_OK):
+            access = {"CCACHE_READONLY": "1", "CCACHE_NOSTATS": "1"}
+        elif is_shared(folder.parent):
+            access = {"CCACHE_UMASK": "002"}
         return {
+            **access,
             "CCACHE_DIR": str(self.object_cache),
             "CCACHE_TEMPDIR": tempfile.gettempdir(),
             "CCACHE_BASEDIR": str(self.workspace),

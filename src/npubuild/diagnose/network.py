@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
-import requests
-
 from npubuild.diagnose.findings import Finding
 from npubuild.host.system import ask
 from npubuild.kinds.base import Source
 from npubuild.plan.resolve import StepInScope
+from npubuild.sources.web import web_session
 
 SECONDS = 8
 
@@ -37,10 +36,10 @@ def _fault_of(source: Source) -> str:
         if status == 0:
             return ""
         return output.strip()[-150:] or "no answer"
-    if not source.url.startswith("http"):
-        return "" if os.path.exists(urlsplit(source.url).path) else "no such file"
     try:
-        with requests.get(source.url, stream=True, timeout=SECONDS) as response:
+        if not source.url.startswith("http"):
+            return "" if os.path.exists(urlsplit(source.url).path) else "no such file"
+        with web_session() as session, session.get(source.url, stream=True, timeout=SECONDS) as response:
             return "" if response.ok else f"HTTP {response.status_code}"
-    except requests.RequestException as error:
+    except (OSError, ValueError) as error:
         return type(error).__name__

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from npubuild import step, store
+from npubuild.cache_folder import discard, using
 from npubuild.errors import Problem
-from npubuild.files import empty_folder, locked, remove, replacing, sha256_of
+from npubuild.files import empty_folder, remove, replacing, sha256_of
 from npubuild.job import Job, Pin
 from npubuild.kinds.base import Kind
 
@@ -32,14 +33,14 @@ class ArtifactAction(Kind):
     def perform(self, job: Job) -> int:
         spec: Spec = job.spec
         entry, path = Path(spec["entry"]), Path(spec["path"])
-        with locked(entry):
+        with using(entry):
             if spec["action"] == "store":
                 _store(entry, path, spec["pins"])
                 return 0
             about = store.load_as(entry / _ABOUT, _About)
             if about is None or (spec["action"] == "verify" and not _is_whole(entry, about)):
                 step.warn(f"the cached {entry.name} is damaged, so it is built again")
-                remove(entry)
+                discard(entry)
                 return 1
             if spec["action"] == "restore":
                 _restore(entry, path)
@@ -55,7 +56,7 @@ def _store(entry: Path, path: Path, pins: dict[str, Pin]) -> None:
         with tarfile.open(draft / _ARCHIVE, "w") as tar:
             tar.add(path, arcname=".", filter=_relocatable)
         store.save(draft / _ABOUT, _About(sha256=sha256_of(draft / _ARCHIVE), pins=pins))
-        remove(entry)
+        discard(entry)
 
 
 def _is_whole(entry: Path, about: _About) -> bool:
@@ -68,7 +69,6 @@ def _restore(entry: Path, path: Path) -> None:
     with replacing(path) as draft:
         extract(entry / _ARCHIVE, empty_folder(draft))
         remove(path)
-    os.utime(entry)
 
 
 def _relocatable(member: "tarfile.TarInfo") -> "tarfile.TarInfo":

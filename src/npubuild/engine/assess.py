@@ -229,6 +229,8 @@ class Assessor:
             return ["the workspace has moved"]
         if step.id in self.lock.pins and self.lock.pins[step.id] != record["pins"].get(step.id):
             return ["npubuild.lock pins something else"]
+        if kind_named(step.kind).follows_upstream and not self.lock.pins and not self.lock.path.exists():
+            return [reasons.LOCK_IS_GONE]
         return []
 
     def _damage(self, record: Record) -> list[str]:

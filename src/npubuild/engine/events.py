@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, cast
 
 from npubuild import store
 from npubuild.engine.records import file_stem
@@ -18,6 +18,8 @@ from npubuild.workspace import Workspace, map_texts
 EVENTS_FILE = "events.jsonl"
 # These are shown, but not stored.
 _PASSING = ("progress", "output")
+# These are never masked, even if a variable has the same word as its value.
+_OWN_WORDS = ("event", "step", "verdict", "heal", "waits_for", "unit")
 
 
 class Diagnosis(TypedDict):
@@ -143,12 +145,14 @@ class RunLog:
         link(workspace.logs / "latest", self.folder.name)
 
     def emit(self, event: Event) -> None:
-        event = map_texts(event | Event(time=time.time()), redact)
+        texts = {name: value for name, value in event.items() if name not in _OWN_WORDS}
+        event = event | cast(Event, map_texts(texts, redact)) | Event(time=time.time())
         with self._mutex:
             if event["event"] == "start":
                 event["number"], event["of"] = self._numbering(event["step"])
             for listener in self._listeners:
                 listener(event)
             if event["event"] not in _PASSING:
-                with open(self.folder / EVENTS_FILE, "a") as file:
+                # With the disk full, the console must still be told how the run ends.
+                with suppress(OSError), open(self.folder / EVENTS_FILE, "a") as file:
                     file.write(json.dumps(event) + "\n")

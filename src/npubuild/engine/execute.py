@@ -17,7 +17,7 @@ from npubuild.engine.step_output import Outcome
 from npubuild.engine.supervisor import Supervisor
 from npubuild.engine.trees import StepTree, open_tree
 from npubuild.errors import Problem
-from npubuild.files import fingerprint
+from npubuild.files import fingerprint, remove
 from npubuild.job import Pin
 from npubuild.kinds import kind_named
 from npubuild.plan import environment
@@ -44,6 +44,8 @@ class Executor:
         self._records, self._workspace, self._log = assessor.records, assessor.workspace, supervisor.log
         self.plan, self.stop = assessor.plan, supervisor.stop
         environment.prepare_home(self._workspace)
+        for messages in self._workspace.state.glob("tmp/*.output"):  # a kill or the first release has left them
+            remove(messages)
 
     def is_up_to_date(self, name: str) -> bool:
         try:

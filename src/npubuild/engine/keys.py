@@ -8,7 +8,7 @@ from npubuild.engine.records import Inputs, Record
 from npubuild.files import digest_of
 from npubuild.plan.graph import Node
 from npubuild.plan.resolve import StepInScope, resolve
-from npubuild.plan.scope import Context, Scope
+from npubuild.plan.scope import Context, FirstReleaseScope, Scope
 from npubuild.recipe.model import Step
 from npubuild.recipe.template import holds
 
@@ -29,6 +29,8 @@ class Assessment(NamedTuple):
 
 
 class Keys:
+    _scope = Scope
+
     def __init__(self, context: Context, settled: Callable[[str], Assessment]) -> None:
         """`settled` raises `Pending` for a step that has yet to run."""
         self._context, self._settled = context, settled
@@ -40,7 +42,7 @@ class Keys:
     def step_inputs(self, node: Node) -> Inputs:
         """All but the person's files, which the assessor adds."""
         needs = {f"needs.{need}": self.result(need) for need in node.needs}
-        return self._own_inputs(Scope(self._context, self.published), node) | needs
+        return self._own_inputs(self._scope(self._context, self.published), node) | needs
 
     def artifact_inputs(self, recipe: str) -> Inputs:
         """Only what decides the artifact's bytes."""
@@ -54,7 +56,7 @@ class Keys:
 
         inputs = {name: str(self._context.facts[name]()) for name in _PLATFORM}
         for node in (self._context.plan.nodes[name] for name in artifact.steps):
-            scope = Scope(self._context, published)
+            scope = self._scope(self._context, published)
             if self._only_inspects(node.step) or not holds(node.step.when, scope.lookup(recipe, keyed=False)):
                 continue
             own = self._own_inputs(scope, node)
@@ -85,6 +87,8 @@ class Keys:
 
 class FirstReleaseKeys(Keys):
     """What the same keys were in the first release, so that its records and cached artifacts still count."""
+
+    _scope = FirstReleaseScope
 
     def __init__(self, context: Context, settled: Callable[[str], Assessment]) -> None:
         super().__init__(context, settled)

@@ -8,6 +8,7 @@ from npubuild.kinds.base import Reading
 
 NOT_RUN_YET = "it has not run yet"
 FORGOTTEN = "it was forgotten"
+LOCK_IS_GONE = "npubuild.lock was deleted"
 UNFINISHED = "it did not finish"
 _HASH_LENGTH = 64
 _FIXED_WORDING = {

@@ -109,5 +109,8 @@ class Records:
             pins = [pin, *(other for other in earlier if other != pin)]
             store.save(self._path(name, "pins"), _EarlierPins(pins=pins[:MAX_EARLIER_PINS]))
 
+    def drop_earlier_pins(self, name: str) -> None:
+        self._path(name, "pins").unlink(missing_ok=True)
+
     def _path(self, name: str, suffix: str) -> Path:
         return self._folder / f"{file_stem(name)}.{suffix}"

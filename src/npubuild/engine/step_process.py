@@ -65,7 +65,8 @@ def _perform(job: Job, kind: Kind) -> int:
         print(f"error: {leaving.code}")
     except (Problem, OSError) as problem:
         print(f"npubuild: {problem}")
-        step.tell("problem", str(problem))
+        with suppress(OSError):  # the disk may be full
+            step.tell("problem", str(problem))
     except Exception:
         traceback.print_exc()
     return 1

@@ -22,7 +22,7 @@ from npubuild.plan import environment
 from npubuild.plan.resolve import Resolved
 from npubuild.plan.scope import Context
 from npubuild.recipe.model import Step
-from npubuild.redact import MASK, is_secret_name, redact_bytes
+from npubuild.redact import learn_secrets, redact_bytes, shown_value
 from npubuild.step import OCCASION_SUFFIX, OUTPUT_VARIABLE, RECIPES_VARIABLE, STATE_VARIABLE, Occasion
 
 
@@ -75,6 +75,7 @@ class Supervisor(NamedTuple):
         messages = Path(job.env[OUTPUT_VARIABLE])
         messages.write_bytes(b"")
         with open(log_path(self.log.folder, job.step), "ab", buffering=0) as log, open(messages, "rb") as inbox:
+            learn_secrets(job.env)  # a recipe may have put one there
             outcome, started = Outcome(log_offset=log.tell()), time.time()
             log.write(redact_bytes(os.fsencode(_header(job, kind))))
             process = self._start(job, messages.parent)
@@ -101,6 +102,7 @@ class Supervisor(NamedTuple):
             outcome.end_stage(time.time())
             seconds = time.time() - started
             log.write(f"# ended:   {_now()} after {seconds:.1f} s, exit status {outcome.status}\n".encode())
+        messages.unlink(missing_ok=True)  # a shell command may have written a credential there
         return outcome
 
     def report_end(self, step: Step, started: float, outcome: Outcome, details: Event) -> None:
@@ -163,7 +165,7 @@ def _now() -> str:
 
 def _header(job: Job, kind: Kind) -> str:
     command = kind.describe(job.spec) or f"{job.module.rpartition('.')[2]} {json.dumps(job.spec)}"
-    env = [f"env:     {name}={MASK if is_secret_name(name) else value}" for name, value in sorted(job.env.items())]
+    env = [f"env:     {name}={shown_value(name, value)}" for name, value in sorted(job.env.items())]
     lines = [f"step:    {job.step}", f"command: {command}", f"folder:  {job.cwd}", *env]
     lines += [*(f"source:  {path}" for path in job.activate), f"started: {_now()}"]
     return "".join("# " + line.replace("\n", "\n#   ") + "\n" for line in lines)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from npubuild import step
+from npubuild.files import link
 from npubuild.job import as_user
 
 # pip's --platform and --python-version choose wheels, but it still reads environment markers from the running Python.
@@ -39,6 +40,7 @@ def install_offline(python: str, *words: str | Path) -> None:
 
 def use_index(env: dict[str, str], index: str, extra_indexes: Sequence[str] = ()) -> list[str]:
     """Returns pip's options for an index or a folder of wheels. Its URL goes into `env`, since `ps` shows options."""
+    _lend_socks(env)
     if os.path.isdir(index):
         env["PIP_FIND_LINKS"] = Path(index).absolute().as_uri()  # in place of pip.conf's, not beside them
         return ["--no-index"]
@@ -48,6 +50,16 @@ def use_index(env: dict[str, str], index: str, extra_indexes: Sequence[str] = ()
     # pip ignores a plain http index unless it is trusted. Whoever has named one trusts it.
     plain = [re.match(r"http://(?:.*@)?([^/?#]+)", url) for url in (index, *extra_indexes)]
     return options + [f"--trusted-host={host[1]}" for host in plain if host]
+
+
+def _lend_socks(env: dict[str, str]) -> None:
+    """pip needs PySocks for a SOCKS proxy, and the interpreter that it works on does not have that."""
+    if any(name.lower().endswith("_proxy") and value.startswith("socks") for name, value in env.items()):
+        import socks
+
+        folder = Path(env["TMPDIR"], "socks")
+        link(folder / "socks.py", socks.__file__)
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), str(folder)]))
 
 
 def run_pip(python: str, *words: str | Path, index: str = "", extra_indexes: Sequence[str] = ()) -> None:

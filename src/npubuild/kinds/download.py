@@ -4,11 +4,12 @@ import os
 import re
 from pathlib import Path
 from typing import TypedDict
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from npubuild import step
+from npubuild.cache_folder import discard, using
 from npubuild.errors import Problem
-from npubuild.files import locked, sha256_of
+from npubuild.files import sha256_of
 from npubuild.job import Job, Pin, with_mirrors
 from npubuild.kinds.base import Kind, Part, Source, StepView
 
@@ -47,16 +48,17 @@ class Download(Kind):
         sha256, urls = spec["sha256"].lower(), spec["urls"]
         if not re.fullmatch(_SHA256, sha256) or not urls:
             raise Problem("a download needs a URL and a sha256", fix="Give both; `sha256sum FILE` prints the second.")
-        name = Path(unquote(urlsplit(urls[0]).path)).name.lstrip(".") or "download"
+        name = Path(unquote(re.split("[?#]", urls[0])[0])).name.lstrip(".") or "download"
         entry = Path(job.cache, "downloads", sha256)
-        with locked(entry):
-            entry.mkdir(exist_ok=True)
+        with using(entry):
             archive = next(entry.glob("[!.]*"), entry / name)
-            if archive.exists() and sha256_of(archive) == sha256:
+            if archive.is_file() and sha256_of(archive) == sha256:
                 print(f"{archive} is in the cache")
-                os.utime(entry)
             else:
                 job.require_network(name)
+                if entry.is_symlink() or os.path.lexists(archive):  # else a part may be there to go on from
+                    discard(entry)
+                entry.mkdir(exist_ok=True)
                 fetch(with_mirrors(urls, job.mirrors), sha256, archive)
         step.publish(archive=archive)
         step.made(archive)

@@ -5,14 +5,17 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
 from npubuild import document, step
+from npubuild.cache_folder import discard, using
 from npubuild.errors import Problem
 from npubuild.files import empty_folder, link, replacing, sha256_of
 from npubuild.job import Job, Pin
 from npubuild.kinds.base import Kind, Part, Source, StepView, path_in
+from npubuild.redact import without_credentials
 
 _INDEX_HINT = (
     "If the index does not answer, name a mirror:\n"
@@ -63,7 +66,7 @@ class Pip(Kind):
 
     def perform(self, job: Job) -> None:
         spec: Spec = job.spec
-        request = {"python": spec["version"], "arch": job.arch, "requirements": spec["requirements"]}
+        request = {"python": spec["version"], "arch": job.arch, "requirements": _public(spec["requirements"])}
         if pin := job.pin_for(request):
             wheels = _wheels_in(pin)
             _fetch_pinned(job, wheels)
@@ -73,10 +76,15 @@ class Pip(Kind):
         into = empty_folder(Path(spec["into"]).absolute() / "wheels")
         for wheel in wheels.values():
             link(into / wheel["file"], _cached(job, wheel))
-            os.utime(_cached(job, wheel).parent)
+            with suppress(OSError):  # it may be another user's
+                os.utime(_cached(job, wheel).parent)
         step.publish(wheel_files=sorted(into.iterdir()))
         step.made(*into.iterdir())
         step.tell("pin", {**request, "wheels": wheels})
+
+
+def _public(requirements: list[str]) -> list[str]:
+    return list(map(without_credentials, requirements))
 
 
 def _pips_own_index() -> str:
@@ -112,7 +120,7 @@ def _name(requirement: str) -> str:
 def _fetch_pinned(job: Job, wheels: Wheels) -> None:
     missing = []
     for name, wheel in wheels.items():
-        if not _cached(job, wheel).is_file() or sha256_of(_cached(job, wheel)) != wheel["sha256"]:
+        if not _is_whole(_cached(job, wheel), wheel):
             missing.append(f"{name}=={_version(wheel)} --hash=sha256:{wheel['sha256']}")
     if missing and _download(job, missing, [], "--no-deps", "--require-hashes") is None:
         raise Problem("pip could not fetch the wheels that the lock pins", fix=_INDEX_HINT)
@@ -122,7 +130,7 @@ def _resolve(job: Job, old: Wheels) -> Wheels:
     """Keeps the versions of the packages that the change does not name, if they still fit."""
     requirements = job.spec["requirements"]
     old_requirements = document.texts(job.pin.get("requirements"), "'requirements' in the lock")
-    touched = {_name(line) for line in set(requirements) ^ set(old_requirements)}
+    touched = {_name(line) for line in set(_public(requirements)) ^ set(old_requirements)}
     kept = [f"{name}=={_version(wheel)}" for name, wheel in old.items() if name not in touched]
     wheels = _download(job, requirements, kept)
     if wheels is None and kept:
@@ -147,15 +155,41 @@ def _download(job: Job, requirements: list[str], constraints: list[str], *option
         print("pip download", *requirements)
         files = ["-r", "requirements", "-c", "constraints", "--dest", "wheels"]
         pip = download_command(spec.get("python", ""), job.arch, spec["version"])
-        if subprocess.call([*pip, "--only-binary=:all:", "--progress-bar=off", *files, *options], cwd=folder, env=env):
+        command = [*pip, "--only-binary=:all:", "--progress-bar=off", *files, *options]
+        done = subprocess.run(command, cwd=folder, env=env, stderr=subprocess.PIPE, text=True, errors="replace")
+        print(done.stderr, end="")
+        if done.returncode:
+            _explain_what_no_mirror_fixes(job, done.stderr)
             return None
         wheels = {}
         for path in Path(folder, "wheels").iterdir():
             wheel = Wheel(file=path.name, sha256=sha256_of(path))
-            with replacing(_cached(job, wheel)) as draft:
-                shutil.move(path, draft)
+            _keep(path, wheel, _cached(job, wheel))
             wheels[_name(path.name.split("-")[0])] = wheel
         return wheels
+
+
+def _is_whole(cached: Path, wheel: Wheel) -> bool:
+    return cached.is_file() and sha256_of(cached) == wheel["sha256"]
+
+
+def _keep(path: Path, wheel: Wheel, cached: Path) -> None:
+    with using(cached.parent):
+        if not _is_whole(cached, wheel):
+            discard(cached.parent)
+            with replacing(cached) as draft:
+                shutil.move(path, draft)
+
+
+def _explain_what_no_mirror_fixes(job: Job, complaint: str) -> None:
+    if untrusted := re.search(r"located at (\S+) is not a trusted or secure host", complaint):
+        raise Problem(f"pip has ignored the index at {untrusted[1]}")
+    pinned = {wheel["sha256"]: wheel["file"] for wheel in _wheels_in(job.pin).values()}
+    for expected, found in re.findall(r"Expected sha256 (\w+)\s+Got +(\w+)", complaint):
+        if expected in pinned:
+            what = f"the index's {pinned[expected]} has the sha256 {found[:12]}, and the lock pins {expected[:12]}"
+            fix = f"The file was replaced or is damaged. If you trust the new one: npubuild update {job.step}"
+            raise Problem(what, fix=fix)
 
 
 KIND = Pip()

@@ -58,6 +58,8 @@ def _apply(env: dict[str, str], layer: Mapping[str, Data]) -> None:
 def complete(env: Mapping[str, str]) -> dict[str, str]:
     passing = {name: value for name, value in os.environ.items() if _PASSES_THROUGH.fullmatch(name)}
     passing.pop("GIT_CONFIG_GLOBAL", None)  # the step's own home includes it
+    if "SSL_CERT_DIR" in passing:  # git does not read OpenSSL's own variable
+        passing.setdefault("GIT_SSL_CAPATH", passing["SSL_CERT_DIR"].partition(":")[0])
     return {**passing, **env}
 
 

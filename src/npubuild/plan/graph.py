@@ -10,6 +10,10 @@ from npubuild.errors import Problem, unknown
 from npubuild.recipe.model import Recipe, Step
 from npubuild.recipe.template import names_in, names_in_conditions
 
+# Of variables that use each other, and of recipes that only group others.
+MAX_NESTING = 32
+MAX_VARIABLE_SIZE = 1 << 20
+
 
 class Node(NamedTuple):
     step: Step
@@ -21,6 +25,14 @@ class Node(NamedTuple):
     waits_for: tuple[str, ...]
     # Recipes whose `exports` are in its environment.
     exporters: tuple[str, ...]
+
+
+class _Variable(NamedTuple):
+    # The steps that publish what it reads.
+    sources: list[str]
+    # How many levels of variables it has, and about how many characters with all of them filled in.
+    depth: int
+    size: int
 
 
 class Plan:
@@ -35,7 +47,8 @@ class Plan:
         for recipe in recipes.values():
             self._add(recipe)
         self._given = given_names
-        self._var_sources: dict[str, list[str]] = {}
+        self._known_vars: dict[str, _Variable] = {}
+        self._groups: dict[str, list[str]] = {}
         self._exported = {name: self._sources(recipe.exports) for name, recipe in recipes.items()}
         needs = {name: self._needs(step) for name, step in self.steps.items()}
         self.nodes: dict[str, Node] = {}
@@ -72,9 +85,14 @@ class Plan:
             raise unknown("recipe or step", target, [*self.recipes, *self.steps], where(target))
         if target in _trail:
             raise _circle([*_trail, target], where(target))
+        if len(_trail) > MAX_NESTING:
+            what = f"recipes are grouped more than {MAX_NESTING} levels deep"
+            raise Problem(what, where=where(target), fix="Use fewer levels.")
         recipe = self.recipes[target]
-        grouped = (name for need in recipe.needs + recipe.after for name in self.expand(need, (*_trail, target)))
-        return [step.id for step in recipe.steps] or list(grouped)
+        if not recipe.steps and target not in self._groups:
+            grouped = (name for need in recipe.needs + recipe.after for name in self.expand(need, (*_trail, target)))
+            self._groups[target] = list(dict.fromkeys(grouped))
+        return [step.id for step in recipe.steps] or list(self._groups[target])
 
     def order(self, targets: Iterable[str]) -> list[str]:
         """The targets' steps and all that they wait for, each after its prerequisites."""
@@ -143,11 +161,22 @@ class Plan:
             if name in self.publishers:
                 found.append(self.publishers[name])
             elif name in self.vars:
-                if name not in self._var_sources:
-                    self._var_sources[name] = self._sources(self.vars[name], trail=(*trail, name))
-                found += self._var_sources[name]
+                found += self._variable(name, trail).sources
             elif name not in self._given:
                 raise unknown("name", name, [*self._given, *self.vars, *self.publishers], where(name))
+        return found
+
+    def _variable(self, name: str, trail: tuple[str, ...]) -> _Variable:
+        if name not in self._known_vars and len(trail) <= MAX_NESTING:
+            template = self.vars[name]
+            sources = list(dict.fromkeys(self._sources(template, trail=(*trail, name))))
+            inner = [self._known_vars[used] for used in names_in(template) if used in self._known_vars]
+            depth = 1 + max((each.depth for each in inner), default=0)
+            self._known_vars[name] = _Variable(sources, depth, len(str(template)) + sum(each.size for each in inner))
+        found = self._known_vars.get(name)
+        if not found or found.depth > MAX_NESTING or found.size > MAX_VARIABLE_SIZE:
+            what = f"with the variables that it uses, {name} is over {MAX_NESTING} levels deep or 1 MiB long"
+            raise Problem(what, where=where(self.vars[name]), fix="Have fewer variables use each other.")
         return found
 
     def _sorted(self, edges: Mapping[str, Iterable[str]]) -> list[str]:

@@ -9,7 +9,7 @@ from npubuild.files import digest_of
 from npubuild.plan.graph import Plan
 from npubuild.recipe import template
 from npubuild.recipe.settings import Settings
-from npubuild.redact import is_secret_name, redact
+from npubuild.redact import has_credentials, is_harmless, was_hidden_by_first_release
 from npubuild.workspace import Workspace
 
 Facts = Mapping[str, Callable[[], Data]]
@@ -48,10 +48,14 @@ class Scope:
         self.inputs: dict[str, str] = {}
 
     def add_to_key(self, name: str, value: Data) -> None:
-        """A credential counts by its hash alone."""
+        """What may be a credential counts by its hash alone."""
         text = template.as_text(self.context.workspace.portable(value))
-        hidden = redact(text) != text or (name.startswith("env.") and is_secret_name(name))
-        self.inputs[name] = digest_of(text) if hidden or len(text) > 200 else text
+        self.inputs[name] = digest_of(text) if self._is_hidden(name, text) or len(text) > 200 else text
+
+    def _is_hidden(self, name: str, text: str) -> bool:
+        if name.startswith("env."):
+            return not is_harmless(name.removeprefix("env."), text)
+        return has_credentials(text)
 
     def lookup(self, recipe: str, keyed: bool = True) -> template.Lookup:
         return lambda name: self._value(recipe, name, keyed)
@@ -98,3 +102,8 @@ class Scope:
                 return str(workspace.dist)
             case _:
                 return str(workspace.root)
+
+
+class FirstReleaseScope(Scope):
+    def _is_hidden(self, name: str, text: str) -> bool:
+        return was_hidden_by_first_release(name, text)

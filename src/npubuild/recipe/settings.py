@@ -12,7 +12,7 @@ from npubuild.errors import Problem, unknown
 from npubuild.recipe.load import VARIABLE
 from npubuild.recipe.model import Recipe, Setting
 from npubuild.recipe.template import as_text
-from npubuild.redact import is_secret_name, redact
+from npubuild.redact import MASK, has_credentials, is_harmless, is_secret_name, redact
 from npubuild.wording import LANGUAGES
 
 MAX_COUNT = 4096
@@ -65,6 +65,12 @@ CORE = (
         decides="nothing",
     ),
     Setting("env", "Variables for steps: NAME=value, or RECIPE:NAME=value for one.", type="map", decides="result"),
+    Setting(
+        "harmless_env",
+        "Names in env= whose values are no secret, and may be logged, remembered and locked.",
+        type="list",
+        decides="nothing",
+    ),
     Setting("ignore_checks", "Checks that must not stop this run.", type="list", remember=False, decides="nothing"),
     Setting(
         "locked", "Refuse to change npubuild.lock.", type="bool", default="false", remember=False, decides="nothing"
@@ -87,6 +93,8 @@ class Settings:
     def __init__(self, declared: Iterable[Setting], layers: Iterable[Layer], taken_over: Collection[str] = ()) -> None:
         """A user's recipe has declared the names in `taken_over`, so to npubuild's own recipes they are not set."""
         self.taken_over = taken_over
+        # The variables that the lock or the workspace has in plain text already. They stay there.
+        self.stored_variables: set[tuple[str, str]] = set()
         self.declared = {setting.name: setting for setting in declared}
         self.values: dict[str, Data] = {}
         self.origins: dict[str, str] = {}
@@ -107,7 +115,7 @@ class Settings:
     def shown(self, name: str) -> str:
         value = self.values[name]
         if isinstance(value, dict):
-            value = [f"{key}={'***' if is_secret_name(key) else item}" for key, item in value.items()]
+            value = [f"{key}={item if self._is_harmless(name, key, item) else MASK}" for key, item in value.items()]
         return "none" if value == [] else redact(as_text(value))
 
     def deciding(self) -> dict[str, Stored]:
@@ -115,13 +123,28 @@ class Settings:
         return {name: self.storable(name) for name, setting in self.declared.items() if setting.decides == "result"}
 
     def storable(self, name: str) -> Stored:
-        """The value as text that `parse` reads back, less any part that holds a credential."""
+        """The value as text that `parse` reads back, less any part that may hold a credential."""
         value = self.values[name]
         if isinstance(value, dict):
-            return {key: item for key, item in value.items() if not is_secret_name(key) and redact(item) == item}
+            return {key: item for key, item in value.items() if self._may_store(name, key, item)}
         if isinstance(value, list):
-            return [item for item in value if redact(item) == item]
-        return as_text(value) if redact(as_text(value)) == as_text(value) else ""
+            return [item for item in value if not has_credentials(item)]
+        return "" if has_credentials(as_text(value)) else as_text(value)
+
+    def unstored(self, name: str) -> list[str]:
+        """What `storable` leaves out, by name."""
+        value, stored = self.values[name], self.storable(name)
+        if isinstance(value, dict):
+            return [f"{name}={key}" for key in value if key not in stored]
+        return [] if as_text(stored) == as_text(value) else [name]
+
+    def _may_store(self, name: str, key: str, item: str) -> bool:
+        return self._is_harmless(name, key, item) or (key, item) in self.stored_variables
+
+    def _is_harmless(self, name: str, key: str, item: str) -> bool:
+        if name != "env":  # a recipe's own mapping
+            return not is_secret_name(key) and not has_credentials(item)
+        return is_harmless(key, item) or key.rpartition(":")[2] in self.values["harmless_env"]
 
 
 def declared_by(recipes: Iterable[Recipe], replaceable: Collection[Setting] = ()) -> list[Setting]:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from npubuild import store
 from npubuild.engine.assess import Assessor
 from npubuild.engine.records import Record
 from npubuild.engine.trees import open_tree
@@ -12,7 +11,7 @@ from npubuild.errors import Problem
 from npubuild.files import sha256_of
 from npubuild.kinds import kind_named
 from npubuild.kinds.base import Part
-from npubuild.products import CheckResult, Manifest, manifest_path, read_manifest, sbom_path
+from npubuild.products import CheckResult, Manifest, read_manifest, save_manifest, sbom_path
 from npubuild.recipe.model import Step
 from npubuild.report.sbom import write_sbom
 from npubuild.version import VERSION
@@ -61,7 +60,7 @@ def write_manifest(
     recipes = {step.recipe for step in leading_to_it}
     values = {name: value for name, value in manifest["values"].items() if name.partition(".")[0] in recipes}
     write_sbom(product, manifest, _parts(assessor, leading_to_it, manifest), values)
-    store.save(manifest_path(product), manifest, indent=2)
+    save_manifest(product, manifest)
 
 
 def _finished_record(assessor: Assessor, step: Step) -> Record | None:

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from npubuild.bundle.contents import artifact_entries, pinned_entries
+from npubuild.cache_folder import discard
 from npubuild.engine.assess import Assessor
 from npubuild.engine.folders import files_under
-from npubuild.files import locked, remove
+from npubuild.files import locked
 
 UNUSED_DAYS = 30
 # Each part, and the names that npubuild gives to entries in it. Nothing else is ever deleted.
@@ -25,7 +26,12 @@ PARTS = {
 
 
 def entries_of(cache: Path, part: str) -> list[Path]:
-    return [path for path in (cache / part).glob("[!.]*") if re.fullmatch(PARTS[part], path.name)]
+    return [path for path in (cache / part).glob("[!.]*") if re.fullmatch(PARTS[part], path.name) and _is_own(path)]
+
+
+def _is_own(entry: Path) -> bool:
+    """Not one that is borrowed from a read-only cache."""
+    return not entry.is_symlink() and (entry.parent.name != "ccache" or not entry.parent.is_symlink())
 
 
 def bytes_in(entries: Iterable[Path]) -> int:
@@ -45,5 +51,5 @@ def prune(assessor: Assessor, everything: bool) -> int:
             if entry not in needed and (everything or is_old):
                 with locked(entry):
                     freed += bytes_in([entry])
-                    remove(entry)
+                    discard(entry)
     return freed

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild import document, yaml_memory
+from npubuild.cache_folder import is_read_only
 from npubuild.diagnose.domain import Domain
 from npubuild.document import Data
 from npubuild.engine.assess import Assessor
@@ -19,7 +20,8 @@ from npubuild.plan.scope import Context, given_names
 from npubuild.recipe.load import load_recipes
 from npubuild.recipe.model import Setting
 from npubuild.recipe.settings import CORE, LANGUAGE, Layer, Settings, declared_by, reject_unknown
-from npubuild.redact import MASK, learn_secrets, may_hold_credentials
+from npubuild.recipe.template import as_list
+from npubuild.redact import learn_secrets, learn_variables, may_hold_credentials
 from npubuild.session.holding import Say
 from npubuild.session.location import SETTINGS_FILE, workspace_around
 from npubuild.session.memory import ARGUMENT, FROM_LOCK, SettingsMemory, names_to_remember
@@ -64,7 +66,12 @@ class Project:
             if core[name] and not os.path.isdir(core[name]):
                 raise Problem(f"{name}={core[name]} is not a folder", fix=f"Correct it, or reset it with {name}=")
         bundled = _bundled_folder(home if home == root else here, request.domain.default_task)
-        self.workspace = Workspace(root, Path(core["cache"] or root / "cache").resolve(), bundled)
+        cache_folder = Path(core["cache"] or root / "cache").resolve()
+        self.workspace = Workspace(root, cache_folder, bundled)
+        # A read-only cache lends its entries to one inside the workspace, which takes all that is new.
+        self.read_only_cache = cache_folder if is_read_only(cache_folder) else None
+        if self.read_only_cache:
+            self.workspace = Workspace(root, self.workspace.state / "cache", bundled)
         self.machine = Machine(Path(core["host_root"]))
         self.recipe_folders = [bundled / "recipes"]
         if core["recipes"]:
@@ -111,8 +118,10 @@ class Project:
         self.lock.save()
         self.memory.save(settings)
         assessor.save_upgraded_records()
-        if secret := [name for name in names_to_remember(settings) if MASK in settings.shown(name)]:
-            say(f"note: credentials are not remembered; give {', '.join(secret)} each time, or in {SETTINGS_FILE}")
+        if unstored := [each for name in names_to_remember(settings) for each in settings.unstored(name)]:
+            say(f"note: credentials are not remembered; give {', '.join(unstored)} each time, or in {SETTINGS_FILE}")
+        if settings.unstored("env"):
+            say("note: a variable that may be secret is not in the lock. If it is no secret, name it in harmless_env=")
 
     def _declare_settings(self) -> tuple[list[Setting], set[str]]:
         """A recipe written for the first release keeps its settings, also where a bundled one has the name now."""
@@ -125,11 +134,22 @@ class Project:
 
     def _use_layers(self, layers: list[Layer]) -> None:
         self.settings = Settings(self._declared, layers, self._taken_over)
-        learn_secrets({name: value for name, value in self.settings.values.items() if isinstance(value, str)})
-        learn_secrets(self.settings["env"])
+        self._learn_what_is_secret()
         if self.settings["language"] and self.settings.declared["language"] is LANGUAGE:
             use_language(self.settings["language"])
         self.domain = self.request.domain(self.machine, self.settings, self.workspace, self._data_file)
+
+    def _learn_what_is_secret(self) -> None:
+        settings = self.settings
+        for name, value in settings.values.items():
+            for text in as_list(value):
+                learn_secrets(text if isinstance(text, dict) else {name: str(text)})
+        learn_variables(settings["env"], settings["harmless_env"])
+        for stored in (self.lock.settings.get("env"), self.memory.remembered().raw.get("env")):
+            if isinstance(stored, dict):
+                variables = {name: str(value) for name, value in self.workspace.local(stored).items()}
+                settings.stored_variables.update(variables.items())
+                learn_variables(variables, settings["harmless_env"])
 
     def _read_recipe(self, path: Path) -> Data:
         is_bundled = path.parent == self.recipe_folders[0]  # a user's own may hold a credential

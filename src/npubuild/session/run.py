@@ -5,7 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from npubuild.cache_folder import borrow_entries
 from npubuild.engine.assess import Assessor
+from npubuild.engine.forget import forget_pins
+from npubuild.engine.records import Records
 from npubuild.engine.workspace_lock import WorkspaceBusy
 from npubuild.files import digest_of
 from npubuild.kinds import kind_named
@@ -51,7 +54,10 @@ def _purpose(settings: Settings, targets: Sequence[str], options: RunOptions) ->
 def _run(project: Project, targets: Sequence[str], options: RunOptions, purpose: str) -> int:
     # The console may have to wait for its reader, so it is closed only after the workspace is free again.
     with ExitStack() as console_open, holding(project.assessor(), options.say, purpose) as lock_descriptor:
+        if project.read_only_cache:
+            borrow_entries(project.read_only_cache, project.workspace.cache)
         _open_bundle(project, options.say)
+        _drop_pins_of_a_deleted_lock(project)
         steps = project.plan.steps_for(targets)
         _show_hidden_settings(project.settings, options.say)
         if any(kind_named(step.kind).has_pin for step in steps):
@@ -76,6 +82,11 @@ def _open_bundle(project: Project, say: Say) -> None:
     for note in open_bundle(Path(project.settings["bundle"]), project.workspace, project.machine.arch):
         say(f"note: {note}")
     project.read_lock_and_plan()
+
+
+def _drop_pins_of_a_deleted_lock(project: Project) -> None:
+    if not project.lock.path.exists() and not project.lock.frozen:
+        forget_pins(project.plan, Records(project.workspace))
 
 
 def _show_hidden_settings(settings: Settings, say: Say) -> None:

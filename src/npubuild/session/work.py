@@ -122,7 +122,7 @@ def _job_pool(jobs: int | str, machine: Machine) -> JobPool:
 
 def _describe_machine(domain: Domain, findings: list[Finding], run: Path) -> dict[str, object]:
     described = doctor.describe(domain, findings)
-    store.save(run / "box.json", described)
+    store.save(run / "box.json", described, sealed=False)
     return described
 
 

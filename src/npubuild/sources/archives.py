@@ -1,10 +1,12 @@
 """Unpacks tar archives, which cannot write outside their folder."""
 
-import lzma
+import gzip
+import importlib
 import os
 import shutil
 import tarfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from npubuild.errors import Problem
@@ -26,7 +28,8 @@ def extract(archive: Path, into: Path) -> None:
                     links[path] = member.linkname
                 else:
                     _extract_member(tar, member, path, root)
-    except (tarfile.TarError, EOFError, lzma.LZMAError, zlib.error) as error:
+    except _errors_of_damage() as error:
+        _require_decompressor(archive)
         raise Problem(f"not a whole tar archive: {error}", where=archive, fix="Use .tar, .gz, .bz2 or .xz.") from None
     for path, target in links.items():
         if os.path.lexists(path):
@@ -35,6 +38,28 @@ def extract(archive: Path, into: Path) -> None:
         os.symlink(target, path)
     for path in links:  # only now, since a link can lead outside through a later one
         _inside(root, os.path.realpath(path), path)
+
+
+def _errors_of_damage() -> tuple[type[Exception], ...]:
+    errors = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)
+    with suppress(ImportError):
+        import lzma
+
+        return (*errors, lzma.LZMAError)
+    return errors
+
+
+def _require_decompressor(archive: Path) -> None:
+    """A Python that was compiled by hand often lacks these."""
+    with open(archive, "rb") as file:
+        start = file.read(5)
+    for magic, module in ((b"\xfd7zXZ", "lzma"), (b"BZh", "bz2")):
+        try:
+            if start.startswith(magic):
+                importlib.import_module(module)
+        except ImportError:
+            fix = "Use a .tar.gz, or run npubuild with another Python."
+            raise Problem(f"this Python was built without {module}", where=archive, fix=fix) from None
 
 
 def _inside(root: str, path: str, name: str) -> str:

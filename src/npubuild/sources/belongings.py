@@ -12,10 +12,13 @@ from npubuild.sources.repository import PIN, Repository
 _OWN_SETTING = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|symlinks|ignorecase|precomposeunicode)"
     r"|remote\.origin\.(url|fetch)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)|npubuild\..+"
+    r"|filter\.lfs\..+|lfs\.repositoryformatversion"
 )
 _OWN_GIT_FILE = re.compile(
-    r"(objects|refs|logs)/.+|HEAD|FETCH_HEAD|ORIG_HEAD|COMMIT_EDITMSG|config|index|shallow|packed-refs|info/refs"
+    r"(objects|refs|logs|lfs)/.+|HEAD|FETCH_HEAD|ORIG_HEAD|COMMIT_EDITMSG|config|index|shallow|packed-refs|info/refs"
 )
+# git-lfs writes these whenever it runs.
+_HOOK_OF_LFS = re.compile(rb'#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [\w-]+ "\$@"\n')
 
 
 def belongings_in(root: Path, is_made: Callable[[str], bool]) -> list[str]:
@@ -59,5 +62,6 @@ def _kept_in_git(repository: Repository) -> Iterator[str]:
 def _foreign_files(git: Path) -> Iterator[str]:
     for name in walk(git):
         is_our_exclude = name == "info/exclude" and (git / name).read_bytes() == EXCLUDED.encode()
-        if not _OWN_GIT_FILE.fullmatch(name) and not is_our_exclude:
+        is_hook_of_lfs = name.startswith("hooks/") and _HOOK_OF_LFS.fullmatch((git / name).read_bytes())
+        if not _OWN_GIT_FILE.fullmatch(name) and not is_our_exclude and not is_hook_of_lfs:
             yield f".git/{name}"

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from npubuild import step
 from npubuild.errors import Problem, some_of
 from npubuild.files import empty_folder, remove, write_atomically
+from npubuild.sources import lfs
 from npubuild.sources.contents import SUBMODULE, ContentIds, Listing, differing, remove_empty_parents, walk
-from npubuild.sources.repository import PIN, Repository, Submodule, links_in
+from npubuild.sources.repository import PIN, Repository, Submodule, links_in, trusting
 from npubuild.sources.shelf import set_aside
 
 # Every commit that npubuild has checked out, and every branch that it has made.
@@ -61,6 +62,7 @@ def check_out(targets: list[Target], work: Path) -> None:
             repository.git("update-ref", _NEXT, target.commit)
             _finish_move(repository, work)
         _connect(repository, target)
+        lfs.fill_in(repository, target.cache_entry)
 
 
 def _is_wanted(target: Target, targets: list[Target]) -> bool:
@@ -74,7 +76,8 @@ def _is_wanted(target: Target, targets: list[Target]) -> bool:
 
 def _import(repository: Repository, target: Target) -> None:
     if not repository.commit(target.commit):
-        options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow", "--keep")
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow", "--keep"]
+        options += trusting(target.cache_entry)
         repository.git("-c", "protocol.file.allow=always", "fetch", *options, target.cache_entry, target.commit)
     repository.git("update-ref", f"{PINS}/{target.commit}", target.commit)
 
@@ -86,6 +89,7 @@ def _create(target: Target, work: Path) -> None:
     draft.git("-c", "core.symlinks=true", "-c", "core.autocrlf=false", "checkout", "--quiet", "--detach", target.commit)
     draft.git("update-ref", PIN, target.commit)
     _connect(draft, target)
+    lfs.fill_in(draft, target.cache_entry)
     if os.path.lexists(folder) and (not folder.is_dir() or os.listdir(folder)):
         shelf = set_aside(work, folder.parent, [folder.name])
         step.warn(f"{folder.name} was not a whole checkout; what it held is in {shelf}")

@@ -1,6 +1,6 @@
 """Fetches a file: from each mirror in turn, resuming a transfer that was cut, and checking the result."""
 
-import os
+import errno
 import shutil
 import time
 from pathlib import Path
@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from npubuild import step
 from npubuild.errors import Problem
-from npubuild.files import sha256_of
+from npubuild.files import remove, sha256_of
 
 TIMEOUT_SECONDS = (10, 30)  # to connect, and between two reads
 MAX_RESUMES = 20
@@ -16,6 +16,8 @@ MAX_RESUMES = 20
 
 def fetch(urls: list[str], sha256: str, target: Path) -> None:
     part, faults = target.with_name(".part"), []
+    if not part.is_file():
+        remove(part)
     for url in urls:
         print(f"fetching {url}")
         try:
@@ -29,7 +31,9 @@ def fetch(urls: list[str], sha256: str, target: Path) -> None:
                 return
             part.unlink()
             faults.append(f"{url}: sha256 is {found}, expected {sha256}")
-        except OSError as error:  # requests' errors are OSErrors too
+        except (OSError, ValueError) as error:  # requests' errors are OSErrors, and a malformed URL is a ValueError
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                raise
             faults.append(f"{url}: {error}")
         print(f"failed: {faults[-1]}")
     fix = f"Name a server or folder that has {target.name} with mirrors=URL, or set https_proxy."
@@ -56,20 +60,19 @@ def _size(part: Path) -> int:
 
 
 def _get(url: str, part: Path) -> None:
-    import requests
     import urllib3
+
+    from npubuild.sources.web import web_session
 
     headers = {"Accept-Encoding": "identity"}
     if _size(part):
         headers["Range"] = f"bytes={_size(part)}-"
-    # requests reads REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE by itself, but not OpenSSL's own variable.
-    trust = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE") or True
-    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS, verify=trust) as response:
+    with web_session() as session, session.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
         if response.status_code == 416:  # nothing is left to send
             return
         response.raise_for_status()
         with open(part, "ab" if response.status_code == 206 else "wb") as file:
-            total, shown = file.tell() + int(response.headers.get("Content-Length", 0)), 0.0
+            total, shown = file.tell() + (response.raw.length_remaining or 0), 0.0
             try:
                 # Raw bytes: some servers label a .tar.gz as gzip-encoded, and decoding would change its hash.
                 for chunk in response.raw.stream(1 << 14, decode_content=False):

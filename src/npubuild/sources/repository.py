@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.errors import Problem
+from npubuild.files import write_atomically
 from npubuild.sources.contents import LINK, SUBMODULE, ContentIds, File, Listing, differing
 
 # The commit that npubuild last checked out.
@@ -22,6 +24,8 @@ _OPTIONS = (
     "core.fsmonitor=",
     "-c",
     "core.hooksPath=/dev/null",
+    "-c",
+    "protocol.version=2",
 )
 _NO_GIT = Problem("git is not installed", fix="Install it, or let `npubuild system` do so.")
 
@@ -44,7 +48,7 @@ class Repository:
             env |= {"GIT_DIR": f"{self.folder}/.git", "GIT_WORK_TREE": str(self.folder)}
         else:
             env["GIT_DIR"] = str(self.folder)
-        # The cache holds no LFS objects.
+        # Files in LFS are filled in afterwards, from the cache.
         return env | {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
 
     @classmethod
@@ -57,7 +61,10 @@ class Repository:
         command = ["git", "init", "--quiet", "--template="]
         if bare:
             command.append("--bare")
-        git.Git(folder).execute(command, env={"GIT_DIR": "." if bare else ".git"})
+        try:
+            git.Git(folder).execute(command, env={"GIT_DIR": "." if bare else ".git"})
+        except git.GitCommandError as error:
+            raise Problem(f"git failed: {str(error.stderr).strip()}", where=folder) from None
         return cls(folder)
 
     def start(self, *words: str | Path) -> "subprocess.Popen[bytes]":
@@ -187,6 +194,19 @@ class Repository:
 
     def is_checked_out(self) -> bool:
         return (self.folder / ".git").exists() and bool(self.commit("HEAD"))
+
+
+def trusting(source: str | Path) -> list[str]:
+    """Options with which git fetches from a folder on this machine, even if it is another user's.
+
+    git takes safe.directory only from a home folder, and wants it for each repository. So its other side gets a home.
+    """
+    folder = str(source).removeprefix("file://")
+    if not os.path.isabs(folder) or not os.path.isdir(folder) or os.stat(folder).st_uid == os.geteuid():
+        return []
+    home = Path(os.environ["TMPDIR"], "git-home")  # the step's own
+    write_atomically(home / ".gitconfig", "[safe]\n\tdirectory = *\n")
+    return [f"--upload-pack=env -u GIT_CONFIG_GLOBAL HOME={shlex.quote(str(home))} git upload-pack"]
 
 
 def links_in(listing: Listing) -> dict[str, str]:

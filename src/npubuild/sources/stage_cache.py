@@ -3,12 +3,14 @@
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
 from npubuild import store
+from npubuild.cache_folder import discard, using
 from npubuild.files import remove, replacing
 from npubuild.shapes import fits
 from npubuild.sources.contents import File
@@ -32,6 +34,8 @@ class StageCache:
     def find(self, stage: str, key: str, facts: Mapping[str, str] | None = None) -> dict[str, File] | None:
         """The files, if the entry's assumptions are among the `facts`."""
         entry = self._entry(stage, key)
+        if not os.path.isfile(entry / "files.zip"):
+            return None
         try:
             with zipfile.ZipFile(entry / "files.zip") as archive:
                 about: _About = json.loads(archive.read("about.json"))
@@ -41,7 +45,7 @@ class StageCache:
                     return None
                 modes = about["modes"].items()
                 files = {name: File(archive.read(str(number)), mode) for number, (name, mode) in enumerate(modes)}
-        except (OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+        except (OSError, KeyError, ValueError, EOFError, RuntimeError, OverflowError, zlib.error, zipfile.BadZipFile):
             return None
         if any(name.startswith("/") or ".." in name.split("/") for name in files):
             return None
@@ -53,14 +57,18 @@ class StageCache:
         """`assumes` are inputs that were found only by running the stage, and so cannot be in its key."""
         modes = {name: file.mode for name, file in files.items()}
         about = _About(format=store.FORMAT, modes=modes, assumes=dict(assumes or {}))
+        entry = self._entry(stage, key)
         with suppress(OSError):
-            with replacing(self._entry(stage, key) / "files.zip") as draft, zipfile.ZipFile(draft, "w") as archive:
-                archive.writestr("about.json", json.dumps(about))
-                for number, file in enumerate(files.values()):
-                    archive.writestr(str(number), file.data)
+            with using(entry):
+                discard(entry)
+                with replacing(entry / "files.zip") as draft, zipfile.ZipFile(draft, "w") as archive:
+                    archive.writestr("about.json", json.dumps(about))
+                    for number, file in enumerate(files.values()):
+                        archive.writestr(str(number), file.data)
             entries = self._folder.glob(f"{stage}-{'[0-9a-f]' * 32}")
-            for entry in sorted(entries, key=lambda entry: entry.stat().st_mtime_ns)[:-ENTRIES_PER_STAGE]:
-                remove(entry)
+            for old in sorted(entries, key=lambda each: each.lstat().st_mtime_ns)[:-ENTRIES_PER_STAGE]:
+                discard(old)
+                remove(old.with_name(f".{old.name}.lock"))
 
     def _entry(self, stage: str, key: str) -> Path:
         return self._folder / f"{stage}-{key[:32]}"

@@ -1,0 +1,66 @@
+"""Real pip, with an index on loopback."""
+
+import hashlib
+import os
+import shutil
+import sys
+
+import pytest
+from servers import index_of, serving, socks_proxy
+
+from npubuild.demo.inputs import pack_wheel
+from npubuild.host.pip import use_index
+
+ONLY_THIS_INDEX = {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": "", "no_proxy": "", "NO_PROXY": ""}
+
+
+@pytest.fixture
+def wheels(ws, tmp_path):
+    version, python = "{}.{}".format(*sys.version_info), os.path.realpath(sys.executable)
+    ws.recipe(f"steps: [{{name: get, pip: {{python: {python}, version: {version}, requirements: helper, into: .}}}}]")
+    return pack_wheel(tmp_path / "wheels", "helper", "1.0", {"helper.py": b"first"}).parent
+
+
+def test_a_wheel_that_has_changed_on_the_index_is_named_and_can_be_accepted(ws, wheels):
+    ws.run("hello", f"pip_index={wheels}")
+    pack_wheel(wheels, "helper", "1.0", {"helper.py": b"second"})
+    shutil.rmtree(ws.root / "cache")
+    output = ws.run("hello", status=1).output
+    assert "the index's helper-1.0-py3-none-any.whl has the sha256" in output
+    assert "npubuild update hello:get" in output
+    assert "mirror" not in output
+    ws.run("update", "hello:get")
+    assert b"second" in next(ws.root.glob("work/hello/wheels/*")).read_bytes()
+
+
+def test_deleting_the_lock_drops_its_pins(ws, wheels):
+    ws.run("hello", f"pip_index={wheels}")
+    pack_wheel(wheels, "helper", "2.0", {})
+    (ws.root / "npubuild.lock").unlink()
+    assert "npubuild.lock was deleted" in ws.run("status", "hello").output
+    ws.run("hello")
+    assert ws.lock["pins"]["hello:get"]["wheels"]["helper"]["file"].startswith("helper-2.0")
+    assert ws.run("hello").ran == []
+
+
+def test_an_http_index_is_trusted_and_a_socks_proxy_serves_pip_and_downloads(ws, wheels):
+    """pip trusts loopback by itself, so the index has a name, which only the test's proxy is given."""
+    file = next(wheels.iterdir())
+    with serving(index_of(wheels)) as base, socks_proxy() as (proxy, ports):
+        index, env = base.replace("127.0.0.1", "index.invalid"), ONLY_THIS_INDEX | {"all_proxy": proxy}
+        untrusted = ws.run("hello", env=env | {"PIP_INDEX_URL": index}, status=1)
+        assert untrusted.end_of("hello:get")["diagnoses"][0]["id"] == "pip-untrusted-host"
+        assert "mirror" not in untrusted.output
+        ws.run("hello", f"pip_index={index}", env=env)
+        by_pip = len(ports)
+        sha256 = hashlib.sha256(file.read_bytes()).hexdigest()
+        ws.recipe(f"steps: [{{name: a, download: {{urls: '{index}/{file.name}', sha256: {sha256}}}}}]", "other")
+        ws.run("other", env=env)
+    assert len(ports) > by_pip > 0
+
+
+def test_only_a_plain_http_index_is_named_as_trusted():
+    env = {}
+    options = use_index(env, "http://me:p@ss@mirror:8080/simple", ["https://secure/cpu"])
+    assert options == ["--extra-index-url=https://secure/cpu", "--trusted-host=mirror:8080"]
+    assert env == {"PIP_INDEX_URL": "http://me:p@ss@mirror:8080/simple"}
