@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import subprocess
+import time
 
 import pytest
 from harness import Workspace, replace, write
@@ -25,7 +26,10 @@ IN_THE_WORKSPACE = [
     *(f"{STATE}/{name}" for name in ("folders/*", "entries/*", "yaml/*", "tmp/*.occasion", "tmp/*.env", "workers")),
     *(f"{TREE}/.npubuild/{name}" for name in ("tree.json", "checkout.json", "files.json", "used-*", "copies/*")),
     *(f"{TREE}/build/npubuild/{name}" for name in ("wheel.json", "folder.json", "macros.json")),
-    *(f"{TREE}/build/{name}" for name in ("**/*.cpp.o", "**/*.receipt", "packages/torch_npu/lib/*.so")),
+    *(
+        f"{TREE}/build/{name}"
+        for name in ("compile_commands.json", "**/*.cpp.o", "**/*.receipt", "packages/torch_npu/lib/*.so")
+    ),
     *("work/torch_npu/wheel/*", "work/python/venv/npubuild.json", "work/verify/library.json", "env.sh"),
     *("dist/*.whl", "dist/*.manifest.json", "dist/*.cdx.json", "npubuild.lock"),
     *("logs/2*/events.jsonl", "logs/2*/box.json", "logs/2*/*.log"),
@@ -112,6 +116,9 @@ class Victim:
         self.ws, self._spare = ws, spare
         ws.run("rpc=false")
         ws.run("update", "clone:fetch")
+        time.sleep(2)  # the hashes of newer files are not noted
+        write(ws.clone / "torch_npu/mine.py", "")
+        ws.run()
         self.first = ws.sha256
         subprocess.run(["cp", "-a", ws.root, spare], check=True)
         self.edit()
@@ -198,7 +205,7 @@ def test_a_full_disk_is_named_and_the_build_goes_on_once_there_is_room(tmp_path,
 @pytest.mark.parametrize("redirection", [">&-", "> /dev/full", "| true", "<&- 2>&-"])
 def test_a_closed_or_full_output_gives_no_traceback(ws, redirection):
     ws.recipe("steps: [{name: a, run: 'seq 100000'}]")
-    for command in ("hello", "logs", "report", "list -q", "explain"):
+    for command in ("hello", "logs", "report", "list -q", "info hello", "tabcompletion", "explain"):
         shell = ["sh", "-c", f'"$@" {redirection}', "sh"]
         assert not ws.run(*command.split(), before=shell, status=None).has_a_traceback
     assert ws.run("hello").ran == []

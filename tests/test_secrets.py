@@ -95,11 +95,12 @@ def test_no_marker_reaches_a_file_or_the_output(demo):
             "GIT_CONFIG_VALUE_0": "Authorization: Bearer s3cr3t-header",
         }
         missing_wheel = f"extra_python_packages=helper @ {url('me:s3cr3t-wheel', '/missing-1-py3-none-any.whl')}"
+        remote_cache = f"ccache_remote={url('me:s3cr3t-store', '/missing')}"
         calls = [
             (1, ["clone:fetch", *words, f"repo={url('oauth2:s3cr3t-wrong', '/git/pytorch')}"]),
             (1, ["cmake:download", *words, f"cmake_url={base}/missing?sig=s3cr3t-other"]),
             (1, ["python:wheels", *words, missing_wheel]),
-            (0, ["build_torch_npu", *words, "extra_python_packages=", "ccache_remote=file://s3cr3t-store@/none"]),
+            (0, ["build_torch_npu", *words, "extra_python_packages=", remote_cache]),
             (1, ["hello", "-v", "2", *words]),
             *((0, [command, *words]) for command in ("support", "status", "list", "explain", "logs", "report")),
             (0, ["help", "settings", *words]),

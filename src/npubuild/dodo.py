@@ -15,7 +15,7 @@ from doit.task import Task
 from npubuild.cli.arguments import COMMANDS, parse, split_settings
 from npubuild.cli.main import as_typed, dispatch, main, reporting_errors
 from npubuild.errors import Problem
-from npubuild.session.doit_tasks import Dodo, ask_doit, own_tasks, tasks_to_run, tasks_to_show
+from npubuild.session.doit_tasks import Dodo, ask_doit, own_tasks, show_through_doit, tasks_to_run, tasks_to_show
 from npubuild.session.project import Project
 
 # npubuild does these for its own tasks, also in a call that names the user's too.
@@ -78,7 +78,7 @@ def _leave_at_once(status: int) -> NoReturn:
 def _share_with_doit(words: list[str], command: str, named: list[str], dodo: Dodo) -> int:
     project, arguments = _open_project(words)
     if command in _SHOWING_COMMANDS:
-        return ask_doit(words, list(tasks_to_show(project.assessor(), project.domain.default_task)), dodo)
+        return show_through_doit(words, list(tasks_to_show(project.assessor(), project.domain.default_task)), dodo)
     ours = [word for word in words if word in project.plan.steps or word in project.plan.recipes]
     if command in _SHARED_COMMANDS and ours:
         if status := dispatch(parse([word for word in words if word not in named], as_typed("doit"))):

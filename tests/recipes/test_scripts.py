@@ -9,6 +9,7 @@ from gcc.use_gcc import runtime_folder
 from harness import CHECKOUT, write
 
 from npubuild.ascend.domain import Ascend
+from npubuild.ascend.matrix import Matrix
 from npubuild.errors import Problem
 from npubuild.kinds.packages import wanted
 from npubuild.plan.resolve import resolve

@@ -1,7 +1,7 @@
 """`npubuild info TASK`. As in doit, the exit status is 1 if the task would run."""
 
 from npubuild.cli.arguments import Call
-from npubuild.session.doit_tasks import ask_doit, tasks_to_show
+from npubuild.session.doit_tasks import show_through_doit, tasks_to_show
 
 
 def main(call: Call) -> int:
@@ -10,4 +10,4 @@ def main(call: Call) -> int:
     assessor = project.assessor()
     for name in project.plan.order(targets):  # doit would show an error in here as a traceback
         assessor.assess(name)
-    return ask_doit(["info", *targets], list(tasks_to_show(assessor, project.domain.default_task)), {})
+    return show_through_doit(["info", *targets], list(tasks_to_show(assessor, project.domain.default_task)), {})

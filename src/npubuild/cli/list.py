@@ -7,7 +7,7 @@ from npubuild import store
 from npubuild.cli.arguments import Call
 from npubuild.engine.workspace_lock import current_run
 from npubuild.report import text
-from npubuild.session.doit_tasks import ask_doit, own_tasks, tasks_to_show
+from npubuild.session.doit_tasks import own_tasks, show_through_doit, tasks_to_show
 from npubuild.session.steps import running_steps, state_of
 
 _COLUMNS, _USUAL_NAME_COLUMNS = 80, 20
@@ -28,7 +28,9 @@ def main(call: Call) -> int:
     plan, assessor, default_task = project.plan, project.assessor(), project.domain.default_task
     targets = project.targets(call.names)
     if options := _options_for_doit(call):
-        return ask_doit(["list", *options, *call.names], list(tasks_to_show(assessor, default_task)), call.dodo)
+        return show_through_doit(
+            ["list", *options, *call.names], list(tasks_to_show(assessor, default_task)), call.dodo
+        )
     running = running_steps(current_run(project.workspace))
     tasks: dict[str, _Task] = {}
     for target in targets if call.names else [default_task, *plan.recipes]:

@@ -6,7 +6,7 @@ import sys
 from doit.cmd_base import Command
 
 from npubuild.cli.arguments import COMMANDS, Call
-from npubuild.session.doit_tasks import ask_doit
+from npubuild.session.doit_tasks import show_through_doit
 
 
 def main(call: Call) -> int:
@@ -21,4 +21,4 @@ def main(call: Call) -> int:
         if name != "tabcompletion":
             commands.append(type(name, (Command,), members))
     sys.argv[0] = os.path.basename(call.program.split()[-1])  # the script is for the program of this name
-    return ask_doit(["tabcompletion", f"--shell={call.options.shell or 'bash'}"], [], {}, commands)
+    return show_through_doit(["tabcompletion", f"--shell={call.options.shell or 'bash'}"], [], {}, commands)

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from functools import cache
 from pathlib import Path
 
-from npubuild.compile.stale import read_database
+from npubuild.compile.stale import read_database, words_of
 from npubuild.files import write_atomically
 
 
@@ -18,7 +18,7 @@ def write_editor_database(
 
     @cache
     def flags_in(command: str) -> str:
-        return shlex.join([compiler, *_with_checkout_first(shlex.split(command)[1:], tree, checkout)])
+        return shlex.join([compiler, *_with_checkout_first(words_of(command)[1:], tree, checkout)])
 
     entries = []
     for entry in read_database(build):

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild.compile.command import DEPENDENCY_SUFFIX, read_dependencies
+from npubuild.errors import Problem
+from npubuild.shapes import fits
 
 # After the name of an object that is kept aside for later.
 KEPT_SUFFIX = ".kept"
@@ -32,16 +34,29 @@ def read_database(build: Path) -> list[Entry]:
     database = build / "compile_commands.json"
     try:
         entries: list[Entry] = json.loads(database.read_bytes())
-    except (FileNotFoundError, ValueError):  # CMake has not written it yet, or was killed at it
+    except (FileNotFoundError, ValueError, RecursionError):  # CMake has not written it yet, or was killed at it
         return []
-    return entries
+    return entries if fits(entries, list[Entry]) else []
+
+
+def words_of(command: str) -> list[str]:
+    """Of an entry's command, or a part of it."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = []
+    if not words:
+        raise Problem(
+            "it has a command that cannot be read", where="compile_commands.json", fix="Delete its build folder."
+        )
+    return words
 
 
 def changed_outside(build: Path, project: Path, since: float) -> list[str]:
     """The files and folders that are newer than `since` in the include folders outside the project."""
     folders = set[str]()
     for flags in {entry["command"].rpartition(" -o ")[0] for entry in read_database(build)}:
-        named = re.findall(r"\0-(?:I|isystem\0)(/[^\0]*)", "\0".join(shlex.split(flags)))
+        named = re.findall(r"\0-(?:I|isystem\0)(/[^\0]*)", "\0".join(words_of(flags)))
         folders.update(name for name in map(os.path.normpath, named) if not Path(name).is_relative_to(project))
     if not folders:
         return []
@@ -53,7 +68,7 @@ def object_of(entry: Entry) -> Path:
     ending = entry["command"].rpartition(" -o ")[2]
     name = ending.partition(" ")[0]
     if not _PLAIN_NAME.fullmatch(name):  # shlex is slow
-        name = shlex.split(ending)[0]
+        name = words_of(ending)[0]
     return Path(entry["directory"], name)
 
 
@@ -62,7 +77,7 @@ def objects_of(build: Path) -> dict[Path, str]:
     found: dict[Path, str] = {}
     for entry in read_database(build):
         made = object_of(entry)
-        found |= {path: entry["directory"] for path in (made, Path(f"{made}{KEPT_SUFFIX}")) if path.exists()}
+        found |= {path: entry["directory"] for path in (made, Path(f"{made}{KEPT_SUFFIX}")) if os.path.exists(path)}
     return found
 
 

@@ -1,9 +1,11 @@
 """The plan as doit tasks, for the commands that doit carries out itself, and for a user's own tasks to depend on."""
 
+import io
 import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from doit.cmd_base import ModuleTaskLoader
@@ -13,6 +15,7 @@ from doit.task import Task
 from npubuild.engine.assess import Assessor
 from npubuild.files import locked
 from npubuild.plan.graph import Plan
+from npubuild.report import text
 from npubuild.workspace import Workspace
 
 # The members of the user's dodo.py, without npubuild's own task creator.
@@ -86,6 +89,15 @@ def ask_doit(words: Sequence[str], tasks: Sequence[Task], dodo: Dodo, commands: 
         config["GLOBAL"] = {"backend": "json", "dep_file": f"{os.devnull}/none"}
     loader = ModuleTaskLoader({**dodo, "task_npubuild": task_npubuild})
     return int(Doit(loader, config_filenames=(), extra_config=config).run(list(words)) or 0)
+
+
+def show_through_doit(words: Sequence[str], tasks: Sequence[Task], dodo: Dodo, commands: Sequence[type] = ()) -> int:
+    """For a command that only prints. doit itself would give a traceback if the output is closed."""
+    with redirect_stdout(io.StringIO()) as answer:
+        status = ask_doit(words, tasks, dodo, commands)
+    if answer.getvalue():
+        text.show(answer.getvalue().removesuffix("\n"))
+    return status
 
 
 def has_own_tasks(dodo: Dodo) -> bool:
