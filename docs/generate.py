@@ -5,6 +5,8 @@ from pathlib import Path
 import polib
 
 from npubuild.ascend.matrix import Matrix
+from npubuild.demo.branches import read_branches
+from npubuild.demo.inputs import BRANCH, MINIATURES
 from npubuild.diagnose.rules import load_rules
 from npubuild.kinds import all_kinds
 from npubuild.recipe.load import load_recipes
@@ -50,17 +52,32 @@ def troubleshooting():
     return "".join(map(section, load_rules([RECIPES / "rules"])))
 
 
+def tried(release):
+    if release.branch in (BRANCH, *read_branches(MINIATURES / "branches.yaml")):
+        return "miniature"
+    return "notes read" if release.branch.endswith("-26.2.0") or release.torch == "2.9.1" else "scripts read"
+
+
+def span(pythons):
+    return f"{pythons[0]} to {pythons[-1]}"
+
+
 def compatibility():
     matrix = Matrix(RECIPES / "data/matrix.yaml")
     data = matrix.data
     releases = [
-        (f"`{r.branch}`", r.torch, r.cann, r.published, f"{r.pythons[0]} to {r.pythons[-1]}", r.gcc)
+        (f"`{r.branch}`", r.torch, r.cann, ", ".join(matrix.wheels_of(r)), span(r.pythons), r.gcc, tried(r))
         for r in matrix.releases
+    ]
+    vllm_ascend = [
+        (v.ref, v.vllm, v.torch_npu, v.cann, span(v.pythons), f"`{matrix.ref_for(v.torch_npu)}`")
+        for v in matrix.vllm_ascend.values()
     ]
     documented = [(torch, row["its_gcc"], row["its_cmake"], row["abi"]) for torch, row in data["torch"].items()]
     broken = [(f"{row['tool']} {row['versions']}", row["branches"] or "all", row["why"]) for row in data["broken"]]
     sections = {
-        "Releases": table(["Branch", "torch", "CANN", "Published wheel", "Python", "GCC built"], releases),
+        "Releases": table(["Branch", "torch", "CANN", "Published wheels", "Python", "GCC built", "Tried"], releases),
+        "vllm-ascend": table(["Release", "vllm", "torch_npu", "CANN", "Python", "Builds on"], vllm_ascend),
         "What upstream documents (aarch64 / x86_64)": table(["torch", "GCC", "CMake", "C++11 ABI"], documented),
         "Further CANN versions": table(
             ["Series", "CANN"], [(k, ", ".join(v)) for k, v in data["also_fits_cann"].items()]

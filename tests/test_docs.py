@@ -58,8 +58,14 @@ def test_the_tutorial_builds_a_c_project_and_only_reads_it(ws):
     assert "\ngoodbye, world\n" in ws.log("greet:try")
 
 
+def test_the_worked_example_runs_on_the_installed_wheel(demo):
+    write(demo.root / "my_recipes/mine.yaml", examples("recipes.md")[1])
+    demo.run("mine", "recipes=./my_recipes")
+    assert "\n2.7.1.post6+git" in demo.log("mine:try")
+
+
 def test_the_other_examples_work(ws, tmp_path):
-    rule = examples("recipes.md")[1]
+    rule = examples("recipes.md")[2]
     assert len(load_rules([write(tmp_path / "rules/a.yaml", rule).parent])) == 1
     assert len(read_edits(write(tmp_path / "a.yaml", examples("patches.md")[0]))) == 1
     write(ws.root / "npubuild.yaml", examples("settings.md")[0])
