@@ -61,7 +61,7 @@ def test_the_tutorial_builds_a_c_project_and_only_reads_it(ws):
 def test_the_worked_example_runs_on_the_installed_wheel(demo):
     write(demo.root / "my_recipes/mine.yaml", examples("recipes.md")[1])
     demo.run("mine", "recipes=./my_recipes")
-    assert "\n2.7.1.post6+git" in demo.log("mine:try")
+    assert "\n2.7.1.post6+demo.git" in demo.log("mine:try")
 
 
 def test_the_other_examples_work(ws, tmp_path):
