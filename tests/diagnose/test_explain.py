@@ -160,7 +160,7 @@ def test_only_a_harmless_word_from_the_log_gets_into_a_fix():
         explained(f"fatal: detected dubious ownership in repository at '{path}'")["diagnoses"][0]["fix"]
         for path in ("/a/b", "/a;rm -r b")
     ]
-    assert [fix.split()[-1] for fix in fixes] == ["/a/b", "NAME"]
+    assert [fix.split("`")[1].split()[-1] for fix in fixes] == ["/a/b", "NAME"]
 
 
 def test_every_rule_is_in_both_languages():

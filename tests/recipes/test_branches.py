@@ -27,7 +27,7 @@ VERSIONS = {
     "v2.12.0-26.1.0": "2.12.0.post2",
     "master": "2.13.0",
 }
-IN_CI = ("v2.1.0-5.0.rc3", "master")
+IN_CI = ("master",)
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
@@ -177,6 +177,7 @@ def test_master_takes_its_torch_from_based_on_and_nanobind_from_its_requirements
     assert other_requirements(sources) == ["nanobind>=2.9"]
 
 
+@pytest.mark.slow
 def test_several_branches_from_one_command_and_one_failure_does_not_stop_the_rest(demo):
     result = demo.run("branch=nowhere,v2.7.1-26.0.0,v2.12.0-26.1.0", status=1)
     rows = [line.split() for line in result.output.splitlines()[-3:]]

@@ -172,8 +172,8 @@ def test_a_dev_build_batches_files_survives_a_clash_and_says_what_it_is(demo):
 
 
 def test_an_updated_wheel_and_its_install_are_those_of_a_whole_one(tmp_path, reference):
+    from common import wheel_file
     from install.update_install import update_install
-    from torch_npu import wheel_file
 
     def packed(name, files):
         with zipfile.ZipFile(tmp_path / "p-1-py3-none-any.whl", "w") as archive:

@@ -33,6 +33,7 @@ def test_layers_in_order_and_reset(ws, shown):
 
 
 def test_env_takes_commas_and_a_recipe(ws, shown):
+    ws.run("hello", "harmless_env=EXTRA")
     assert shown("env=EXTRA=-Wl,-z,now,OTHER=1").endswith("|-Wl,-z,now>")
     assert shown("env=hello:EXTRA=mine,EXTRA=all").endswith("|mine>")
     assert shown("env=gcc:EXTRA=not mine").endswith("|>")
