@@ -109,14 +109,15 @@ def test_no_marker_reaches_a_file_or_the_output(demo):
         for status, call in calls:
             assert MARKER not in demo.run(*call, env=env, status=status).output, call[0]
             assert leaks_in(demo.root, [recipe, demo.root / "npubuild.yaml"]) == [], call[0]
-    assert demo.lock["settings"]["env"] == {"install:CXXFLAGS": "-O1"}
+    hidden = ("hello:GITHUB_PAT", "hello:OBS_SK", "install:PIN")
+    assert demo.lock["settings"]["env"] == {"install:CXXFLAGS": "-O1", **dict.fromkeys(hidden, "***")}
 
 
 def test_a_variable_can_be_declared_harmless_and_one_that_a_lock_has_stays(ws, tmp_path):
     recipe = "steps: [{name: a, patch: {tree: .}}, {name: b, run: 'echo mode is $MODE'}]"
     ws.recipe(recipe)
     assert "give env=MODE each time" in ws.run("hello", "env=MODE=thorough").output
-    assert ("\nmode is ***\n" in ws.log("hello:b"), ws.lock["settings"]["env"]) == (True, {})
+    assert ("\nmode is ***\n" in ws.log("hello:b"), ws.lock["settings"]["env"]) == (True, {"MODE": "***"})
     assert ws.run("hello", "env=MODE=thorough", "harmless_env=MODE").ran == []
     assert ws.lock["settings"]["env"] == {"MODE": "thorough"}
 
@@ -126,6 +127,33 @@ def test_a_variable_can_be_declared_harmless_and_one_that_a_lock_has_stays(ws, t
     other.run("hello", "locked=true")
     other.run("hello")
     assert "MODE: thorough" in lock.read_text()
+
+
+def test_a_build_never_goes_on_in_silence_without_a_variable_that_was_not_stored(ws, tmp_path):
+    recipe = "steps: [{name: a, patch: {tree: .}}, {name: b, run: 'echo mode is ${MODE-unset}'}]"
+    ws.recipe(recipe)
+    ws.run("hello")
+    assert "env.MODE: none -> ***" in ws.run("hello", "env=MODE=thorough", "locked=true", status=2).output
+    ws.run("hello", "env=MODE=thorough")
+    other = Workspace(tmp_path / "other")
+    other.recipe(recipe)
+    shutil.copy(ws.root / "npubuild.lock", other.root)
+    for each, words in [(ws, []), (ws, ["env=MODE=***"]), (other, [])]:
+        assert "this build had the variable MODE" in each.run("hello", *words, status=2).output
+    other.run("hello", "env=MODE=thorough", "locked=true")
+    ws.run("hello", "env=")
+    assert "\nmode is unset\n" in ws.log("hello:b")
+    ws.run("hello", "env=MY_TOKEN=abcdefgh")
+    ws.run("hello")
+
+
+def test_a_url_with_a_query_that_the_first_release_has_stored_stays(ws, first_release):
+    ws.recipe("settings: {url: {help: Where.}}\nsteps: [{name: a, patch: {tree: .}}]")
+    url = "https://none.invalid/get?file=a.tar"
+    ws.run("hello", f"url={url}", env={"PYTHONPATH": str(first_release / "src")})
+    for words in (["locked=true"], [], []):
+        ws.run("hello", *words)
+    assert ws.lock["settings"]["url"] == url
 
 
 def test_a_value_that_is_one_of_npubuilds_own_words_changes_nothing_but_what_is_shown(ws):

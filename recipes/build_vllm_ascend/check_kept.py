@@ -5,8 +5,6 @@ import re
 import zipfile
 from pathlib import Path
 
-from common.wheel_record import read_record, row_for
-
 from npubuild.api import Problem, step
 
 _WHERE = "import importlib.util as u; [print('found', n, u.find_spec(n).origin) for n in ('torch', 'torch_npu')]"
@@ -16,11 +14,12 @@ _FIX = "Run `npubuild forget python:venv`, and then this task again."
 def require_the_wheels_files(wheel: Path, site: Path) -> int:
     """Returns their number."""
     with zipfile.ZipFile(wheel) as archive:
-        rows = {name: row for name, row in read_record(archive).items() if not name.partition("/")[0].endswith(".data")}
-    for name, row in rows.items():
-        if not (site / name).is_file() or row_for((site / name).read_bytes()) != row:
-            raise Problem(f"this is no longer the file of {wheel.name}", where=site / name, fix=_FIX)
-    return len(rows)
+        # pip rewrites RECORD, and moves what is in .data.
+        names = [name for name in archive.namelist() if not re.search(r"^[^/]*\.data/|\.dist-info/RECORD$|/$", name)]
+        for name in names:
+            if not (site / name).is_file() or (site / name).read_bytes() != archive.read(name):
+                raise Problem(f"this is no longer the file of {wheel.name}", where=site / name, fix=_FIX)
+    return len(names)
 
 
 def report_conflicts() -> None:

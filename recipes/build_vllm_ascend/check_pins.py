@@ -1,9 +1,9 @@
 """Refuses a torch or torch_npu that vllm-ascend does not accept, while nothing has been compiled yet."""
 
 import argparse
+import re
 from pathlib import Path
 
-from common.source_versions import own_versions
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from projects import requirements_in
@@ -15,9 +15,11 @@ def versions_to_come(args: argparse.Namespace) -> dict[str, str]:
     if args.published:
         return {"torch-npu": args.published}
     torch = args.requirements[0].removeprefix("torch==")
-    own = own_versions(args.sources)
-    step.watch(args.sources / "version.txt")
-    return {"torch": torch, "torch-npu": str(own[0]) if len(own) == 1 else torch.partition("+")[0]}
+    listing = args.sources / "version.txt"
+    step.watch(listing)
+    own = re.findall(r"^\d+\.\d+\.[\w.]+", listing.read_text("utf-8-sig"), re.MULTILINE) if listing.exists() else []
+    # master lists several, and takes its torch's.
+    return {"torch": torch, "torch-npu": own[0] if len(own) == 1 else torch.partition("+")[0]}
 
 
 def how_to_meet(pin: Requirement | None) -> str:

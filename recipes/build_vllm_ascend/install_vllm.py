@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 from shlex import quote
 
-from common.activated import prepend
 from packaging.utils import canonicalize_name
 from projects import KEPT, VERSION_VARIABLE, build_requirements, pretend_version, requirements_in, without_kept
 
@@ -61,7 +60,7 @@ def main() -> None:
     needs = [*requirements_in(args.vllm_ascend / "requirements.txt"), *build_requirements(args.vllm_ascend)]
     install("pip", *without_kept(needs))
     activation = f"source {quote(str(args.env))}\nexport VIRTUAL_ENV={quote(str(venv))}\n"
-    write_atomically(args.write_env, activation + prepend("PATH", [f"{venv}/bin"]))
+    write_atomically(args.write_env, activation + 'export PATH="$VIRTUAL_ENV/bin:$PATH"\n')
     step.publish(packages=packages_in(venv))
 
 

@@ -187,6 +187,8 @@ def test_several_branches_from_one_command_and_one_failure_does_not_stop_the_res
         ["done", "branch=v2.12.0-26.1.0"],
     ]
     assert rows[0][-1] == "clone:fetch"
+    assert f"workspace={demo.root}/work/variants/nowhere " in result.output
+    assert "nowhere" in demo.run("logs", "workspace=work/variants/nowhere").output
     assert sorted(demo.root / row[-1] for row in rows[1:]) == sorted(demo.root.glob("dist/*.whl"))
     assert len(list(demo.root.glob("dist/*.whl.manifest.json"))) == len(list(demo.root.glob("dist/*.cdx.json"))) == 2
     assert "gcc:make" not in result.output
@@ -202,3 +204,22 @@ def test_several_pythons_get_the_same_commit(demo, real):
     assert [tag for _, tag in names] == sorted([f"cp{version.replace('.', '')}", "cp312"])
     assert names[0][0] == names[1][0]
     assert Workspace(demo.root / f"work/variants/{version}").python(MUL) == "[6.0]"
+
+
+def test_a_build_from_a_list_has_the_workspaces_edits_patches_cann_and_other_arguments(demo):
+    python = "{}.{}".format(*sys.version_info)
+    demo.run("clone")
+    write(demo.clone / "torch_npu/mine.py", "")
+    cann = shutil.copytree(f"{demo.settings['host_root']}/usr/local/Ascend", demo.root / "Ascend", symlinks=True)
+    bundled = (CHECKOUT / "patches/op_api_log.yaml").read_text()
+    own_patch = write(demo.root / "patches/op_api_log.yaml", bundled.replace("antares-test", "antares-test mine"))
+    demo.run(f"python={python},", "local_version=acme.1")
+    assert "torch_npu/mine.py" in members(demo.wheel)
+    assert b"antares-test mine" in members(demo.wheel)["torch_npu/lib/libtorch_npu.so"]
+    assert f"source {cann}/" in (demo.root / f"work/variants/{python}/env.sh").read_text()
+
+    own_patch.unlink()
+    demo.run(f"python={python},")
+    assert "+acme.1-" in demo.wheel.name
+    assert b"antares-test mine" not in members(demo.wheel)["torch_npu/lib/libtorch_npu.so"]
+    assert "without your changes in" in demo.run("clone:fetch", "branch=master,").output

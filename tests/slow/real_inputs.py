@@ -15,7 +15,8 @@ from npubuild.demo import inputs as miniature
 from npubuild.files import empty_folder, sha256_of
 
 DEBIAN_PACKAGES = (
-    "gcc-11-source libmpfr-dev libmpc-dev zlib1g-dev dpkg-dev flex dnf rpm createrepo-c ccache distcc redis-server faketime "
+    "gcc-11-source libmpfr-dev libmpc-dev zlib1g-dev dpkg-dev flex "
+    "dnf rpm createrepo-c ccache distcc redis-server faketime "
     "buildah debootstrap python3-venv mmdebstrap qemu-user-static unzip patchelf git-lfs"
 )
 OVERLAY = Path(__file__).parent / "real_torch"

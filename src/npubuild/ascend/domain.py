@@ -17,6 +17,7 @@ from npubuild.recipe.settings import Stored
 class Ascend(Domain):
     default_task = "build_torch_npu"
     checkout_setting = "source"
+    settings_of_a_clone = ("op_plugin_ref",)
     installed_packages = ("torch_npu", "torchnpugen")
     own_tests = "test"
     settings_to_reproduce = {"ccache": "false", "distcc": "", "install_into": ""}
@@ -28,8 +29,13 @@ class Ascend(Domain):
 
     @cached_property
     def hardware(self) -> Hardware:
-        prefix = Path(self._setting("cann_prefix") or self.workspace.root / "Ascend")
-        return Hardware(self.machine.root, self._setting("cann"), prefix)
+        return Hardware(self.machine.root, self._setting("cann"), self._cann_prefix())
+
+    def _cann_prefix(self) -> Path:
+        return Path(self._setting("cann_prefix") or self.workspace.root / "Ascend")
+
+    def settings_to_share(self) -> dict[str, str]:
+        return {"cann_prefix": str(self._cann_prefix())} if self._cann_prefix().is_dir() else {}
 
     @cached_property
     def matrix(self) -> Matrix:

@@ -15,6 +15,8 @@ class Domain(ABC):
     default_task: ClassVar[str]
     # The setting that names a person's own checkout.
     checkout_setting: ClassVar[str]
+    # Those that cannot be given together with it.
+    settings_of_a_clone: ClassVar[tuple[str, ...]] = ()
     # What the default task installs, and the folder of a checkout that has its tests.
     installed_packages: ClassVar[Sequence[str]]
     own_tests: ClassVar[str]
@@ -45,6 +47,10 @@ class Domain(ABC):
     @abstractmethod
     def facts_for_lock(self) -> dict[str, str]:
         """What can change a result, but cannot be pinned."""
+
+    @abstractmethod
+    def settings_to_share(self) -> dict[str, str]:
+        """With these, a second workspace finds what has been installed in this one."""
 
     @abstractmethod
     def inferred_settings(self, last_build: Mapping[str, Stored], arguments: Collection[str]) -> dict[str, str]:

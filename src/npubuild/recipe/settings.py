@@ -27,7 +27,7 @@ LANGUAGE = Setting(
 CORE = (
     Setting(
         "workspace",
-        "Holds work/, logs/ and dist/. Default: the current folder.",
+        "Holds work/, logs/ and dist/. Default: the workspace around the current folder, or else that folder.",
         type="path",
         remember=False,
         decides="nothing",
@@ -93,8 +93,8 @@ class Settings:
     def __init__(self, declared: Iterable[Setting], layers: Iterable[Layer], taken_over: Collection[str] = ()) -> None:
         """A user's recipe has declared the names in `taken_over`, so to npubuild's own recipes they are not set."""
         self.taken_over = taken_over
-        # The variables that the lock or the workspace has in plain text already. They stay there.
-        self.stored_variables: set[tuple[str, str]] = set()
+        # What the lock or the workspace has in plain text already, by the name of its setting or variable. It stays.
+        self.already_stored: set[tuple[str, str]] = set()
         self.declared = {setting.name: setting for setting in declared}
         self.values: dict[str, Data] = {}
         self.origins: dict[str, str] = {}
@@ -126,20 +126,29 @@ class Settings:
         """The value as text that `parse` reads back, less any part that may hold a credential."""
         value = self.values[name]
         if isinstance(value, dict):
-            return {key: item for key, item in value.items() if self._may_store(name, key, item)}
+            return self._storable_mapping(name, value)
         if isinstance(value, list):
-            return [item for item in value if not has_credentials(item)]
-        return "" if has_credentials(as_text(value)) else as_text(value)
+            return [item for item in value if self._may_store(name, item)]
+        return as_text(value) if self._may_store(name, as_text(value)) else ""
 
     def unstored(self, name: str) -> list[str]:
         """What `storable` leaves out, by name."""
         value, stored = self.values[name], self.storable(name)
-        if isinstance(value, dict):
-            return [f"{name}={key}" for key in value if key not in stored]
+        if isinstance(value, dict) and isinstance(stored, dict):
+            return [f"{name}={key}" for key in value if stored.get(key) != value[key]]
         return [] if as_text(stored) == as_text(value) else [name]
 
-    def _may_store(self, name: str, key: str, item: str) -> bool:
-        return self._is_harmless(name, key, item) or (key, item) in self.stored_variables
+    def _may_store(self, name: str, text: str) -> bool:
+        return not has_credentials(text) or (name, text) in self.already_stored
+
+    def _storable_mapping(self, name: str, mapping: Mapping[str, str]) -> dict[str, str]:
+        stored = {}
+        for key, item in mapping.items():
+            if self._is_harmless(name, key, item) or (key, item) in self.already_stored:
+                stored[key] = item
+            elif name == "env" and not is_secret_name(key) and not has_credentials(item):
+                stored[key] = MASK  # it may decide the result, so the next build must ask for it
+        return stored
 
     def _is_harmless(self, name: str, key: str, item: str) -> bool:
         if name != "env":  # a recipe's own mapping

@@ -121,7 +121,7 @@ class Project:
         if unstored := [each for name in names_to_remember(settings) for each in settings.unstored(name)]:
             say(f"note: credentials are not remembered; give {', '.join(unstored)} each time, or in {SETTINGS_FILE}")
         if settings.unstored("env"):
-            say("note: a variable that may be secret is not in the lock. If it is no secret, name it in harmless_env=")
+            say("note: a value that may be secret is not in the lock. If it is no secret, name it in harmless_env=")
 
     def _declare_settings(self) -> tuple[list[Setting], set[str]]:
         """A recipe written for the first release keeps its settings, also where a bundled one has the name now."""
@@ -145,11 +145,15 @@ class Project:
             for text in as_list(value):
                 learn_secrets(text if isinstance(text, dict) else {name: str(text)})
         learn_variables(settings["env"], settings["harmless_env"])
-        for stored in (self.lock.settings.get("env"), self.memory.remembered().raw.get("env")):
-            if isinstance(stored, dict):
-                variables = {name: str(value) for name, value in self.workspace.local(stored).items()}
-                settings.stored_variables.update(variables.items())
-                learn_variables(variables, settings["harmless_env"])
+        for stored in (self.lock.settings, self.memory.remembered().raw):
+            for name, value in self.workspace.local(stored).items():
+                if isinstance(value, dict):
+                    variables = {key: str(item) for key, item in value.items()}
+                    settings.already_stored.update(variables.items())
+                    if name == "env":
+                        learn_variables(variables, settings["harmless_env"])
+                else:
+                    settings.already_stored.update((name, str(text)) for text in as_list(value))
 
     def _read_recipe(self, path: Path) -> Data:
         is_bundled = path.parent == self.recipe_folders[0]  # a user's own may hold a credential

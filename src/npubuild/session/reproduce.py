@@ -10,9 +10,7 @@ from npubuild.errors import Problem
 from npubuild.files import empty_folder
 from npubuild.session.finish import products
 from npubuild.session.project import Project
-from npubuild.session.saving import patching_step
-from npubuild.session.sibling import sibling_request
-from npubuild.sources.history import History
+from npubuild.session.sibling import own_sources, sibling_request
 
 
 class SecondBuild(NamedTuple):
@@ -30,18 +28,11 @@ def prepare_second_build(project: Project) -> SecondBuild:
     if not made or not all(assessor.assess(step.id).settled for step in steps):
         raise Problem("there is no up-to-date wheel here", fix=f"Run `npubuild {task}` first.")
     overrides: dict[str, object] = {**project.domain.settings_to_reproduce, "bundle": "", "locked": "true"}
-    checkout = None
-    view = patching_step(assessor, task)
-    if view and (snapshot := view.kind.snapshot(view)):
-        cloner = assessor.cloning_step(view.step.id)
-        is_a_clone = cloner is not None and assessor.is_on(cloner)
-        if not is_a_clone or History(snapshot).differences_from(assessor.locked_commits(view.step.id)):
-            checkout = snapshot.root
-            patches = [str(path) for path in view.kind.patch_files(view)]
-            overrides |= {project.domain.checkout_setting: checkout, "patches": patches, "locked": "false"}
+    if own := own_sources(project):
+        overrides |= {**own.settings, "locked": "false"}
     scratch = empty_folder(workspace.work / "reproduce")
     second = Project(sibling_request(project.request, workspace, project.settings, scratch, overrides))
-    return SecondBuild(second, made[-1], scratch / made[-1].relative_to(workspace.root), checkout)
+    return SecondBuild(second, made[-1], scratch / made[-1].relative_to(workspace.root), own.checkout if own else None)
 
 
 def differing_members(first: Path, second: Path) -> list[str]:

@@ -1,7 +1,7 @@
 """Brings tasks up to date. A run that has work to do goes on in `work`."""
 
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -10,9 +10,11 @@ from npubuild.engine.assess import Assessor
 from npubuild.engine.forget import forget_pins
 from npubuild.engine.records import Records
 from npubuild.engine.workspace_lock import WorkspaceBusy
+from npubuild.errors import Problem
 from npubuild.files import digest_of
 from npubuild.kinds import kind_named
 from npubuild.recipe.settings import Settings
+from npubuild.redact import MASK
 from npubuild.session import finish
 from npubuild.session.holding import Say, holding
 from npubuild.session.location import SETTINGS_FILE
@@ -59,6 +61,7 @@ def _run(project: Project, targets: Sequence[str], options: RunOptions, purpose:
         _open_bundle(project, options.say)
         _drop_pins_of_a_deleted_lock(project)
         steps = project.plan.steps_for(targets)
+        _require_the_variables(project.settings, {step.recipe for step in steps})
         _show_hidden_settings(project.settings, options.say)
         if any(kind_named(step.kind).has_pin for step in steps):
             for change in project.lock.adopt_settings(project.workspace.portable(project.settings.deciding())):
@@ -87,6 +90,16 @@ def _open_bundle(project: Project, say: Say) -> None:
 def _drop_pins_of_a_deleted_lock(project: Project) -> None:
     if not project.lock.path.exists() and not project.lock.frozen:
         forget_pins(project.plan, Records(project.workspace))
+
+
+def _require_the_variables(settings: Settings, recipes: Collection[str]) -> None:
+    """Of one that may be secret, only the name is stored. A build without it could give another result."""
+    for name, value in settings["env"].items():
+        if value == MASK and name.rpartition(":")[0] in ("", *recipes):
+            raise Problem(
+                f"this build had the variable {name}, whose value was not stored since it may be secret",
+                fix=f"Give it again in env=. To build without it, or to take it from {SETTINGS_FILE}, pass env= alone.",
+            )
 
 
 def _show_hidden_settings(settings: Settings, say: Say) -> None:

@@ -1,19 +1,48 @@
 """A second workspace with this one's settings, patches and lock."""
 
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from npubuild.document import located
-from npubuild.files import write_atomically
+from npubuild.files import link, write_atomically
 from npubuild.recipe.settings import Settings
-from npubuild.session.project import Request
+from npubuild.session.project import Project, Request
+from npubuild.session.saving import patching_step
+from npubuild.sources.history import History
 from npubuild.workspace import Workspace
 
 # The folders under work/ in which such workspaces are.
 VARIANTS = "variants"
 _PLACES = ("bundle", "reproduce", f"{VARIANTS}/*")
+
+
+class OwnSources(NamedTuple):
+    """A checkout that the lock alone does not describe."""
+
+    checkout: Path
+    # With these, a second workspace builds it.
+    settings: dict[str, object]
+    # False if the project's settings would replace it with another clone.
+    is_asked_for: bool
+
+
+def own_sources(project: Project) -> OwnSources | None:
+    assessor, domain = project.assessor(), project.domain
+    view = patching_step(assessor, domain.default_task)
+    if not view or not (snapshot := view.kind.snapshot(view)):
+        return None
+    cloner = assessor.cloning_step(view.step.id)
+    is_asked_for = True
+    if cloner is not None and assessor.is_on(cloner):
+        if not History(snapshot).differences_from(assessor.locked_commits(view.step.id)):
+            return None
+        is_asked_for = assessor.assess(cloner.id).settled
+    settings: dict[str, object] = dict.fromkeys(domain.settings_of_a_clone, "")
+    patches = [str(path) for path in view.kind.patch_files(view)]
+    settings |= {domain.checkout_setting: snapshot.root, "patches": patches}
+    return OwnSources(snapshot.root, settings, is_asked_for)
 
 
 def siblings_of(workspace: Workspace) -> list[Workspace]:
@@ -34,7 +63,7 @@ def sibling_request(
     It keeps a lock of its own until this workspace's changes. A new one starts from `lock`, or else from that.
     """
     if (workspace.root / "patches").is_dir():
-        shutil.copytree(workspace.root / "patches", root / "patches", dirs_exist_ok=True)
+        link(root / "patches", workspace.root / "patches")
     lock, its_lock = lock or workspace.lock_file, root / workspace.lock_file.name
     if lock.exists() and (not its_lock.exists() or _is_newer(workspace.lock_file, its_lock)):
         # A source inside this workspace stays where it is.

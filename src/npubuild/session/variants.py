@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,7 +18,7 @@ from npubuild.session.ending import EXIT_STATUS
 from npubuild.session.finish import products
 from npubuild.session.holding import Say
 from npubuild.session.project import Project, Request
-from npubuild.session.sibling import VARIANTS, sibling_request
+from npubuild.session.sibling import VARIANTS, own_sources, sibling_request
 
 MAX_VARIANTS = 64
 # The value of each setting that varies.
@@ -53,15 +54,19 @@ def build_each(
     """A failure does not stop the rest, but a request to stop does. Bad input is refused before the first build."""
     homes = [Project(request._replace(arguments={**request.arguments, **variant})) for variant in variants]
     targets = homes[0].targets(tasks)
+    _remember_the_other_arguments(request, variants[0])
     # A new one starts from the lock of one with the same first value, so that all Pythons get one commit.
     seeds: dict[str, Path] = {}
     for number, (variant, home) in enumerate(zip(variants, homes, strict=True), 1):
         say(f"\nBuild {number} of {len(variants)}: {describe(variant)}")
         started, group = time.monotonic(), variant.get(request.domain.variant_settings[0], "")
         try:
-            project = _open(home, variant, seeds.get(group))
+            project = _open(home, variant, seeds.get(group), say)
             outcome = _deliver(project, home, targets, Outcome(variant, build(project), time.monotonic() - started))
             seeds.setdefault(group, project.workspace.lock_file)
+            if outcome.failure:
+                folder = shlex.quote(str(project.workspace.root))
+                say(f"For this build, give workspace={folder} to `npubuild logs`, `explain` or `support`.")
         except Problem as problem:
             say(f"error: {problem}")
             outcome = Outcome(variant, EXIT_STATUS["failed"], time.monotonic() - started, failure="before it began")
@@ -74,12 +79,25 @@ def describe(variant: Variant) -> str:
     return " ".join(f"{name}={value}" for name, value in variant.items())
 
 
-def _open(home: Project, variant: Variant, seed: Path | None) -> Project:
+def _remember_the_other_arguments(request: Request, varying: Variant) -> None:
+    others = {name: value for name, value in request.arguments.items() if name not in varying}
+    project = Project(request._replace(arguments=others))
+    project.memory.save(project.settings)
+
+
+def _open(home: Project, variant: Variant, seed: Path | None, say: Say) -> Project:
     root = home.workspace.work / VARIANTS / "-".join(map(_as_file_name, variant.values()))
     root.mkdir(parents=True, exist_ok=True)
     # A setting that has been reset here must not stay remembered there.
-    unset = dict.fromkeys(home.settings.declared.keys() - home.settings.origins.keys() - {"cache", "workspace"}, "")
-    return Project(sibling_request(home.request, home.workspace, home.settings, root, unset, seed))
+    unset = home.settings.declared.keys() - home.settings.origins.keys() - {"cache", "workspace"}
+    overrides: dict[str, object] = {**dict.fromkeys(unset, ""), **home.domain.settings_to_share()}
+    if own := own_sources(home):
+        if own.is_asked_for:
+            say(f"It is built from your checkout {own.checkout}")
+            overrides |= own.settings
+        else:
+            say(f"warning: this build has a clone of its own, without your changes in {own.checkout}")
+    return Project(sibling_request(home.request, home.workspace, home.settings, root, overrides, seed))
 
 
 def _as_file_name(value: str) -> str:
