@@ -53,7 +53,8 @@ def find_pythons(root: Path) -> Found:
     """The one that runs npubuild first, then those on PATH and in the usual places."""
     from concurrent.futures import ThreadPoolExecutor
 
-    folders = [Path(folder) for folder in os.get_exec_path()]
+    # After `su`, PATH often has folders that this user cannot reach.
+    folders = [Path(folder) for folder in os.get_exec_path() if os.path.isdir(folder)]
     for pattern in _USUAL_FOLDERS:
         folders += sorted(root.glob(pattern))
     named = []
