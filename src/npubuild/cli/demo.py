@@ -4,10 +4,11 @@ from npubuild.cli.arguments import Call, parse
 from npubuild.cli.main import dispatch
 from npubuild.demo.inputs import NOTICE, prepare
 from npubuild.report.text import near, say
+from npubuild.session.project import workspace_root
 
 
 def main(call: Call) -> int:
-    workspace = call.open_project().workspace.work / "demo"
+    workspace = (workspace_root(call.request()) / "work").resolve() / "demo"
     prepare(workspace)
     words = [word for word in call.words[: len(call.words) - len(call.rest)] if not word.startswith("workspace=")]
     words.remove("demo")

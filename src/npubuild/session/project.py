@@ -49,11 +49,9 @@ class Project:
     def __init__(self, request: Request) -> None:
         self.request = request
         here = Path.cwd()
-        typed = [Layer(ARGUMENT, request.arguments, here)]
-        if not request.isolated:
-            typed.append(_environment_layer(here))
+        typed = _typed_layers(request)
         home = workspace_around(here)
-        root = Path(Settings(CORE[:1], [*typed, _file_layer(home)])["workspace"] or home).resolve()
+        root = workspace_root(request)
         files = [_file_layer(root)]
         # The settings of a workspace around this folder are not meant for another one that has been named.
         if here != root and not request.isolated:
@@ -162,6 +160,16 @@ class Project:
     def _data_file(self, name: str) -> Path:
         """The user's own, or else the bundled one."""
         return next(filter(Path.exists, (folder / "data" / name for folder in reversed(self.recipe_folders))))
+
+
+def workspace_root(request: Request) -> Path:
+    home = workspace_around(Path.cwd())
+    return Path(Settings(CORE[:1], [*_typed_layers(request), _file_layer(home)])["workspace"] or home).resolve()
+
+
+def _typed_layers(request: Request) -> list[Layer]:
+    arguments = Layer(ARGUMENT, request.arguments, Path.cwd())
+    return [arguments] if request.isolated else [arguments, _environment_layer(Path.cwd())]
 
 
 def _bundled_folder(here: Path, default_task: str) -> Path:
