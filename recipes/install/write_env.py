@@ -7,7 +7,7 @@ from shlex import quote
 from common.activated import prepend
 from common.torch_abi import cxx11_abi_of
 
-from npubuild.api import Problem, step, write_atomically
+from npubuild.api import Problem, remove, set_aside, step, write_atomically
 
 HEADER = "# Written by npubuild. In bash: source env.sh\n"
 
@@ -48,8 +48,16 @@ def main() -> None:
     if args.target.exists() and not args.target.read_bytes().startswith(HEADER.encode()):
         raise Problem("this file was not written by npubuild", where=args.target, fix="Rename it, and run again.")
     libraries = [folder for folder in args.libraries.split(":") if folder]
-    write_atomically(args.target, script(args.venv, args.cann, args.atb, libraries, args.headers, args.work))
+    last_written = Path(args.work, "install/last-env.sh")
+    if args.target.exists() and last_written.is_file() and args.target.read_bytes() != last_written.read_bytes():
+        shelf = set_aside(Path(args.work), args.target.parent, [args.target.name])
+        step.warn(f"env.sh was changed, so it is written again. The changed one is in {shelf}")
+    remove(last_written)
+    text = script(args.venv, args.cann, args.atb, libraries, args.headers, args.work)
+    for path in (args.target, last_written):
+        write_atomically(path, text)
     step.made(args.target)
+    step.watch(args.target)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,8 @@ class State(TypedDict, total=False):
     dated: list[str]
     # What the last build left among the sources. It is None while one runs, and after a kill.
     output: dict[str, str] | None
+    # The hash of the compile_commands.json that it left.
+    database: str
     ambiguous_headers: list[str]
     # When the headers outside the sources were last looked at, and when one had last changed.
     looked_outside: float
@@ -52,7 +54,15 @@ class BuildFolder:
         self.path = tree.root / "build"
         self._file = NOTES / "folder.json"
         self.state = store.load_as(self._file, State) or State()
+        self._database = self.path / "compile_commands.json"
+        if self.state.get("output") is not None and self.state.get("database") != self._database_hash():
+            # It says how each object is compiled, so a damaged one could give a wrong wheel.
+            self._remove_all([self._file, self._database])
+            self.state = State()
         self._is_new = not self.state
+
+    def _database_hash(self) -> str:
+        return sha256_of(self._database) if self._database.is_file() else ""
 
     def remember(self, changes: State) -> None:
         self.state |= changes
@@ -90,7 +100,7 @@ class BuildFolder:
         return left == output
 
     def end(self) -> None:
-        self.remember(State(output=self.output()))
+        self.remember(State(output=self.output(), database=self._database_hash()))
 
     def prepare_for_script(self, stages: Stages) -> None:
         """The generators never remove what they no longer write, and upstream packs all that is in build/packages."""

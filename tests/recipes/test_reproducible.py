@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,8 @@ def test_each_remedy_has_left_its_mark(reference):
     assert files["torch_npu/lib/libtensorpipe_uv.a"][24:36].strip() == b"0"
     aliases = files["torch_npu/utils/custom_ops.py"].splitlines()[3:]
     assert aliases == sorted(aliases)
+    with zipfile.ZipFile(reference.wheel) as archive:
+        assert {info.external_attr >> 16 for info in archive.infolist()} == {0o100644, 0o100755}
 
 
 REMEDIES = {
@@ -70,11 +73,10 @@ REMEDIES = {
     "link line": ("torch_npu.yaml", "LDCXXSHARED:", "UNUSED:"),
     "prefix maps": ("torch_npu/upstream_tools.py", "prefix_maps=maps", "prefix_maps={}"),
     "tools on PATH": ("torch_npu/upstream_tools.py", '"eu-strip", ', ""),
-    "header paths": ("common/wheel_file.py", 'endswith(".h")', 'endswith(".none")'),
+    "header paths": ("common/wheel_file.py", r'_TEMPLATE_PATH.sub(rb"\1\2", content)', "content"),
     "archive times": ("common/wheel_file.py", 'endswith(".a")', 'endswith(".none")'),
     "set order": ("common/wheel_file.py", "sorted(run[0]", "list(run[0]"),
     "zip times": ("common/wheel_file.py", "ZipInfo(name, stamp)", "ZipInfo(name, time.gmtime()[:6])"),
-    "modes": ("common/wheel_file.py", "else 0o100644", "else old.getinfo(name).external_attr >> 16"),
 }
 
 

@@ -12,11 +12,10 @@ MAX_NAMED = 20
 def main(call: Call) -> int:
     if call.names:
         raise call.usage()
-    again, first, second, checkout = prepare_second_build(call.open_project())
+    again, task, first, second, checkout = prepare_second_build(call.open_project())
     if checkout:
         say(f"The lock alone does not describe these sources, so this reads {near(checkout)} again.")
-    targets = [name for name, recipe in again.plan.recipes.items() if recipe.product]
-    if status := bring_up_to_date(again, targets, call.run_options()):
+    if status := bring_up_to_date(again, [task], call.run_options()):
         return status
     if sha256_of(first) == sha256_of(second):
         say(f"\nReproduced: both wheels have sha256\n  {sha256_of(first)}")

@@ -74,10 +74,11 @@ class Supervisor(NamedTuple):
         """One attempt. Its output goes through `rewrite` on the way to the log."""
         messages = Path(job.env[OUTPUT_VARIABLE])
         messages.write_bytes(b"")
-        with open(log_path(self.log.folder, job.step), "ab", buffering=0) as log, open(messages, "rb") as inbox:
+        with open(log_path(self.log.folder, job.step), "ab") as log, open(messages, "rb") as inbox:
             learn_secrets(job.env)  # a recipe may have put one there
             outcome, started = Outcome(log_offset=log.tell()), time.time()
             log.write(redact_bytes(os.fsencode(_header(job, kind))))
+            log.flush()
             process = self._start(job, messages.parent)
             assert process.stdin
             assert process.stdout
@@ -141,6 +142,7 @@ class Supervisor(NamedTuple):
 
     def _write(self, job: Job, log: IO[bytes], lines: bytes, has_own_progress: bool) -> None:
         log.write(redact_bytes(lines))
+        log.flush()  # on a full disk, an unbuffered file would drop the rest without a word
         if self.show_output and lines:
             self.log.emit(Event(event="output", step=job.step, text=lines.decode(errors="replace")))
         if not has_own_progress and (percent := percent_in(lines)) is not None:

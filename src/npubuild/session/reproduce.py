@@ -15,6 +15,8 @@ from npubuild.session.sibling import own_sources, sibling_request
 
 class SecondBuild(NamedTuple):
     project: Project
+    # The recipe that makes the product.
+    task: str
     first_product: Path
     second_product: Path
     # The person's checkout, if the lock alone does not describe the sources.
@@ -24,7 +26,7 @@ class SecondBuild(NamedTuple):
 def prepare_second_build(project: Project) -> SecondBuild:
     assessor, task, workspace = project.assessor(), project.domain.default_task, project.workspace
     steps = project.plan.steps_for([task])
-    made = list(products(assessor, steps))
+    made = products(assessor, steps)
     if not made or not all(assessor.assess(step.id).settled for step in steps):
         raise Problem("there is no up-to-date wheel here", fix=f"Run `npubuild {task}` first.")
     overrides: dict[str, object] = {**project.domain.settings_to_reproduce, "bundle": "", "locked": "true"}
@@ -32,7 +34,9 @@ def prepare_second_build(project: Project) -> SecondBuild:
         overrides |= {**own.settings, "locked": "false"}
     scratch = empty_folder(workspace.work / "reproduce")
     second = Project(sibling_request(project.request, workspace, project.settings, scratch, overrides))
-    return SecondBuild(second, made[-1], scratch / made[-1].relative_to(workspace.root), own.checkout if own else None)
+    product, maker = made.popitem()
+    second_product = scratch / product.relative_to(workspace.root)
+    return SecondBuild(second, maker, product, second_product, own.checkout if own else None)
 
 
 def differing_members(first: Path, second: Path) -> list[str]:
