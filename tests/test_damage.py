@@ -89,7 +89,8 @@ def damage(root, pattern, way, chance):
 
 def clear(result):
     assert not result.has_a_traceback, result.output
-    assert result.status in (0, 1, 2), result.output
+    bash_names_the_file = result.status == 127 and "env.sh: line" in result.output  # `exec` passes its status on
+    assert result.status in (0, 1, 2) or bash_names_the_file, result.output
     return result
 
 

@@ -1,5 +1,6 @@
 """Runs one step: its folder, its attempts, and its record."""
 
+import shutil
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -28,6 +29,7 @@ from npubuild.step import Occasion
 
 # How often each way of recovering is tried.
 MAX_RECOVERIES = {"halve_jobs": 6, "retry": 2}
+_FULL_DISK_BYTES = 16 << 20
 RETRY_PAUSE_SECONDS = 2
 # Reads a log from an offset.
 Explainer = Callable[[Path, int], Explanation]
@@ -122,6 +124,7 @@ class Executor:
             recovery = explanation["diagnoses"][0]["heal"] if explanation["diagnoses"] else ""
             cannot_halve = recovery == "halve_jobs" and (jobs == 1 or not step.heavy)
             if not tries_left.get(recovery) or cannot_halve:
+                self._warn_of_a_full_disk(step)
                 failure = Event(verdict="failed", problem=outcome.problem, heal=recovery)
                 return outcome, failure | cast(Event, explanation)
             tries_left[recovery] -= 1
@@ -130,6 +133,13 @@ class Executor:
             self._log.emit(Event(event="heal", step=step.id, heal=recovery, jobs=jobs))
             if recovery == "retry":
                 self.stop.wait(RETRY_PAUSE_SECONDS)
+
+    def _warn_of_a_full_disk(self, step: Step) -> None:
+        """The linker can fail on one without a word."""
+        free = shutil.disk_usage(self._workspace.work).free
+        if free < _FULL_DISK_BYTES:
+            text = f"the disk is full: the workspace has {free >> 10} KiB left"
+            self._log.emit(Event(event="warning", step=step.id, text=text))
 
     def _attempt(self, step: Step, inputs: Inputs, pins: list[Pin], jobs: int) -> Outcome:
         kind = kind_named(step.kind)
