@@ -17,7 +17,8 @@ steps:
   - name: auditwheel
     doc: Fetch auditwheel
     when: settings.manylinux
-    pip: {python: "{{ python.base }}", version: "{{ python.version }}", requirements: auditwheel>=6.3, into: .}
+    # Later ones refuse the patchelf of Debian 12.
+    pip: {python: "{{ python.base }}", version: "{{ python.version }}", requirements: "auditwheel>=6.3,<6.8", into: .}
 
   - name: wheel
     doc: Move its debug information out; give it the tag

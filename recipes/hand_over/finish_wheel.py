@@ -50,7 +50,7 @@ def repair(wheel: Path, epoch: int, args: argparse.Namespace) -> Path:
         fix = (
             "A wheel cannot be for an older system than it was built on. manylinux=auto takes the widest tag that fits."
         )
-        raise Problem(f"auditwheel could not give the tag {args.manylinux}", fix=fix)
+        raise Problem(f"auditwheel could not give the tag {args.manylinux}", fix=fix if "too-recent" in said else "")
     wheel.unlink()
     return wheel_file.repack(next(repaired.glob("*.whl")), Path.cwd(), epoch)
 
