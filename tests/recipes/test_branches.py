@@ -49,7 +49,7 @@ def build_and_edit(ws, branch):
     shared = (ws.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
     for number in range(10):  # enough for a precompiled header
         write(ws.clone / OPS / f"Shared{number}.cpp", shared.replace("op_add", f"op_shared{number}"))
-    first = ws.run()
+    first = ws.run("jobs=1")  # a file that starts while the header is being made does without it
     assert figures(first)["with_header"] >= 10
     assert "compile" in [stage["name"] for stage in first.end_of("torch_npu:build")["stages"]]
     assert [check["result"] for check in ws.manifest["checks"]] == ["passed"] * 3
