@@ -138,6 +138,7 @@ class Developer(Person):
 
     def edit_the_yaml(self):
         self.add_or_delete_an_operator()
+        self.edit_an_operator()  # or else a second such edit would lead back to a wheel that the cache has
         return "torchair is taken from the cache"
 
     def pull(self):

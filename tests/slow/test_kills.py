@@ -12,7 +12,7 @@ import pytest
 from harness import Workspace, contents_of, processes_in, replace, wait_for, write
 
 from npubuild.demo.inputs import BRANCH, SUBMODULES, commit_all, git
-from npubuild.engine.events import step_verdicts
+from npubuild.engine.events import read_events, step_verdicts
 from npubuild.files import remove
 
 pytestmark = pytest.mark.slow
@@ -32,7 +32,7 @@ def test_the_plan_has_a_thousand():
 class Killer:
     def __init__(self, ws, scenario, seed):
         self.ws, self.left, self.chance = ws, PLAN[scenario][1], random.Random(f"{scenario} {seed}")
-        self._finished = set()
+        self._finished = {}
 
     def kill_within(self, earliest, latest, *words):
         """Returns whether the command was still running. If not, it has succeeded."""
@@ -51,7 +51,7 @@ class Killer:
             assert run.wait() in (0, -signal.SIGKILL), output.read()
         wait_for(lambda: not processes_in(self.ws.root))
         for folder in (each for each in self.ws.runs() if each not in known):
-            self._note(step_verdicts(folder))
+            self._note(folder)
         self.left -= bool(run.returncode)
         return bool(run.returncode)
 
@@ -59,12 +59,16 @@ class Killer:
         known = self.ws.runs()
         self.ws.run(*words)
         for folder in (each for each in self.ws.runs() if each not in known):
-            self._note(step_verdicts(folder))
+            self._note(folder)
         self._finished.clear()
 
-    def _note(self, verdicts):
-        assert self._finished.isdisjoint(verdicts), "a finished step has run again"
-        self._finished.update(step for step, verdict in verdicts.items() if verdict in ("done", "cached"))
+    def _note(self, run):
+        verdicts = step_verdicts(run)
+        # After a kill between a toolchain's cache entry and its record, it is restored under one of its steps' names.
+        restored = {event["step"] for event in read_events(run) if event.get("doc", "").startswith("Restore ")}
+        for step in verdicts.keys() & self._finished.keys():
+            assert (self._finished[step], step in restored) == ("done", True), f"{step} was finished, and has run again"
+        self._finished |= {step: verdict for step, verdict in verdicts.items() if verdict in ("done", "cached")}
 
     def forget_finished(self):
         self._finished.clear()
