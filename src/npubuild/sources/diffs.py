@@ -14,7 +14,7 @@ from npubuild.sources.contents import File, read_file, write_file
 from npubuild.sources.repository import inside_tree
 
 MAX_DIFF_BYTES = 64 << 20
-_HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_HUNK = re.compile(rb"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
 _MAKE_AGAIN = "Make the patch again with `git diff`."
 
 
