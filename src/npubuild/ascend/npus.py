@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.ascend.smi_table import read_chips
 from npubuild.host.system import ask
 
 SMI_SECONDS = 30
@@ -50,6 +49,8 @@ def family_of(name: str) -> str:
 
 
 def parse_smi(output: str) -> list[Npu]:
+    from npubuild.ascend.smi_table import read_chips  # a run with nothing to do starts faster without it
+
     return [Npu(family=family_of(chip.name), **chip._asdict()) for chip in read_chips(output)]
 
 

@@ -13,7 +13,6 @@ from npubuild.kinds import kind_named
 from npubuild.kinds.base import Part
 from npubuild.products import CheckResult, Manifest, read_manifest, save_manifest, sbom_path
 from npubuild.recipe.model import Step
-from npubuild.report.sbom import write_sbom
 from npubuild.version import VERSION
 
 
@@ -33,6 +32,8 @@ def write_manifest(
     machine: Mapping[str, object],
 ) -> None:
     """`recipe` made the product, and `steps` are those of the whole run."""
+    from npubuild.report.sbom import write_sbom  # a run with nothing to do starts faster without it
+
     lock = assessor.lock
     manifest = Manifest(
         file=product.name,
