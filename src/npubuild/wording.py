@@ -51,10 +51,10 @@ def learn_translations(pairs: Iterable[tuple[str, str]]) -> None:
 def worded(message: str) -> str:
     if language() == "zh":
         message = _messages()[0].get(message) or "\n".join(map(translated, message.split("\n")))
-    return as_typed(message)
+    return _with_the_typed_program(message)
 
 
-def as_typed(text: str) -> str:
+def _with_the_typed_program(text: str) -> str:
     if "npubuild " not in text:
         return text
     names = "|".join([*_Reader.commands, "system", r"[a-z]+_\w+"])

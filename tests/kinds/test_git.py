@@ -46,7 +46,12 @@ def test_a_tag_a_commit_and_a_short_commit(demo, upstream):
     for ref, commit in zip(["v26.0.0-pytorch2.7.1", commits[1], commits[2][:9]], commits, strict=False):
         demo.run("clone:fetch", f"branch={ref}")
         assert (head(demo), git(demo.clone, "status", "--porcelain")) == (commit, "")
-    assert "could not find 'nothing'" in demo.run("clone:fetch", "branch=nothing", status=1).output
+    output = demo.run("clone:fetch", "branch=nothing", status=1).output
+    assert "could not find 'nothing'" in output
+    assert "has no such branch" in output
+    assert "git_mirrors=" not in output
+    out_of_reach = demo.run("clone:fetch", "branch=nothing", f"repo={demo.root}/absent", status=1).output
+    assert "git_mirrors=" in out_of_reach
 
 
 def test_update_refuses_to_overwrite_an_edit_or_leave_a_commit_behind(demo, upstream):

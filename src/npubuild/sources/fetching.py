@@ -50,15 +50,18 @@ class Fetcher(NamedTuple):
             return Found(ref, False)
         # A tag's own line names the tag object; the line with ^{} names its commit.
         names = [f"refs/heads/{ref}", f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"{ref}^{{}}", ref, f"refs/{ref}"]
+        answers = []
         for source in self.places(url, ref):
             answered, listing = self._git(Path("/"), "ls-remote", *trusting(source), "--", source, *names)
+            answers.append(answered)
             found = {name: commit for commit, name in re.findall(r"^([0-9a-f]{40})\t(.+)$", listing, re.MULTILINE)}
             for name in names:
                 if name in found:
                     return Found(found[name], name == names[0])
             if answered and SHORT_COMMIT.fullmatch(ref) and (commit := self._complete(source, ref)):
                 return Found(commit, False)
-        raise Problem(f"could not find '{ref}' in {url}", fix=_MIRROR_HINT)
+        fix = "The repository has no such branch, tag or commit. Check the name." if all(answers) else _MIRROR_HINT
+        raise Problem(f"could not find '{ref}' in {url}", fix=fix)
 
     def note_no_branch(self, commit: str, ref: str) -> None:
         """The lock does not say whether a ref is a branch or a tag, and a checkout must know that offline."""
