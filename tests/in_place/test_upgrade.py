@@ -55,7 +55,9 @@ def test_the_first_run_cleans_the_checkout_keeps_every_edit_and_gives_the_same_w
     assert not {"gcc:make", "cmake:make", "hello:b"} & set(ran)
 
 
-@pytest.mark.parametrize("copied", ["all", "torch_npu.yaml", "clone.yaml"])
+@pytest.mark.parametrize(
+    "copied", ["all", *(pytest.param(name, marks=pytest.mark.slow) for name in ("torch_npu.yaml", "clone.yaml"))]
+)
 def test_copies_of_the_first_releases_recipes_and_scripts_still_build(first_release, demo, reference, copied):
     own = demo.root / "own"
     if copied == "all":

@@ -138,6 +138,7 @@ def test_install_into_another_python_says_which_torch_it_replaces(demo, tmp_path
     assert demo.run().ran == []
 
 
+@pytest.mark.slow
 def test_one_more_python_package_keeps_the_objects_and_a_replaced_torch_is_put_back(demo, tmp_path):
     demo.configure(pip_index=pack_torch(tmp_path / "index", "2.7.1").parent, ccache="false")
     pack_wheel(tmp_path / "index", "helper", "1.0", {})

@@ -198,9 +198,8 @@ def test_a_random_history(demo, tmp_path, seed, builds):
         assert built_wheel(demo) == clean_wheel(demo, clean), actions[number::builds]
 
 
-@pytest.mark.parametrize(
-    ("seed", "rounds"), [(0, 1), *(pytest.param(seed, 3, marks=pytest.mark.slow) for seed in (1, 2))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "rounds"), [(0, 1), (1, 3), (2, 3)])
 def test_every_short_path_in_a_random_order(demo, tmp_path, seed, rounds):
     chance = random.Random(seed)
     demo.configure(patches="op_api_log")

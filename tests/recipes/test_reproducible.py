@@ -106,6 +106,7 @@ def test_without_a_remedy_the_wheel_is_another(demo, own_recipes, reference, tmp
     pytest.fail("the miniature does not have this trap")
 
 
+@pytest.mark.slow
 def test_after_the_branch_and_the_index_have_moved_on_the_lock_gives_the_first_wheel(demo, upstream, tmp_path):
     index = pack_torch(tmp_path / "index", "2.7.1").parent
     pack_wheel(index, "helper", "1.0", {})
