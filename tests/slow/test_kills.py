@@ -33,6 +33,8 @@ class Killer:
     def __init__(self, ws, scenario, seed):
         self.ws, self.left, self.chance = ws, PLAN[scenario][1], random.Random(f"{scenario} {seed}")
         self._finished = {}
+        # Times that were taken on a busy machine are too long once it is idle, and then no kill would ever hit.
+        self._pace = 1.0
 
     def kill_within(self, earliest, latest, *words):
         """Returns whether the command was still running. If not, it has succeeded."""
@@ -40,7 +42,7 @@ class Killer:
         with open(self.ws.root.parent / "output", "w+") as output:
             run = self.ws.start(*words, stdout=output)
             with suppress(subprocess.TimeoutExpired):
-                run.wait(self.chance.uniform(earliest, latest))
+                run.wait(self._pace * self.chance.uniform(earliest, latest))
             everything = processes_in(self.ws.root) if self.chance.random() < 0.5 else []
             for number in (signal.SIGSTOP, signal.SIGKILL):
                 for pid in everything:
@@ -52,8 +54,12 @@ class Killer:
         wait_for(lambda: not processes_in(self.ws.root))
         for folder in (each for each in self.ws.runs() if each not in known):
             self._note(folder)
-        self.left -= bool(run.returncode)
-        return bool(run.returncode)
+        if run.returncode == 0:
+            self._pace *= 0.9
+            return False
+        self._pace = min(1.0, self._pace * 1.1)
+        self.left -= 1
+        return True
 
     def finish(self, *words):
         known = self.ws.runs()
