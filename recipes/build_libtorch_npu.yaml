@@ -19,7 +19,7 @@ steps:
     doc: Run build_libtorch_npu.py in a copy of its own
     folder: tree
     heavy: {gib_per_job: 1, gib_reserved: 4}
-    tree: {path: "{{ clone.tree }}", unused: [test, docs, examples, benchmarks]}
+    tree: {path: "{{ clone.tree }}"}
     env:
       PYTHONHASHSEED: 0
       SOURCE_DATE_EPOCH: "{{ clone.epoch }}"

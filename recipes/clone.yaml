@@ -51,6 +51,7 @@ steps:
       url: "{{ settings.repo }}"
       ref: "{{ settings.branch }}"
       into: "{{ clone.folder }}"
+      lfs: third_party/dvm/dvm/prebuild
       submodules:
         third_party/op-plugin:
           url: [{when: given.op_plugin_repo, then: "{{ settings.op_plugin_repo }}"}]

@@ -28,28 +28,34 @@ settings:
     pattern: '[\w.-]+(:\d+)?(/\d+)?'
     decides: nothing
 
-vars:
-  # Tests, docs and notes. A file that a build script names counts all the same.
-  unused:
-    - [test, docs, examples, benchmarks, .github, .gitcode, .gitee, "*.md", "*.rst", "*.txt", "*.log", NEWS, TODO]
-    - [third_party/op-plugin/test, third_party/op-plugin/docs, third_party/torchair/torchair/tests]
-    - [third_party/torchair/torchair/docs, third_party/torchair/torchair/examples]
-    - ["!test/*.yaml", "!third_party/op-plugin/test/*.yaml", "!*CMakeLists.txt", "!*version.txt", "!requirements*"]
-    - ["!LICEN*", "!COPYING*", "!NOTICE*", "!AUTHORS*", "!torch_npu/*.txt", "!third_party/*.txt"]
-    - third_party/op-plugin/examples
-
 checks:
   # The precompiled headers of the real source took 6.4 GB.
   disk: [3, {when: settings.pch, then: 7}]
   memory: 3
   paths: ["{{ work }}"]
+  ccache_remote: [{when: settings.ccache, then: "{{ settings.ccache_remote }}"}]
 
 steps:
+  - name: tag
+    doc: See on a tiny wheel that the manylinux tag can be had
+    when: settings.manylinux
+    needs: [hand_over:auditwheel]
+    folder: tag
+    fresh_on: "*"
+    script:
+      - hand_over/try_tag.py
+      - --manylinux={{ settings.manylinux }}
+      - --arch={{ host.arch }}
+      - --python={{ python.exe }}
+      - "{{ hand_over.wheel_files }}"
+
   - name: build
     doc: Run ci/build.sh, or what an edit needs
+    needs: []
+    after: [tag]
     dir: "{{ clone.tree }}"
     folder: "{{ clone.tree }}/build"
-    # CMake keeps the compiler and the switches in its cache, and ignores later ones.
+    # With another one of these, few objects would serve again.
     fresh_on:
       - needs.gcc:*
       - needs.cmake:*
@@ -62,7 +68,7 @@ steps:
       - settings.rpc
     # Most files need under 0.8 GiB; the four largest need 8 together.
     heavy: {gib_per_job: 1, gib_reserved: 4}
-    tree: {path: "{{ clone.tree }}", unused: "{{ torch_npu.unused }}"}
+    tree: {path: "{{ clone.tree }}"}
     env:
       PYTHONHASHSEED: 0
       SOURCE_DATE_EPOCH: "{{ clone.epoch }}"
@@ -74,7 +80,6 @@ steps:
       LDSHARED: gcc -shared
       LDCXXSHARED: g++ -shared
       CCACHE_REMOTE_STORAGE: "{{ settings.ccache_remote }}"
-      CCACHE_SECONDARY_STORAGE: "{{ settings.ccache_remote }}"  # its name before ccache 4.7
     script:
       - torch_npu/build_wheel.py
       - --work={{ work }}
@@ -88,10 +93,10 @@ steps:
       - --distcc={{ settings.distcc }}
       - {when: settings.ccache, then: "--ccache={{ cache }}/ccache"}
       - {when: settings.ccache, then: "--stages={{ cache }}/stages"}
-      - --unused={{ torch_npu.unused }}
       - --debug-files={{ settings.debug_files }}
       - --local-version={{ settings.local_version }}
       - {when: settings.build_type == dev, then: --dev}
+      - {when: settings.local_version or settings.manylinux, then: --release}
       - {when: settings.pch, then: --pch}
       - {when: not settings.torchair, then: --upstream=--disable_torchair}
       - {when: not settings.rpc, then: --upstream=--disable_rpc}

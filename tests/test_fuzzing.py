@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import pytest
 from harness import write
+from npubuild.compile.stale import objects_of
 
 from npubuild import redact
 from npubuild.ascend.npus import parse_smi
 from npubuild.compile.command import Command, read_dependencies
 from npubuild.compile.groups import is_suited, opening_includes
-from npubuild.compile.stale import objects_of
 from npubuild.demo.inputs import MINIATURES
 from npubuild.errors import Problem
 from npubuild.recipe import template

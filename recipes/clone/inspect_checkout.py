@@ -65,7 +65,8 @@ def warn_of_another_release(requirement: str, expected_torch: str, gcc: str, mat
 def require_no_pointers(tree: Path, checkout: Path) -> None:
     for path in filter(Path.is_file, tree.glob("third_party/dvm/dvm/prebuild/*")):
         if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):
-            fix = f"Install git-lfs, run `git -C {checkout}/third_party/dvm/dvm lfs pull`, and run again."
+            fix = f"Install git-lfs, run `git -C {checkout}/third_party/dvm/dvm lfs pull`, and run again.\n"
+            fix += "If your system has no package for it, take it from conda-forge."
             raise Problem(
                 "this is a Git LFS pointer, not DVM's kernel", where=checkout / path.relative_to(tree), fix=fix
             )

@@ -22,6 +22,13 @@ _TEMPLATE_PATH = re.compile(
 _ALIASES = re.compile(rb"(?:^torch_npu\.\w+ = torch\.ops\.\w+\.\w+\n)+", re.MULTILINE)
 
 
+def installs_here(name: str) -> bool:
+    """Whether pip takes a wheel of this name on this system, for the Python that it is for."""
+    from packaging.tags import platform_tags
+
+    return not set(name.removesuffix(".whl").rpartition("-")[2].split(".")).isdisjoint(platform_tags())
+
+
 def without_member_times(archive: bytes) -> bytes:
     """As `ar D` would have written it."""
     data, position = bytearray(archive), 8

@@ -51,6 +51,21 @@ releases:
   v2.14.0-26.2.0: [9.2.0, 2.14.0, 3.10-3.14]
   master: [9.1.0, "", 3.10-3.14]
 
+# The development branches, with the Pythons that ci/build.sh accepts. All else is as in the last release for that torch.
+development:
+  v2.1.0: 3.8-3.11
+  v2.2.0: 3.8-3.11
+  v2.3.1: 3.8-3.11
+  v2.4.0: 3.8-3.11
+  v2.5.1: 3.9-3.11
+  v2.6.0: 3.9-3.13
+  v2.7.1: 3.9-3.13
+  v2.8.0: 3.9-3.13
+  v2.9.0: 3.9-3.13
+  v2.10.0: 3.10-3.13
+  v2.11.0: 3.10-3.14
+  v2.12.0: 3.10-3.14
+
 master_torch: 2.13.0
 
 # The later torch_npu that each of these branches has published. It was the version at the branch's head.

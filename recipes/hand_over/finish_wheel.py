@@ -16,6 +16,10 @@ _NOT_BUNDLED = (
     *("hccl", "ascendcl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "fmk_parser"),
     *("ascend_protobuf", "ascend_ml", "atb"),
 )
+_WHAT_TO_DO = (
+    "A wheel cannot be for an older system than the one that builds it. GCC 13's C++ library needs glibc 2.39.\n"
+    "manylinux=auto takes the widest tag that fits. If there is none, build without one: manylinux="
+)
 
 
 def split_debug_information(wheel: Path, epoch: int) -> dict[str, bytes]:
@@ -47,12 +51,14 @@ def repair(wheel: Path, epoch: int, args: argparse.Namespace) -> Path:
     succeeded, said = step.attempt(command, env=os.environ | {"PYTHONPATH": str(tools)})
     print(said)
     if not succeeded:
-        fix = (
-            "A wheel cannot be for an older system than it was built on. manylinux=auto takes the widest tag that fits."
-        )
-        raise Problem(f"auditwheel could not give the tag {args.manylinux}", fix=fix if "too-recent" in said else "")
+        fix = _WHAT_TO_DO if "too-recent" in said else ""
+        raise Problem(f"auditwheel could not give the tag {args.manylinux}", fix=fix)
+    tagged = next(repaired.glob("*.whl"))
+    if not wheel_file.installs_here(tagged.name):
+        what = f"the wheel would get the tag {tagged.stem.rpartition('-')[2]}, which pip refuses on this machine"
+        raise Problem(what, fix=_WHAT_TO_DO)
     wheel.unlink()
-    return wheel_file.repack(next(repaired.glob("*.whl")), Path.cwd(), epoch)
+    return wheel_file.repack(tagged, Path.cwd(), epoch)
 
 
 def main() -> None:

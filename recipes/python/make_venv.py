@@ -7,23 +7,32 @@ from pathlib import Path
 from npubuild.api import Problem, digest_of, install_offline, step, store
 
 
+def _name(wheel: str) -> str:
+    return Path(wheel).name.split("-")[0]
+
+
 def main() -> None:
     base, *wheels = sys.argv[1:]
     venv = Path.cwd()
     # A cached wheel's folder is named by its hash.
-    contents = {path.name.split("-")[0]: path.resolve().parent.name for path in map(Path, wheels)}
+    contents = {_name(wheel): Path(wheel).resolve().parent.name for wheel in wheels}
     whole = venv / "npubuild.json"
-    # Other packages change in place, since a new copy of torch's headers would have make compile everything.
-    keep = store.load(whole).get("torch") == contents.get("torch", "") and (venv / "bin/python").exists()
+    installed = store.load(whole)
+    # Other packages change in place, since torch is by far the largest.
+    keep = installed.get("torch") == contents.get("torch", "") and (venv / "bin/python").exists()
     whole.unlink(missing_ok=True)
     if not keep:
         step.run([base, "-m", "venv", "--clear", "--without-pip", venv])
+    # pip goes by the version alone, and would keep the old content of a wheel that has the same name.
+    replaced = [wheel for wheel in wheels if keep and installed.get(_name(wheel)) != contents[_name(wheel)]]
+    if replaced:
+        install_offline(str(venv / "bin/python"), "--no-deps", "--force-reinstall", *replaced)
     install_offline(str(venv / "bin/python"), "--no-deps", *wheels)
     for about in venv.glob("lib/python*/site-packages/torch/version.py"):
         step.watch(about)  # `pip install torchvision` replaces torch, and upstream never checks
         if re.search(r"^(cuda|hip)\b.*= *['\"]", about.read_text(), re.MULTILINE):
             raise Problem("this torch is not a CPU build", fix="Name an index that has one with torch_index=URL.")
-    store.save(whole, {"torch": contents.get("torch", "")})
+    store.save(whole, {"torch": "", **contents})
     step.publish(torch=contents.get("torch", ""), contents=digest_of(contents))
 
 

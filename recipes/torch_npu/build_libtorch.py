@@ -8,12 +8,10 @@ import tarfile
 from pathlib import Path
 
 import upstream_tools
-from build_folder import sharing_a_name
 from common.source_versions import installed_torch, own_versions
 from common.torch_abi import cxx11_abi_of
 from common.wheel_file import normalised
 from options import Options, read_options
-from stages import HEADERS
 
 from npubuild.api import File, Problem, build_tree_for, deliver, remove, sha256_of, step, write_file
 
@@ -33,8 +31,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-def copy_sources(options: Options, root: Path) -> list[str]:
-    """Returns their names."""
+def copy_sources(options: Options, root: Path) -> None:
     sources = build_tree_for(options.sources, spare=options.work / "sources")
     if _SCRIPT not in sources.files:
         raise Problem(f"these sources have no {_SCRIPT}", where=sources.origin["checkout"], fix="Check branch=.")
@@ -44,7 +41,6 @@ def copy_sources(options: Options, root: Path) -> list[str]:
         write_file(root, name, File(sources.read(name), content_id.split()[0]))
     # The script deletes every folder that a line of this file fits. One line is /build_*, which it takes from /.
     write_file(root, ".gitignore", File(b""))
-    return list(sources.files)
 
 
 def pack(folder: Path, archive: Path, epoch: int) -> None:
@@ -60,10 +56,10 @@ def pack(folder: Path, archive: Path, epoch: int) -> None:
 
 def main() -> None:
     options, root = read_options(), Path.cwd()
-    headers = [name for name in copy_sources(options, root) if name.endswith(HEADERS)]
+    copy_sources(options, root)
     python = str(options.venv / "bin/python")
     abi = cxx11_abi_of(python)
-    launcher, _ = upstream_tools.install(options, root, {}, sharing_a_name(headers, options.venv))
+    launcher = upstream_tools.Tools(options, root).launcher
     step.share_environment({"_GLIBCXX_USE_CXX11_ABI": abi})  # without it the script takes 0, whatever torch has
     version = _version(root, options.venv)
     step.run([python, "-c", _GUARDED])

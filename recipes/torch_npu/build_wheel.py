@@ -1,120 +1,148 @@
 """Builds the wheel in the build tree, by the shortest path that gives what upstream's whole script would.
 
-In this order: the last wheel with the edits put in; a wheel from the cache; upstream's script, less the stages whose
-inputs have not changed.
+In this order: the last wheel, with the stages that an edit reaches repeated; a wheel from the cache; upstream's script,
+less the stages whose inputs have not changed. If that fails through no fault of the sources: the plain script.
 """
 
+import json
 import os
 import re
 import shutil
 import time
+import traceback
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
 import signposts
-import upstream_tools
 from build_folder import NOTES, BuildFolder
 from common import wheel_file
-from increments import NeedsScript, increment_for
-from library import Library
 from options import Options, read_options
-from stages import Stages
-from upstream_script import UpstreamScript
-from version_macro import macros_with_users
+from script_flags import flags_for
+from upstream_script import Handed, SourceError, UpstreamScript
+from upstream_tools import Tools
 
-from npubuild.api import File, Launcher, build_tree_for, empty_folder, remove, sha256_of, step, store, write_atomically
+from npubuild.api import (
+    File,
+    Problem,
+    StageCache,
+    build_tree_for,
+    empty_folder,
+    remove,
+    sha256_of,
+    step,
+    store,
+    write_atomically,
+)
+from npubuild.stages import record
+from npubuild.stages.record import Record, Summary
+from npubuild.stages.repeat import NeedsScript, Repeater
+from npubuild.stages.reuse import Stages, key_of, key_of_entry
+from npubuild.stages.states import States, StatesBeforeBuild
+from npubuild.stages.watch import Call
 
 _DEV_LABEL = "dev"
+# The wheel goes into the venv that it is built with.
+_INSTALLED = ("lib/python{}/site-packages/torch_npu", "lib/python{}/site-packages/torchnpugen", "bin/torch_npu")
 _STUB = re.compile(r"third_party/(acl|op-plugin/.*)/libs/[^/]+\.so")
 
 
 class LastWheel(TypedDict):
     name: str
     sha256: str
-    sources: dict[str, str]
-    setup: str
-    commit: str
-    generators: str
+    key: str
     debug_files: list[str]
-    # False if it came from the cache, or if the script has begun another.
-    is_from_the_folder: bool
+    # None if some of what its build read is not known.
+    summary: Summary | None
     # Where the editor and gdb have been led.
     checkout: str
 
 
+class _LastScript(TypedDict):
+    """The run of the script whose results are in the build folder."""
+
+    key: str
+    handed: list[Handed]
+    record: Record
+
+
 class Build:
     def __init__(self, options: Options) -> None:
-        self.options = options
-        self.tree = build_tree_for(Path.cwd(), spare=options.work / "tree")
-        self._file = NOTES / "wheel.json"
-        self.last = store.load_as(self._file, LastWheel)
-        self.folder = BuildFolder(options, self.tree)
-        self.stages = Stages(options, self.tree, self.folder.look_outside())
+        self.options, work = options, options.work
+        self.tree = build_tree_for(Path.cwd(), spare=work / "tree")
+        self.folder = BuildFolder(self.tree, work)
+        venv = os.path.relpath(options.venv.resolve(), work.parent.resolve())
+        products = [f"{venv}/{start.format(options.python)}" for start in _INSTALLED]
+        self.states = States(work.parent, self.tree.root, self.tree.states_memory(self.tree.root), products)
+        self.before = StatesBeforeBuild(self.states, self.tree.files)
+        self.last = store.load_as(NOTES / "last-wheel.json", LastWheel)
         # The stubs that the wheel was linked to stay beside it, for a check of the import without CANN.
-        self.wheels, self.stubs = options.work / "wheel", options.work / "stubs"
-        self.compiler = os.environ["CXX"]
-        self.launcher: Launcher | None = None
-        self.is_tree_as_left = True
+        self.wheels, self.stubs = work / "wheel", work / "stubs"
+        self.cache = StageCache(options.stages or NOTES / "stages")
+        self.epoch, self.compiler = int(os.environ["SOURCE_DATE_EPOCH"]), os.environ["CXX"]
+        self.command = ["bash", "ci/build.sh", *flags_for(self.tree.root, options)]
+        occasion = step.occasion()
+        self.afresh = occasion["afresh"] or options.release
+        # What decides a stage's result without being seen: this recipe, and what its wrappers stand for.
+        behind_wrappers = self.states.of_text(f"{options.cmake} {os.environ['CC']} {self.compiler} {options.gcc_home}")
+        self.salt = [occasion["inputs"].get("script"), options.gcc_identity, behind_wrappers, options.dev]
+        script = Call(self.command, str(self.tree.root), dict(os.environ))
+        self.key = key_of(self.states, script, [self.salt, options.local_version])
+        self.wheel_key = key_of(self.states, script, [self.key, options.debug_files])
+        self.tools: Tools | None = None
+        self.is_as_left = False
 
     def run(self) -> None:
         started = time.monotonic()
         try:
-            wheel, is_from_the_folder = self.shortest_path()
+            wheel, summary = self.shortest_path()
         finally:
             self.finish_compiling()
             step.measured(upstream_seconds=time.monotonic() - started)
         for other in self.wheels.iterdir():
             if other != wheel:
                 remove(other)
-        stages = self.stages
         made = LastWheel(
             name=wheel.name,
             sha256=sha256_of(wheel),
-            sources=stages.sources,
-            setup=stages.setup,
-            commit=stages.commit,
-            generators=stages.keys["generators"],
+            key=self.key,
             debug_files=self.options.debug_files,
-            is_from_the_folder=is_from_the_folder,
+            summary=summary,
             checkout=self.tree.origin["checkout"],
         )
-        store.save(self._file, made, indent=None)
-        if stages.are_shared:
-            results = [wheel, *self.stubs.glob("*")]
-            stages.keep("wheel", {f"{path.parent.name}/{path.name}": File(path.read_bytes()) for path in results})
+        store.save(NOTES / "last-wheel.json", made, indent=None)
+        if summary:
+            step.saw(summary["inputs"], self.states.products)
+            self.share(wheel, summary)
         step.made(wheel)
         step.watch(wheel)
         step.publish(wheel=wheel, sha256=made["sha256"])
 
-    def shortest_path(self) -> tuple[Path, bool]:
-        """The wheel, and whether the build folder holds its libraries."""
+    def shortest_path(self) -> tuple[Path, Summary | None]:
         try:
-            last = self.wheel_to_go_on_from()
-            return self.update(last), last["is_from_the_folder"]
-        except NeedsScript as reason:
-            if cached := self.stages.find("wheel"):
-                step.note("the cache has the wheel of these sources")
-                empty_folder(self.stubs)
-                for name, file in cached.items():
-                    write_atomically(self.options.work / name, file.data)
-                return self.options.work / next(iter(cached)), False
+            return self.update_last_wheel()
+        except SourceError:
+            raise
+        except (NeedsScript, Problem) as reason:
+            if cached := self.wheel_from_the_cache():
+                return cached
             print(f"running upstream's script: {reason}")
-        return self.run_script(), True
-
-    def wheel_to_go_on_from(self) -> LastWheel:
-        last, stages = self.last, self.stages
-        if not last or not self.last_wheel:
-            raise NeedsScript("there is no finished build to go on from")
-        if stages.afresh:
-            raise NeedsScript("it was asked to build again")
-        if last["setup"] != stages.setup:
-            raise NeedsScript("a tool, a Python package or a setting has changed")
-        if last["commit"] != stages.commit:
-            raise NeedsScript("the commit has changed")
-        if last["generators"] != stages.keys["generators"]:
-            raise NeedsScript("the generators' inputs have changed")
-        return last
+        remove(NOTES / "last-script.json")
+        tools = self.begin()
+        stages = Stages(tools.launcher.watcher, self.salt, self.cache, may_reuse=not self.afresh)
+        script = UpstreamScript(self.options, self.tree, tools, stages, self.cache)
+        try:
+            return self.run_script(script, stages)
+        except SourceError:
+            raise
+        except Exception as failure:
+            if not isinstance(failure, Problem):
+                traceback.print_exc()
+            step.warn(f"npubuild's own way of building has failed ({failure}), so upstream's script runs plainly")
+        self.folder.make_clean()
+        script.run_plainly(self.command)
+        return self.repack(self.upstreams_wheel()), None
 
     @cached_property
     def last_wheel(self) -> Path | None:
@@ -124,58 +152,125 @@ class Build:
         wheel = self.wheels / self.last["name"]
         return wheel if wheel.is_file() and sha256_of(wheel) == self.last["sha256"] else None
 
-    def update(self, last: LastWheel) -> Path:
-        wheel = self.wheels / last["name"]
-        members, has_cxx = increment_for(self.tree, self.stages, last["sources"], wheel)
-        if has_cxx or last["debug_files"] != self.options.debug_files:
-            if not last["is_from_the_folder"]:
-                raise NeedsScript("the build folder does not hold the last wheel's libraries")
-            library = self.library
-            if not self.is_tree_as_left:
-                raise NeedsScript("the build tree is not as the last build left it")
-            step.note("only C++ and Python files changed: skipping the generators and torchair")
-            members |= library.update(wheel)
-        elif members:
-            step.note("only Python files changed: nothing is compiled")
+    def update_last_wheel(self) -> tuple[Path, Summary]:
+        if self.afresh:
+            raise NeedsScript("a release or `forget` reuses nothing")
+        if not self.last or not self.last["summary"] or not self.last_wheel:
+            raise NeedsScript("there is no finished build to go on from")
+        if self.last["key"] != self.key:
+            raise NeedsScript("a tool, a setting or the commit's date has changed")
+        summary = self.last["summary"]
+        changed = set(self.before.differing(summary["inputs"]))
+        if record.are_only_copied(changed, summary) and self.last["debug_files"] == self.options.debug_files:
+            step.note("only files that go into the wheel as they are have changed: nothing is compiled")
+            members = record.members_from(changed, summary["members"], self.states)
+            summary["inputs"] |= {name: self.before.of(name) for name in changed}
+        else:
+            members, summary = self.repeat_stages(changed)
         step.begin_stage("pack")
-        wheel_file.update(wheel, self.stages.epoch, members)
-        return wheel
+        wheel_file.update(self.last_wheel, self.epoch, members)
+        return self.last_wheel, summary
 
-    def run_script(self) -> Path:
-        self.leave_the_last_wheel_behind()
-        packed = UpstreamScript(self.options, self.tree, self.stages, self.folder, self.library).run()
+    def repeat_stages(self, changed: set[str]) -> tuple[dict[str, bytes], Summary]:
+        """Returns the wheel's new members."""
+        last = store.load_as(NOTES / "last-script.json", _LastScript)
+        if not last or last["key"] != self.key:
+            raise NeedsScript("the build folder does not hold the last wheel's libraries")
+        earlier, tools = last["record"], self.begin()
+        if not self.is_as_left:
+            raise NeedsScript("the build tree is not as the last build left it")
+        stages = Repeater(tools.launcher.watcher, self.salt, earlier, changed)
+        step.note("no edit reaches upstream's script: skipping the generators and the configure")
+        script = UpstreamScript(self.options, self.tree, tools, stages, self.cache)
+        for handed in last["handed"]:
+            script.repeat(handed)
+        stages.require_the_same_end()
+        rebuilt = [name for name in earlier["left"] if stages.has_changed(name)]
+        members = record.members_from([*changed, *rebuilt], earlier["members"], self.states)
+        remove(NOTES / "last-wheel.json")  # it must never stand beside the record of another build
+        now = record.after_repeating(earlier, stages.results, self.states)
+        summary = self.keep_record(script, now)
+        if not summary:
+            raise NeedsScript("a stage could not be watched")
+        self.keep_stubs(name.removeprefix(f"R{self.states.tree_name}") for name in now["left"])
+        return members, summary
+
+    def run_script(self, script: UpstreamScript, stages: Stages) -> tuple[Path, Summary | None]:
+        self.folder.make_clean()
+        done = script.run(self.command)
+        packed = self.upstreams_wheel()
+        wheel, objects = self.repack(packed), self.begin().launcher.objects
+        remove(NOTES / "last-wheel.json")
+        objects.drop_unused()
+        return wheel, self.keep_record(script, record.of_script(done, packed, stages.results, objects, self.states))
+
+    def keep_record(self, script: UpstreamScript, now: Record) -> Summary | None:
+        objects = self.begin().launcher.objects
+        if blind := record.blind_spot(now, objects):
+            step.note(f"not all that the build reads can be seen ({blind}), so any edit runs upstream's script")
+            return None
+        if script.has_led_make:
+            store.save(NOTES / "last-script.json", _LastScript(key=self.key, handed=script.handed, record=now), None)
+        return record.summary_of(now, objects, self.before)
+
+    def upstreams_wheel(self) -> Path:
+        wheels = list(self.tree.root.glob("dist/*.whl"))
+        if len(wheels) != 1:
+            raise Problem(f"ci/build.sh left {len(wheels)} wheels in dist/", fix="Its output above should say why.")
+        return wheels[0]
+
+    def repack(self, packed: Path) -> Path:
         step.begin_stage("pack")
-        empty_folder(self.stubs)
-        for name in filter(_STUB.fullmatch, self.folder.output()):
-            shutil.copy(self.tree.root / name, self.stubs)
+        output = self.folder.output()
+        self.tree.put_back(name for name, content in output.items() if not content)  # other recipes may read them
+        self.keep_stubs(output)
         labels = [] if self.options.local_version in ("", "none") else [self.options.local_version]
         if self.options.dev:
             labels.append(_DEV_LABEL)
-        return wheel_file.repack(packed, self.wheels, self.stages.epoch, self.last_wheel, ".".join(labels))
+        earlier = None if self.afresh else self.last_wheel
+        return wheel_file.repack(packed, self.wheels, self.epoch, earlier, ".".join(labels))
 
-    def leave_the_last_wheel_behind(self) -> None:
-        if self.last:
-            self.last["is_from_the_folder"] = False
-            store.save(self._file, self.last, indent=None)
+    def keep_stubs(self, among: Iterable[str]) -> None:
+        empty_folder(self.stubs)
+        for name in filter(_STUB.fullmatch, among):
+            shutil.copy(self.tree.root / name, self.stubs)
 
-    @cached_property
-    def library(self) -> Library:
-        """Its first use readies the tree and the compilers, which an edit of Python files needs neither of."""
-        self.is_tree_as_left = self.folder.begin(self.stages.sources)
-        if not self.is_tree_as_left:
-            self.leave_the_last_wheel_behind()
-        macros = macros_with_users(self.tree, self.stages.sources, NOTES / "macros.json")
-        ambiguous_headers = self.folder.state["ambiguous_headers"]
-        self.launcher, jobs = upstream_tools.install(self.options, self.tree.root, macros, ambiguous_headers)
-        return Library(self.options, self.tree, self.stages, self.folder, self.launcher, jobs)
+    def share(self, wheel: Path, summary: Summary) -> None:
+        if self.options.stages:
+            files = {
+                f"{path.parent.name}/{path.name}": File(path.read_bytes()) for path in [wheel, *self.stubs.glob("*")]
+            }
+            files["members.json"] = File(json.dumps(summary["members"]).encode())
+            self.cache.keep("wheel", key_of_entry(self.wheel_key, summary["inputs"]), files, summary["inputs"])
+
+    def wheel_from_the_cache(self) -> tuple[Path, Summary] | None:
+        entry = None if self.afresh else self.cache.search("wheel", self.wheel_key, self.before.all_hold)
+        if entry is None:
+            return None
+        step.note("the cache has the wheel of these sources")
+        for name in ("last-wheel.json", "last-script.json"):
+            remove(NOTES / name)
+        members = json.loads(entry.files.pop("members.json").data)
+        empty_folder(self.stubs)
+        for name, file in entry.files.items():
+            write_atomically(self.options.work / name, file.data)
+        return self.options.work / next(iter(entry.files)), Summary(inputs=entry.assumes, members=members)
+
+    def begin(self) -> Tools:
+        """Readies the tree and the compilers, which an edit of Python files needs neither of."""
+        if not self.tools:
+            self.is_as_left = self.folder.begin()
+            self.tools = Tools(self.options, self.tree.root, self.tree.origin["commits"].get(".", ""), self.states)
+        return self.tools
 
     def finish_compiling(self) -> None:
         """Also after a failure, when an editor is needed most."""
-        if self.launcher:
-            step.measured(**self.launcher.figures())
+        if self.tools:
+            step.measured(**self.tools.launcher.figures())
             self.folder.end()
         else:
             step.measured(compiles=0, cache_hits=0, headers=0, with_header=0)
+        self.states.remember()
         is_elsewhere = not self.last or self.last["checkout"] != self.tree.origin["checkout"]
         signposts.lead_to_checkout(self.tree, self.options.work, self.compiler, is_elsewhere)
 

@@ -22,7 +22,8 @@ class Options(argparse.Namespace):
     pch: bool
     dev: bool
     distcc: list[str]
-    unused: list[str]
+    # A release takes no short path and no cached stage.
+    release: bool
     debug_files: list[str]
     # Flags for ci/build.sh.
     upstream: list[str]
@@ -38,15 +39,14 @@ def read_options() -> Options:
         parser.add_argument(f"--{name}", type=Path)
     for name in ("python", "gcc-identity", "cmake"):
         parser.add_argument(f"--{name}")
-    for name in ("pch", "dev"):
+    for name in ("pch", "dev", "release"):
         parser.add_argument(f"--{name}", action="store_true")
     for name in ("distcc", "debug-files"):
         parser.add_argument(f"--{name}", type=_words, default=[])
-    parser.add_argument("--unused", type=_words, default=["third_party/op-plugin/examples"])
     parser.add_argument("--local-version", default="")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--upstream", action="append", default=[])
     parser.add_argument("--against", help="what else the wheel depends on, so that it is in the step's key")
-    for name in ("marker", "workspace"):
-        parser.add_argument(f"--{name}", help="has no effect; copies of the first release's recipe pass it")
+    for name in ("marker", "workspace", "unused"):
+        parser.add_argument(f"--{name}", help="has no effect; copies of earlier releases' recipes pass it")
     return parser.parse_args(namespace=Options())

@@ -1,118 +1,206 @@
-"""Runs upstream's ci/build.sh, and steps in at its generators and at its `make`."""
+"""Runs upstream's ci/build.sh under the watcher. Its generators, configure, `make` and compilers are handed over."""
 
+import fnmatch
+import json
 import os
 import re
-import subprocess
-import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypedDict
 
-import upstream_tools
-from build_folder import BuildFolder
-from common import wheel_file
-from library import Library
+from common.wheel_file import without_template_paths
 from options import Options
-from script_flags import flags_for
-from stages import Stages
+from upstream_tools import HIDDEN, Tools
 
-from npubuild.api import BuildTree, File, Problem, read_file, step, write_file
+from npubuild.api import BuildTree, File, Problem, StageCache, digest_of, step
+from npubuild.compile.cmake_build import CMakeBuild, CommandFailed
+from npubuild.compile.command import Command
+from npubuild.stages.relay import Answer, Request
+from npubuild.stages.reuse import Stage, Stages, print_line
+from npubuild.stages.watch import Call, Watched, run_plainly
 
-# generate_code.sh, gencode.sh and build_stub.sh report only their last command.
+# generate_code.sh and gencode.sh report only their last command.
 _SWALLOWED = re.compile(
-    rb"^Traceback \(most recent call last\)|: (fatal )?error: |: command not found|^\w+Error: |\d+ Killed "
+    rb"^Traceback \(most recent call last\)|: (fatal )?error: |: command not found|^\w+Error: |\d+ Killed ",
+    re.MULTILINE,
 )
-_MARK = re.compile(re.escape(upstream_tools.MARK.encode()) + rb"(\w+)\n")
+# Upstream's plain script would fail in the same way: for an error in a source, or for lack of memory or disk.
+_NOT_OURS = re.compile(
+    rb":\d+: (fatal )?(error|Error): |multiple definition of|undefined reference to"
+    rb"|Killed signal|out of memory|virtual memory exhausted|No space left"
+)
+_MAKES_ALL = re.compile(r"( -j ?\d*| -f Makefile| all)*")
+
+
+class SourceError(Problem):
+    """Running upstream's plain script would not help."""
+
+
+class _GeneratorFailed(SourceError):
+    def __init__(self) -> None:
+        super().__init__(
+            "a code generator failed", fix="Upstream's script would go on with stale code. Fix the error above."
+        )
+
+
+class Handed(TypedDict):
+    """A command that the script was seen to run."""
+
+    kind: str
+    words: list[str]
+    folder: str
+    # Only how it differs from the script's own environment, which may hold credentials. None for a missing variable.
+    env: dict[str, str | None]
 
 
 class UpstreamScript:
-    def __init__(self, options: Options, tree: BuildTree, stages: Stages, folder: BuildFolder, library: Library):
-        self._options, self._tree, self._stages = options, tree, stages
-        self._folder, self._library = folder, library
-        self._is_generating, self._has_failed = True, False
-        self._before_generating: dict[str, str] = {}
+    def __init__(self, options: Options, tree: BuildTree, tools: Tools, stages: Stages, times: StageCache) -> None:
+        self._options, self._tree, self._tools, self._stages, self._times = options, tree, tools, stages, times
+        self._launcher, self._build = tools.launcher, str(tree.root / "build")
+        self._log = ""
+        self._failure: Exception | None = None
+        self._is_plain = False
+        self.handed: list[Handed] = []
+        self._performers: dict[str, Callable[[Call], None]] = {
+            "bash": self._generate,
+            "cmake3": self._configure,
+            "make": self._make,
+            "gcc": self._compile_or_link,
+            "g++": self._compile_or_link,
+        }
+        for kind in self._performers:
+            tools.hand_over_to(kind, partial(self._answer, kind))
 
-    def run(self) -> Path:
-        """Returns upstream's wheel."""
-        self._folder.prepare_for_script(self._stages)
-        step.begin_stage("setup.py")
-        answers = self._folder.path / "npubuild/answers"
-        answers.unlink(missing_ok=True)
-        os.mkfifo(answers)
-        try:
-            # Opened for both ways, it never waits for a reader.
-            with open(answers, "r+b", buffering=0) as pipe:
-                status = self._follow(answers, pipe.fileno())
-        finally:
-            answers.unlink()
-        self._stop_if_a_generator_failed()
-        if status:
-            sys.exit(status)
-        # Other recipes may read the sources that the script deletes.
-        self._tree.put_back(name for name, content in self._folder.output().items() if not content)
-        wheels = list(self._tree.root.glob("dist/*.whl"))
-        if len(wheels) != 1:
-            raise Problem(f"ci/build.sh left {len(wheels)} wheels in dist/", fix="Its output above should say why.")
-        return wheels[0]
-
-    def _follow(self, answers: Path, pipe: int) -> int:
-        command = ["bash", "ci/build.sh", *flags_for(self._tree.root, self._options)]
+    def run(self, command: list[str]) -> Watched:
         print("$", *command, flush=True)
-        env = os.environ | {upstream_tools.ANSWERS_VARIABLE: str(answers)}
-        # By its path, a program reaches the script's output even if its own has been redirected.
-        start = ["sh", "-c", f'export {upstream_tools.OUTPUT_VARIABLE}=/proc/$$/fd/1; exec "$@"', "sh"]
-        script = subprocess.Popen(
-            [*start, *command], cwd=self._tree.root, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        assert script.stdout
-        while line := script.stdout.readline(1 << 16):
-            sys.stdout.buffer.write(_MARK.sub(b"", line))
-            sys.stdout.flush()
-            if mark := _MARK.search(line):
-                self._stop_if_a_generator_failed()
-                os.write(pipe, b"run\n" if self._step_in(mark[1].decode()) else b"skip\n")
-            elif self._is_generating and _SWALLOWED.search(line):
-                self._has_failed = True
-        return script.wait()
+        step.begin_stage("setup.py")
+        with self._launcher.watcher.new_log() as log:
+            self._log = str(log)
+            done = self._launcher.watcher.run_with_log(
+                Call(command, str(self._tree.root), os.environ), log, capture=False
+            )
+        self._check(done.status)
+        if not self.has_led_make:
+            step.note("npubuild does not know this build system, so it has only cached the compiles")
+        return done
 
-    def _step_in(self, point: str) -> bool:
-        """Returns whether the script is to run its own command."""
-        if point == "generate":
-            return self._must_generate()
-        if point == "generated":
-            self._keep_generated()
-            return True
-        self._is_generating = False
-        if point == "configure":
-            step.begin_stage("configure")
-            return True
-        if not self._library.build_all():
-            return True
+    def run_plainly(self, command: list[str]) -> None:
+        """With the compiler cache, the prefix maps and the job count, and no other help."""
+        print("$", *command, flush=True)
+        step.begin_stage("upstream's plain script")
+        self._is_plain, self._log, self._failure, self.handed = True, "", None, []
+        self._launcher.compiler.headers = None
+        env = {name: value for name, value in os.environ.items() if name != "CMAKE_GENERATOR"}
+        env["PATH"] = self._tools.path_without(HIDDEN - {"ninja", "ninja-build"})
+        self._check(run_plainly(Call(command, str(self._tree.root), env), capture=False)[0])
+
+    def repeat(self, handed: Handed) -> None:
+        env = {name: value for name, value in (os.environ | handed["env"]).items() if value is not None}
+        self._perform(handed["kind"], Call(handed["words"], handed["folder"], env))
+
+    @property
+    def has_led_make(self) -> bool:
+        return any(each["kind"] == "make" for each in self.handed)
+
+    def _check(self, status: int) -> None:
+        if self._failure and (status or isinstance(self._failure, _GeneratorFailed)):
+            raise self._failure
+        if status:
+            raise Problem(f"ci/build.sh exited with status {status}")
+
+    def _answer(self, kind: str, request: Request) -> Answer:
+        if isinstance(self._failure, _GeneratorFailed):
+            return 1, b""
+        is_the_scripts = request.log == self._log and not request.is_redirected
+        if not is_the_scripts or not self._is_a_stage(kind, request.call):
+            return self._launcher.answer(request) if kind in self._launcher.compilers else None
+        try:
+            self._perform(kind, request.call)
+        except Exception as failure:  # it is raised again when the script has ended
+            self._failure = failure
+            return 1, b""
+        return 0, b""
+
+    def _is_a_stage(self, kind: str, call: Call) -> bool:
+        if self._is_plain:
+            return kind == "bash"
+        if kind == "make":
+            makes_all = _MAKES_ALL.fullmatch("".join(f" {word}" for word in call.words[1:]))
+            return bool(makes_all) and call.folder == self._build and Path(call.folder, "CMakeFiles/Makefile2").exists()
+        return "/CMakeFiles/" not in call.folder
+
+    def _perform(self, kind: str, call: Call) -> None:
+        env = {
+            name: call.env.get(name) for name in {*call.env, *os.environ} if call.env.get(name) != os.environ.get(name)
+        }
+        self.handed.append(Handed(kind=kind, words=list(call.words), folder=call.folder, env=env))
+        try:
+            self._performers[kind](call)
+        except CommandFailed as failure:
+            is_configured = any(each["kind"] in ("cmake3", "make") for each in self.handed)
+            if kind == "bash" or (
+                not is_configured and _NOT_OURS.search(failure.output)
+            ):  # build_stub.sh would go on too
+                raise _GeneratorFailed from None
+            if _NOT_OURS.search(failure.output):
+                raise SourceError(failure.what) from None
+            raise
+
+    def _run(self, stage: Stage) -> None:
+        status, output = self._stages.run(stage)
+        if status:
+            raise CommandFailed(f"{stage.name} has failed with status {status}", output)
+
+    def _generate(self, call: Call) -> None:
+        if self._is_plain:
+            status, output, _ = run_plainly(call, print_line)
+            if status or _SWALLOWED.search(output):
+                raise _GeneratorFailed
+            return
+        step.begin_stage("generators")
+        # With this workspace's path in it, a header would never be found in another one's ccache.
+        self._run(Stage("generators", call, may_repeat=False, tidy=without_template_paths, sign_of_failure=_SWALLOWED))
+
+    def _configure(self, call: Call) -> None:
+        step.begin_stage("configure")
+        self._run(Stage("configure", call, may_repeat=False))
+
+    def _compile_or_link(self, call: Call) -> None:
+        command = Command(call.words)
+        stage = Stage(os.path.basename(command.options.get("-o", "link")), call)
+        if not command.source:
+            self._run(stage)
+            return
+        done = self._launcher.compile(call)
+        print_line(done.output)
+        self._stages.note(stage._replace(may_repeat=not done.status), done.trace)
+        if done.status:
+            raise CommandFailed("a file did not compile", done.output)
+
+    def _make(self, call: Call) -> None:
+        root, debugged = self._tree.root, self._debugged_sources()
+        make = Call(call.words[:1], call.folder, {**call.env, "MAKELEVEL": "1"})
+        build = CMakeBuild(self._launcher, self._tools.jobs, set().union(*debugged.values()), make, self._stages)
+        for pattern, paths in debugged.items():
+            if build.sources.isdisjoint(paths):
+                fix = "Give the name of a .cpp file, or a path with `*`. Go back to none with debug_files="
+                raise SourceError(f"debug_files={pattern} fits no file that the libraries are compiled from", fix=fix)
+        key = digest_of(self._options.dev)
+        found = self._times.find("times", key)
+        times: dict[str, float] = json.loads(found["times.json"].data) if found else {}
+        build.build_all({root / name: seconds for name, seconds in times.items()}, in_batches=self._options.dev)
+        times |= {os.path.relpath(path, root): seconds for path, seconds in self._launcher.times().items()}
+        known = {name: seconds for name, seconds in times.items() if root / name in build.sources}
+        self._times.keep("times", key, {"times.json": File(json.dumps(known).encode())})
         step.begin_stage("_C and upstream's packing")
-        return False
 
-    def _must_generate(self) -> bool:
-        cached = self._stages.find("generators")
-        if cached is None:
-            step.begin_stage("generators")
-            self._before_generating = self._folder.output()
-            return True
-        print("the generated code is taken from the cache", flush=True)
-        for name, file in cached.items():
-            write_file(self._tree.root, name, file)
-        return False
-
-    def _keep_generated(self) -> None:
-        generated = {}
-        for name, content in self._folder.output().items():
-            file = read_file(self._tree.root / name)
-            if file and content != self._before_generating.get(name):
-                # With this workspace's path in it, a header would never be found in another one's ccache.
-                generated[name] = File(wheel_file.without_template_paths(name, file.data), file.mode)
-                if generated[name] != file:
-                    write_file(self._tree.root, name, generated[name])
-        self._stages.keep("generators", generated, replaces_sources=True)
-        step.begin_stage("stubs")
-
-    def _stop_if_a_generator_failed(self) -> None:
-        if self._has_failed:
-            fix = "Upstream's script would go on with stale code. Fix the error above."
-            raise Problem("a code generator failed", fix=fix)
+    def _debugged_sources(self) -> dict[str, set[Path]]:
+        """For each pattern, the files whose paths end like it."""
+        names = [*self._tree.files, *self._tree.extra_files(["/build"])] if self._options.debug_files else []
+        found = {}
+        for pattern in self._options.debug_files:
+            ending = os.path.normpath(pattern).rpartition(f"{Path(self._tree.origin['checkout']).name}/")[2]
+            fitting = [*fnmatch.filter(names, ending), *fnmatch.filter(names, f"*/{ending}")]
+            found[pattern] = {self._tree.root / name for name in fitting}
+        return found

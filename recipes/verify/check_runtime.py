@@ -4,12 +4,16 @@ import argparse
 from pathlib import Path
 
 from check_wheel import LOG_LINE, LOG_PATCH
-from common.activated import activated, add_device_options, has_device
+from common.activated import add_device_options, has_device, run_python
 from packaging.version import Version
 
-from npubuild.api import Problem, step
+from npubuild.api import Problem
 
-IMPORT = "import torch, torch_npu; print('version', torch_npu.__version__)"
+IMPORT = """
+import torch
+import torch_npu
+print("version", torch_npu.__version__)
+"""
 DEVICE = """
 import sys, torch, torch_npu
 torch.npu.set_compile_mode(jit_compile=False)  # the op_api kernels, which older chips do not use by default
@@ -41,9 +45,9 @@ def main() -> None:
     if not has_device(args):
         return
     if args.check == "import":
-        require_version(step.output(activated(args.env, "python", "-c", IMPORT)), Path(args.wheel))
+        require_version(run_python(args.env, IMPORT), Path(args.wheel))
     else:
-        said = step.output(activated(args.env, "python", "-c", DEVICE))
+        said = run_python(args.env, DEVICE)
         if LOG_PATCH in args.patches.split(",") and LOG_LINE not in said.partition("cloning")[2]:
             raise Problem(f"clone did not print '{LOG_LINE}'", fix="Another torch_npu may be in use: check PYTHONPATH.")
 

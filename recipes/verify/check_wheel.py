@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
+from common.wheel_file import installs_here
 from packaging.utils import parse_wheel_filename
 
 from npubuild.api import Problem, step, store
@@ -23,6 +24,8 @@ def tag_faults(name: str, python: str, arch: str) -> Iterator[str]:
     interpreter = "cp" + python.replace(".", "")
     if not any(tag.interpreter == interpreter and tag.platform.endswith(f"_{arch}") for tag in tags):
         yield f"it is not tagged for {interpreter} on {arch}"
+    elif not installs_here(name):
+        yield "pip refuses its tag on this machine"
     if "unknown" in (version.local or ""):
         yield "its version has no commit, so git failed during the build"
 

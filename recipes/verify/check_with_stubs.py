@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from check_runtime import IMPORT, require_version
-from common.activated import activated, prepend
+from common.activated import activated, prepend, run_python
 
 from npubuild.api import Problem, step
 
@@ -86,7 +86,7 @@ def main() -> None:
         if each.absent:
             step.note(f"{name} is not checked: it needs {each.absent[0]}, which the stubs lack")
     preload = [f"LD_PRELOAD={one_more_stub(imported.lacking)}"] if imported.lacking else []
-    said = step.output(activated(args.env, "env", *preload, "python", "-c", IMPORT, then=_finding([args.stubs])))
+    said = run_python(args.env, IMPORT, preload, then=_finding([args.stubs]))
     require_version(said, args.wheel)
 
 

@@ -4,13 +4,13 @@ from npubuild import step, store
 from npubuild.ascend.cann import find_canns
 from npubuild.ascend.matrix import SUPPORTED, Matrix
 from npubuild.ascend.npus import family_of
-from npubuild.compile.cmake_build import CMakeBuild
+from npubuild.compat.cmake_build import CMakeBuild
+from npubuild.compat.dependency_files import changed_outside, objects_of, objects_that_read
 from npubuild.compile.database import write_editor_database
-from npubuild.compile.setup import Launcher, remote_name, write_script
-from npubuild.compile.stale import changed_outside, objects_of, objects_that_read
+from npubuild.compile.launcher import Launcher, remote_name
 from npubuild.document import load as load_yaml
 from npubuild.errors import Problem
-from npubuild.files import digest_of, empty_folder, link, remove, replacing, sha256_of, write_atomically
+from npubuild.files import digest_of, empty_folder, link, remove, replacing, sha256_of, write_atomically, write_script
 from npubuild.host.pip import install_offline, run_pip
 from npubuild.host.pythons import choose as choose_python
 from npubuild.host.pythons import find_pythons

@@ -72,6 +72,10 @@ def write_atomically(path: Path, content: str | bytes, mode: int | None = None) 
             draft.chmod(mode)
 
 
+def write_script(path: Path, body: str) -> None:
+    write_atomically(path, f"#!/bin/sh\n{body}\n", 0o755)
+
+
 def link(path: Path, target: Path | str) -> None:
     with replacing(path) as draft:
         draft.symlink_to(target)

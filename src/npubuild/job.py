@@ -11,6 +11,11 @@ from npubuild.errors import Problem
 # What a step resolved to, as it stands in the lock. Each kind has a type of its own for it.
 Pin = Mapping[str, object]
 _STARTED_WITH = dict(os.environ)
+# The variables that reach a step from the user's shell. They are in no key.
+PASSES_THROUGH = re.compile(
+    r"(?i:(https?|ftp|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NETRC|XDG_CONFIG_HOME"
+    r"|PIP_\w+|GIT_(SSL_\w+|SSH\w*|CONFIG_\w+|PROXY_\w+)|SSH_AUTH_SOCK|\w+_VISIBLE_DEVICES"
+)
 
 
 class Job(NamedTuple):

@@ -17,6 +17,8 @@ from npubuild.redact import redact
 OUTPUT_VARIABLE = "STEP_OUTPUT"
 # After that file's name, for the one that `occasion` reads.
 OCCASION_SUFFIX = ".occasion"
+# And for the one that `saw` writes.
+SAW_SUFFIX = ".saw"
 # The folder of the workspace's state.
 STATE_VARIABLE = "STEP_STATE"
 # The folders of recipes, one per line, with the user's first.
@@ -64,6 +66,12 @@ def watch(*paths: Path) -> None:
     tell("watch", paths)
 
 
+def saw(seen: Mapping[str, str], products: Sequence[str]) -> None:
+    """All that the step depends on, in its `tree` and outside. It then runs again only when one of these changes."""
+    if OUTPUT_VARIABLE in os.environ:
+        store.save(Path(os.environ[OUTPUT_VARIABLE] + SAW_SUFFIX), {"saw": seen, "products": products}, indent=None)
+
+
 def measured(**figures: float) -> None:
     """Figures for the run's report."""
     tell("figures", figures)
@@ -77,6 +85,11 @@ def begin_stage(name: str) -> None:
 def progress(done: int, total: int) -> None:
     """How many files of this stage are done."""
     tell("progress", {"done": done, "total": total, "unit": "files"})
+
+
+def progress_with_estimate(done: int, total: int, seconds_left: float | None) -> None:
+    """For files that differ too much in cost for their count to tell the time. None shows no time."""
+    tell("progress", {"done": done, "total": total, "unit": "files", "seconds_left": seconds_left})
 
 
 def parallel_parts(seconds: Mapping[str, float]) -> None:

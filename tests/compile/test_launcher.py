@@ -14,8 +14,8 @@ import pytest
 from harness import Workspace, replace, wait_for, write
 from servers import free_port
 
-from npubuild.compile import setup
-from npubuild.compile.command import read_dependencies
+from npubuild.compat.dependency_files import read_dependencies
+from npubuild.compile import launcher as launcher_module
 from npubuild.compile.groups import opening_includes
 from npubuild.demo.inputs import SUBMODULES, commit_all
 
@@ -36,10 +36,11 @@ class Project:
     def compile(self, jobs=1, **options):
         """Returns the launcher's figures, having checked each object against the bare compiler's."""
         commands = [[*self.flags, "-o", f"{path.stem}.o", "-c", str(path)] for path in self.sources]
-        listed = [{"directory": str(self.build), "command": " ".join(["g++", *words])} for words in commands]
+        listed = [{"directory": str(self.build), "command": " ".join(["g++", *words]), "file": words[-1]} for words in commands]
         write(self.build / "compile_commands.json", json.dumps(listed))
+        shutil.rmtree(self.build / "npubuild/objects", ignore_errors=True)  # so that every file is compiled
         compilers = {name: shutil.which(name) for name in ("gcc", "g++")}
-        launcher = setup.Launcher(
+        launcher = launcher_module.Launcher(
             compilers, "id", "", self.build, {str(self.root): "."}, {}, jobs, workspace=self.root, **options
         )
         env = {**os.environ, **launcher.install(self.root / "bin")[0], "PATH": f"{self.root}/bin:{os.environ['PATH']}"}
@@ -98,7 +99,7 @@ def test_no_header_without_guards_disk_the_setting_or_files_left_to_use_it(tmp_p
     assert Project(tmp_path / "unguarded", header="").compile()["with_header"] == 0
     assert Project(tmp_path / "off").compile(precompile=False)["with_header"] == 0
     assert Project(tmp_path / "idle").compile(jobs=FILES)["headers"] == 0
-    monkeypatch.setattr(setup, "MAX_HEADER_BYTES", 1 << 20)
+    monkeypatch.setattr(launcher_module, "MAX_HEADER_BYTES", 1 << 20)
     assert Project(tmp_path / "full").compile()["with_header"] == 0
 
 

@@ -2,21 +2,38 @@
 
 from harness import write
 
-from npubuild.compile.objects import Unit
-from npubuild.compile.pool import slowest_first
+from npubuild.compile.estimate import Estimate, expected_costs
 from npubuild.compile.targets import Targets
 from npubuild.report import replay
 
 
 def test_known_times_decide_the_order_and_else_the_sizes(tmp_path):
     sizes = {"small": 1, "large": 100, "slow": 2}
-    batches = [[Unit(write(tmp_path / name, "x" * size), *[""] * 6)] for name, size in sizes.items()]
+    sources = [write(tmp_path / name, "x" * size) for name, size in sizes.items()]
 
     def order(seconds):
-        return [batch[0].source.name for batch in slowest_first(batches, seconds)]
+        costs = expected_costs(sources, seconds)
+        return [source.name for source in sorted(costs, key=costs.get, reverse=True)]
 
     assert order({}) == ["large", "slow", "small"]
     assert order({tmp_path / "slow": 9, tmp_path / "large": 1}) == ["slow", "small", "large"]
+
+
+def test_no_time_is_shown_while_only_the_slowest_files_are_done():
+    estimate = Estimate(jobs=2)
+    for _ in range(5):
+        estimate.add(cost=10, seconds=300)
+    assert estimate.seconds_left([1] * 995, []) is None
+    for _ in range(195):
+        estimate.add(cost=2, seconds=12)
+    assert estimate.seconds_left([1] * 800, []) == 800 * 6 / 2
+
+
+def test_a_library_that_is_linked_by_its_path_is_made_first(tmp_path):
+    write(tmp_path / "CMakeFiles/Makefile2", "all: CMakeFiles/a.dir/all\nall: CMakeFiles/b.dir/all\n")
+    write(tmp_path / "CMakeFiles/a.dir/build.make", f"liba.so: {tmp_path}/libb.so\nCMakeFiles/a.dir/build: liba.so\n")
+    write(tmp_path / "CMakeFiles/b.dir/build.make", "libb.so: b.o\nCMakeFiles/b.dir/build: libb.so\n")
+    assert Targets(tmp_path).in_order == ["CMakeFiles/b.dir", "CMakeFiles/a.dir"]
 
 
 def test_a_target_that_all_does_not_need_is_left_out(tmp_path):

@@ -23,6 +23,8 @@ MUL = "print(torch.npu.call('mul', torch.tensor([3.0]), torch.tensor([2.0])).tol
 VERSIONS = {
     "v2.1.0-5.0.rc3": "2.1.0rc1",
     "v2.3.1-6.0.0": "2.3.1.post5",
+    "v2.7.1-7.3.0": "2.7.1.post3",
+    "v2.7.1-26.1.0": "2.7.1.post10",
     "v2.10.0-26.1.0": "2.10.0.post6",
     "v2.12.0-26.1.0": "2.12.0.post2",
     "master": "2.13.0",

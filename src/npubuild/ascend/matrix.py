@@ -123,10 +123,19 @@ class Matrix:
             # A feature branch often has its release's name in its own.
             if name == release.branch or (release.series and release.branch in name):
                 return release
+        if name.startswith("v") and name[1:] in self.data["torch"]:
+            return self._development_branch(name)
         named = _TORCH_IN_REF.search(name)
         torch = named[1] if named else ""
         nearest = self._nearest_to(torch) if torch else self.find(default, default)
         return Release(ref, torch, pythons=nearest.pythons, gcc=nearest.gcc, known=False)
+
+    def _development_branch(self, branch: str) -> Release:
+        """It has the name of its torch, and leads to the next release for that."""
+        last = self._nearest_to(branch[1:])
+        if accepted := self.data.get("development", {}).get(branch):
+            last = self._release(last.branch, last.cann, "", accepted)
+        return last._replace(branch=branch, series="", published="")
 
     def _nearest_to(self, torch: str) -> Release:
         """The last release for that torch, or else for the newest torch before it."""

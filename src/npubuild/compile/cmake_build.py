@@ -1,111 +1,165 @@
 """Does what `make` does in a CMake build folder, in a better order.
 
-All objects of all targets compile at once, with the commands that CMake wrote. Targets that need none of them run
-beside that. Then make links.
+All objects of all targets compile at once, with the commands that make says it would run. Targets that need none of
+them run beside that. Then make links each target.
 """
 
 import os
+import shlex
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from npubuild.compile import objects, unity
-from npubuild.compile.pool import Pool, slowest_first
-from npubuild.compile.setup import Launcher
-from npubuild.compile.targets import Targets, name_of
+from npubuild import step
+from npubuild.compile import unity
+from npubuild.compile.launcher import Launcher
+from npubuild.compile.pool import Pool
+from npubuild.compile.targets import Targets, Unit, name_of
 from npubuild.errors import Problem
+from npubuild.stages.reuse import Stage, Stages, print_line
+from npubuild.stages.states import READ
+from npubuild.stages.watch import Call
 
-_NOT_MADE_YET = b"No such file or directory"
+
+class CommandFailed(Problem):
+    def __init__(self, what: str, output: bytes) -> None:
+        super().__init__(what)
+        self.output = output
 
 
 class CMakeBuild:
-    def __init__(self, launcher: Launcher, jobs: int, debugged: Collection[Path] = ()) -> None:
-        """The launcher must be installed. The `debugged` sources are compiled with -O0 -g."""
-        self._launcher, self._build, self._jobs = launcher, launcher.build, jobs
-        self._targets = Targets(self._build)
-        self._units, left_to_make = objects.read_units(self._build, self._targets.in_order, launcher.macros, debugged)
-        self._compiling_targets = {unit.target for unit in self._units} | left_to_make
-        self.compiles_everything = not left_to_make
-        self._stop = threading.Event()
+    def __init__(
+        self,
+        launcher: Launcher,
+        jobs: int,
+        debugged: Collection[Path] = (),
+        make: Call | None = None,
+        stages: Stages | None = None,
+    ) -> None:
+        """The launcher must be installed. The `debugged` sources are compiled with -O0 -g.
+
+        `make` is the program and its environment, as the build has called it. With `stages`, each target is one.
+        """
+        self._launcher, self._build, self._jobs, self._stages = launcher, launcher.build, jobs, stages
+        self._make = make or Call(["make"], str(self._build), dict(os.environ))
+        self._targets, self._debugged = Targets(self._build), debugged
+        # By its key.
+        self._units: dict[str, Unit] = {}
+        for target in self._targets.in_order:
+            for unit in self._targets.units_of(target, self._make, launcher.real_words):
+                if unit.source in debugged:
+                    unit = unit._replace(call=unit.call._replace(words=[*unit.call.words, "-O0", "-g"]))
+                self._units[launcher.compiler.key_of(unit.call)] = unit
         # Each target's name, after those that it needs. Empty if this folder is not one that can be led.
         self.targets = {name_of(target): target for target in self._targets.in_order}
-        self.sources = {unit.source for unit in self._units}
+        self.sources = {unit.source for unit in self._units.values()}
 
-    def targets_to_link(self) -> set[str]:
-        """Those that a missing object goes into."""
-        compiling = {unit.target for unit in objects.missing(self._units)}
-        return {name_of(linker) for target in compiling for linker in self._targets.linkers_of(target)}
+    def build_all(self, seconds: Mapping[Path, float], in_batches: bool) -> None:
+        alone = self._edited_sources() if in_batches else None
+        beside = {name: partial(self.make, name) for name in self.targets if self.is_independent(name)}
+        step.begin_stage("compile")
+        self.compile(seconds, alone, beside, is_ahead=True)
+        step.parallel_parts(
+            {os.path.relpath(path, self._build.parent): took for path, took in self._launcher.times().items()}
+        )
+        step.begin_stage("link")
+        for name, target in self.targets.items():
+            if name not in beside:
+                if generated := self._targets.generated_for(target):
+                    self._run(f"{name}-sources", target, generated)
+                # Another target may have written a header meanwhile.
+                self._compile([key for key, unit in self._units.items() if unit.target == target], seconds, alone)
+                self.make(name)
 
     def is_independent(self, name: str) -> bool:
         """Whether a target has no object of its own, and needs no target that has."""
-        involved = {self.targets[name], *self._targets.needed_by(self.targets[name])}
-        return involved.isdisjoint(self._compiling_targets)
-
-    def has_objects_newer_than(self, name: str, product: Path) -> bool:
-        made = [unit.made for unit in self._units if self.targets[name] in self._targets.linkers_of(unit.target)]
-        return not product.exists() or any(each.stat().st_mtime_ns >= product.stat().st_mtime_ns for each in made)
+        involved = [self.targets[name], *self._targets.needed_by(self.targets[name])]
+        return not any(map(self._targets.objects_of, involved))
 
     def compile(
         self,
         seconds: Mapping[Path, float],
         in_batches_but_for: Collection[Path] | None = None,
         beside: Mapping[str, Callable[[], None]] | None = None,
+        is_ahead: bool = False,
     ) -> None:
         """Compiles the missing objects. `beside` has independent targets, each with the function that makes it.
 
-        One of those may write a header, so with them, a missing header is no failure: call this again afterwards.
+        One of those may write a header. So with them, a file that does not compile is no failure yet: call this again.
         """
-        units = objects.missing(self._units)
-        batches = [[unit] for unit in units]
-        if in_batches_but_for is not None and units:
-            batches = unity.batches(units, in_batches_but_for, self._jobs)
-        others = dict(beside or {})
+        others = beside or {}
         ended = {name: threading.Event() for name in others}
-        with ThreadPoolExecutor(len(others) + 1) as threads:
-            runs = [threads.submit(self._run_beside, name, others[name], ended) for name in others]
-            failure = Pool(self._build, self._jobs, self._stop).compile(slowest_first(batches, seconds))
-            has_failed = failure is not None and not self._stop.is_set() and not (others and _NOT_MADE_YET in failure)
-            if has_failed:
-                sys.stdout.buffer.write(failure or b"")
-                sys.stdout.flush()
-                self._stop_everything()
-        self._launcher.resume()
-        if has_failed:
-            raise Problem("a file did not compile")
+        try:
+            with ThreadPoolExecutor(len(others) + 1) as threads:
+                runs = [threads.submit(self._run_beside, name, others[name], ended) for name in others]
+                self._compile(list(self._units), seconds, in_batches_but_for, may_fail=is_ahead or bool(others))
+        finally:
+            self._launcher.resume()
         for run in runs:
             run.result()
 
     def make(self, name: str) -> None:
         """Links one target or runs its commands, without those that it needs and without CMake's scan for includes."""
         target = self.targets[name]
-        command = ["make", f"-j{self._jobs}", "-f", f"{target}/build.make", f"{target}/build"]
-        print(f"$ {' '.join(command)}\n", end="", flush=True)
         # These are up to date, whatever the times of their sources say.
-        done = [
-            f"--new-file={os.path.relpath(unit.made, self._build)}" for unit in self._units if unit.target == target
-        ]
-        if status := subprocess.call([*command, *done], cwd=self._build):
-            raise Problem(f"make exited with status {status} for the target {name}")
+        done = [os.path.relpath(unit.made, self._build) for unit in self._units.values() if unit.target == target]
+        self._run(name, target, [f"{target}/build"], [f"--new-file={made}" for made in done])
+
+    def _run(self, name: str, target: str, goals: Sequence[str], more: Sequence[str] = ()) -> None:
+        words = [*self._make.words, f"-j{self._jobs}", "-f", f"{target}/build.make", *goals]
+        call = self._make._replace(words=[*words, *more])
+        print(f"$ {shlex.join(words)}\n", end="", flush=True)
+        if self._stages:
+            status, output = self._stages.run(Stage(name, call))
+        else:
+            status, output = subprocess.call(call.words, cwd=call.folder, env=call.env), b""
+        if status:
+            raise CommandFailed(f"make exited with status {status} for the target {name}", output)
+
+    def _missing(self, keys: Sequence[str]) -> list[Unit]:
+        """Those that must be compiled. The objects of the others are in place when this returns."""
+        objects, stamps_of = self._launcher.objects, self._launcher.compiler.stamps_of
+        stale = objects.stale_rows(self._make.env, keys)
+        units = ((key, self._units[key]) for key in keys)
+        return [unit for key, unit in units if not objects.restore(key, stamps_of(unit.call), stale, self._units)]
+
+    def _edited_sources(self) -> set[Path]:
+        """A file that is being edited stays out of the batches, so that its next edit costs only itself."""
+        states, seen = self._launcher.watcher.states, self._launcher.objects.seen_by(self._units)
+        names = {source: READ + states.portable(str(source)) for source in self.sources}
+        return {source for source, name in names.items() if name in seen and not states.holds(name, seen[name])}
+
+    def _compile(
+        self, keys: Sequence[str], seconds: Mapping[Path, float], alone: Collection[Path] | None, may_fail: bool = False
+    ) -> None:
+        # A source that is not there yet is one that make writes.
+        units = [unit for unit in self._missing(keys) if unit.source.exists() or not may_fail]
+        known = filter(None, (self._launcher.compiler.known_failure(unit.call) for unit in units))
+        failure = next((each.output for each in known), None)
+        if units and failure is None:
+            batches = [[unit] for unit in units]
+            if alone is not None:
+                batches = unity.batches(units, {*alone, *self._debugged}, self._jobs)
+            failure = Pool(self._launcher, self._jobs, batches, seconds).compile()
+            self._launcher.objects.save()
+        if failure is not None and not may_fail:
+            print_line(failure)
+            raise CommandFailed("a file did not compile", failure)
 
     def _run_beside(self, name: str, make: Callable[[], None], ended: Mapping[str, threading.Event]) -> None:
+        stopping = self._launcher.compiler.stopping
         try:
-            for needed in self._needed(name, ended):
-                ended[needed].wait()
-            if not self._stop.is_set():
+            for needed in map(name_of, self._targets.needed_by(self.targets[name])):
+                if needed in ended:
+                    ended[needed].wait()
+            if not stopping.is_set():
                 make()
         except BaseException:
-            if not self._stop.is_set():  # else it has only been stopped
-                self._stop_everything()
+            if not stopping.is_set():  # else it has only been stopped
+                self._launcher.stop()
                 raise
         finally:
             ended[name].set()
-
-    def _needed(self, name: str, among: Collection[str]) -> Sequence[str]:
-        return [needed for needed in map(name_of, self._targets.needed_by(self.targets[name])) if needed in among]
-
-    def _stop_everything(self) -> None:
-        self._stop.set()
-        self._launcher.stop()

@@ -1,19 +1,27 @@
-"""Reads a compiler's command line. Like all that the launcher imports, it must load fast."""
+"""Reads a compiler's command line."""
 
 import os
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from functools import cache
 
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".c")
 # After the object's name, as in CMake 3.20 and later.
 DEPENDENCY_SUFFIX = ".d"
+# With this as the date of the build, GCC refuses to expand __DATE__ and __TIME__, and names the variable.
+DATE_VARIABLE, NO_DATE = "SOURCE_DATE_EPOCH", "none"
 _ABOUT_OUTPUT = ("-o", "-MF", "-MT", "-MQ")
+_PLAIN_WORD = re.compile(r"[\w./+=,:@%-]+")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\$`]|\\.)*\"""")
 
 
 class Command:
-    def __init__(self, words: list[str]) -> None:
-        """`words` follow the compiler's name."""
-        self.words = words
+    def __init__(self, words: Sequence[str]) -> None:
+        """`words` begin with the compiler."""
+        self.words = list(words)
         self.options: dict[str, str] = {}
-        # All that decides how a source is compiled, and nothing of which or where to.
+        # The compiler with all that decides how a source is compiled, and nothing of which or where to.
         self.flags: list[str] = []
         sources = []
         remaining = iter(words)
@@ -32,17 +40,27 @@ class Command:
             return ""
         return self.options.get("-MF") or os.path.splitext(self.options["-o"])[0] + ".d"
 
-    def without_unused(self, macros: dict[str, list[str]]) -> "Command":
-        """Drops the -D of each macro unless this source is among its users."""
-        source = os.path.abspath(self.source)
-        unused = tuple(f"-D{name}=" for name, users in macros.items() if source not in users)
-        return Command([word for word in self.words if not word.startswith(unused)])
+
+def with_traps(words: Sequence[str], is_chosen: Callable[[str], bool]) -> list[str]:
+    """Each chosen -D stays defined, but as __DATE__. Under NO_DATE, a compile that succeeds has not used its value."""
+    return [f"{word.partition('=')[0]}=__DATE__" if word[:2] == "-D" and is_chosen(word) else word for word in words]
 
 
-def read_dependencies(path: str) -> list[str]:
-    """The files that a dependency file lists."""
-    with open(path, "rb") as file:
-        text = os.fsdecode(file.read()).partition(": ")[2]
-    for escaped, plain in (("\\\n", " "), ("\\ ", "\0"), ("\\#", "#"), ("$$", "$")):
-        text = text.replace(escaped, plain)
-    return [word.replace("\0", " ") for word in text.split()]
+def plain_words(line: str) -> list[str]:
+    """The words of a line for the shell. Empty if the shell would do more than split it."""
+    found = []
+    pending = ""
+    for piece in line.split(" "):
+        pending += piece
+        if (word := _unquoted(pending)) is not None:
+            found += word
+            pending = ""
+        else:  # the space may be inside quotes
+            pending += " "
+    return [] if pending else found
+
+
+@cache
+def _unquoted(text: str) -> list[str] | None:
+    bare = _QUOTED.sub("", text)
+    return shlex.split(text) if not bare or _PLAIN_WORD.fullmatch(bare) else None

@@ -1,4 +1,4 @@
-"""A compile_commands.json for editors, in which a build tree's files are the checkout's."""
+"""Reads CMake's compile_commands.json, and writes one for editors, in which the files are the checkout's."""
 
 import json
 import os
@@ -6,9 +6,44 @@ import shlex
 from collections.abc import Container, Iterator
 from functools import cache
 from pathlib import Path
+from typing import TypedDict
 
-from npubuild.compile.stale import read_database, words_of
+from npubuild.errors import Problem
 from npubuild.files import write_atomically
+from npubuild.shapes import fits
+
+
+class Entry(TypedDict):
+    directory: str
+    command: str
+    file: str
+
+
+def read_database(build: Path) -> list[Entry]:
+    """The build's compile_commands.json."""
+    database = build / "compile_commands.json"
+    try:
+        entries: list[Entry] = json.loads(database.read_bytes())
+    except (FileNotFoundError, ValueError, RecursionError):  # CMake has not written it yet, or was killed at it
+        return []
+    return entries if fits(entries, list[Entry]) else []
+
+
+def words_of(command: str) -> list[str]:
+    """Of an entry's command, or a part of it."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = []
+    if not words:
+        raise Problem(
+            "it has a command that cannot be read", where="compile_commands.json", fix="Delete its build folder."
+        )
+    return words
+
+
+def object_of(entry: Entry) -> Path:
+    return Path(entry["directory"], words_of(entry["command"].rpartition(" -o ")[2])[0])
 
 
 def write_editor_database(

@@ -2,19 +2,28 @@
 
 import os
 import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
 
 from npubuild.compile.command import Command
+from npubuild.compile.database import object_of, read_database
 
 MIN_GROUP = 10
 _SKIPPED = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n\\]*\n|/\*.*?\*/)*", re.DOTALL)
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)')
 # Another forced include would come first; debug data records that a header was precompiled.
 _UNSUITED = re.compile(r"-(include|imacros|x|I-|g(?!0|no-)|flto|fprofile|-coverage)|@")
-# A folder with flags, and the first includes of a file that is compiled so.
-_Opening = tuple[tuple[str, str], tuple[str, ...]]
-# The number of each source's group; and for each group, which folder and flags it has, its includes, and how many of
-# its members have no object yet.
-Groups = tuple[dict[str, int], list[tuple[int, tuple[str, ...], int]]]
+
+
+@dataclass(eq=False)
+class Group:
+    # The folder and the flags of its members.
+    setting: tuple[str, str]
+    includes: tuple[str, ...]
+    # How many members had no object when the first one was compiled, and how many have asked for the header since.
+    unbuilt: int = 0
+    asked: int = 0
 
 
 def opening_includes(source: str) -> list[str]:
@@ -36,52 +45,20 @@ def is_suited(command: Command) -> bool:
     return is_cxx and not any(map(_UNSUITED.match, command.flags))
 
 
-def find_groups(compile_commands: str, macros: dict[str, list[str]]) -> Groups:
-    """Gives each file the longest run of opening includes that enough files with its flags share."""
-    from collections import Counter
-
-    openings: dict[str, list[_Opening]] = {}
-    unbuilt = set()
-    for folder, command in _suited_commands(compile_commands, macros):
-        openings[command.source] = _openings_of(folder, command)
-        if not os.path.exists(os.path.join(folder, command.options["-o"])):
-            unbuilt.add(command.source)
-    sharing = Counter[_Opening]()
-    for own in openings.values():
-        sharing.update(own)
-    chosen = {}
-    for source, own in openings.items():
-        if longest := next((opening for opening in own if sharing[opening] >= MIN_GROUP), None):
-            chosen[source] = longest
-    waiting = Counter(opening for source, opening in chosen.items() if source in unbuilt)
-    most_waiting_first = sorted(set(chosen.values()), key=lambda opening: -waiting[opening])
-    numbers = {opening: number for number, opening in enumerate(most_waiting_first)}
-    members = {source: numbers[opening] for source, opening in chosen.items()}
-    return members, [(hash(opening[0]), opening[1], waiting[opening]) for opening in most_waiting_first]
-
-
-def _suited_commands(compile_commands: str, macros: dict[str, list[str]]) -> list[tuple[str, Command]]:
-    """Each with the folder in which it runs."""
-    import json
-    import shlex
-
-    with open(compile_commands, "rb") as file:
-        entries = json.load(file)
-    words: dict[str, list[str]] = {}
-    found = []
+def find_groups(build: Path) -> dict[str, Group]:
+    """Gives each source the longest run of opening includes that enough sources with its flags share."""
+    entries = [entry for entry in read_database(build) if os.path.exists(entry["file"])]
+    openings = {}
     for entry in entries:
-        # shlex is slow, and all but the end of most commands is the same.
-        head, _, tail = entry["command"].rpartition(" -o ")
-        if head not in words:
-            words[head] = shlex.split(head)[1:]
-        command = Command([*words[head], "-o", *shlex.split(tail)]).without_unused(macros)
-        # Older branches have make put each file's name into a -D, and then no two files share their flags.
-        if is_suited(command) and "$(" not in head and os.path.exists(command.source):
-            found.append((entry["directory"], command))
-    return found
-
-
-def _openings_of(folder: str, command: Command) -> list[_Opening]:
-    """Longest first."""
-    setting, includes = (folder, " ".join(command.flags)), opening_includes(command.source)
-    return [(setting, tuple(includes[:length])) for length in range(len(includes), 0, -1)]
+        setting = (entry["directory"], entry["command"].rpartition(" -o ")[0])
+        includes = opening_includes(entry["file"])
+        openings[entry["file"]] = [(setting, tuple(includes[:length])) for length in range(len(includes), 0, -1)]
+    sharing = Counter(opening for own in openings.values() for opening in own)
+    groups: dict[object, Group] = {}
+    members = {}
+    for entry in entries:
+        longest = next((opening for opening in openings[entry["file"]] if sharing[opening] >= MIN_GROUP), None)
+        if longest:
+            members[entry["file"]] = groups.setdefault(longest, Group(*longest))
+            members[entry["file"]].unbuilt += not object_of(entry).exists()
+    return members

@@ -1,75 +1,190 @@
-"""Stands between a build and its compiler, in two stages: above ccache, and below it on a miss.
+"""Puts wrappers in place of the compilers for one build. They hand each compile to this process."""
 
-ccache hashes paths relative to the workspace, so that it hits from another one. The lower stage still runs the
-command as the build gave it, so an object is the same with and without ccache.
-"""
-
-import marshal
 import os
-import sys
-import time
+import shlex
+import shutil
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from npubuild import step
+from npubuild.compile.ccache import REMOTE_VARIABLES, Ccache
 from npubuild.compile.command import DEPENDENCY_SUFFIX, Command
-from npubuild.compile.slots import take_slot
-from npubuild.compile.tally import note_time, tally
+from npubuild.compile.compiler import Compiler
+from npubuild.compile.pch import Headers
+from npubuild.files import empty_folder, link, remove, write_script
+from npubuild.host.ccache import fault_of_remote
+from npubuild.stages import LOGIC
+from npubuild.stages.objects import Objects
+from npubuild.stages.relay import Answer, Relay, Request
+from npubuild.stages.states import States
+from npubuild.stages.watch import Call, Watched, Watcher
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
-
-    from npubuild.compile.config import Config
-
-BELOW_CCACHE = "below-ccache"
-_HANDOVER = "LAUNCHER_COMMAND"
-# GCC collects garbage from 128 MiB on, and most sources are done below this many KiB. The object stays the same.
-_COLLECT_LATER = "--param=ggc-min-heapsize=655360"
-
-
-def main() -> "NoReturn":
-    with open(sys.argv[1], "rb") as file:
-        config = marshal.loads(file.read())
-    if sys.argv[2] == BELOW_CCACHE:
-        name, *words = os.environ.pop(_HANDOVER).split("\x1f")
-        _compile(config, name, Command(words))
-    name, command = sys.argv[2], Command(sys.argv[3:])
-    compiler = config["compilers"][name]
-    if not command.source or "/CMakeFiles/" in os.getcwd():  # CMake's own probes
-        os.execv(compiler, [compiler, *command.words])
-    command = Command([*command.words, *config["flags"]]).without_unused(config["macros"])
-    tally(config, "compiles")
-    if not command.dependency_file:  # it tells which objects are stale, and spares ccache the preprocessor
-        command = Command([*command.words, "-MD", "-MF", command.options["-o"] + DEPENDENCY_SUFFIX])
-    if not config["ccache"]:
-        _compile(config, name, command)
-    os.environ[_HANDOVER] = "\x1f".join([name, *command.words])
-    os.execv(config["ccache"], [config["ccache"], compiler, *command.words])
+MAX_HEADER_BYTES = 12 << 30
+_ALIASES = {"cc": "gcc", "c++": "g++"}
 
 
-def _compile(config: "Config", name: str, command: Command) -> "NoReturn":
-    if not take_slot(config):
-        sys.exit(1)
-    tally(config, "misses")
-    compiler = config["compilers"][name]
-    # Debug data differs when it is made elsewhere, and records the compiler's options.
-    records_options = any(flag.startswith(("-g", "-frecord", "-flto")) for flag in command.flags)
-    if config["distcc"] and not records_options:
-        _run(config, command, [config["distcc"], config["remote_names"][name], *command.words])
-    if config["header_budget"] and name == "g++":
-        from npubuild.compile.pch import compile_with_header
-
-        try:
-            status = compile_with_header(config, compiler, command)
-        except (OSError, ValueError, EOFError):
-            status = None
-        if status is not None:
-            sys.exit(status)
-    if records_options:
-        _run(config, command, [compiler, *command.words])
-    _run(config, command, [compiler, _COLLECT_LATER, *command.words])
+def remote_name(identity: str, compiler: str) -> str:
+    """What a distcc worker is asked to run. A worker with another compiler has no such command, and refuses."""
+    return f"npubuild-{identity[:16]}-{compiler}"
 
 
-def _run(config: "Config", command: Command, words: list[str]) -> "NoReturn":
-    started = time.monotonic()
-    status = os.waitstatus_to_exitcode(os.waitpid(os.posix_spawn(words[0], words, os.environ), 0)[1])
-    note_time(config, os.path.abspath(command.source), started)
-    sys.exit(status if status >= 0 else 128 - status)
+@dataclass
+class Launcher:
+    # "gcc" and "g++", and a hash that differs when they do.
+    compilers: Mapping[str, str]
+    identity: str
+    # Anything else that must not share cached objects with a build for which it differs.
+    salt: str
+    # The CMake build folder.
+    build: Path
+    # Paths that must not reach an object, and what stands for each.
+    prefix_maps: Mapping[str, str]
+    # Macros that change often. Only their names count: the compiler shows which sources use them.
+    macros: Mapping[str, list[str]]
+    jobs: int
+    precompile: bool = True
+    # ccache's folder, and the one under which paths count as relative.
+    object_cache: Path | None = None
+    workspace: Path = Path("/")
+    distcc_hosts: Sequence[str] = ()
+    # Added to every compile.
+    flags: Sequence[str] = ()
+    # A macro with this text in its value changes often too.
+    commit: str = ""
+    # Folders on PATH that mirror others.
+    mirrors: Mapping[Path, Path] = field(default_factory=dict)
+    states: States | None = None
+
+    def install(self, tools: Path) -> tuple[dict[str, str], int]:
+        """Writes gcc, g++, cc and c++ into `tools`. Returns the variables to build with, and the job count."""
+        own = self.build / "npubuild"
+        own.mkdir(parents=True, exist_ok=True)
+        states = self.states or States(self.workspace, self.build.parent, own / "states.json")
+        self.watcher = Watcher(own / "watcher", states, [own, tools], self.mirrors)
+        if not self.watcher.build(self.compilers["gcc"]):
+            step.warn("the watcher could not be compiled, so nothing of this build is reused")
+        self.relay = Relay(tools, self.watcher)
+        self.objects = Objects(own / "objects", states)
+        self._write_wrappers(tools)
+        env, hosts = self._set_up_distcc(tools)
+        slots = self.jobs + sum(int(host.partition("/")[2] or 4) for host in hosts)  # 4 is distcc's own default
+        salt, distcc = f"{LOGIC}-{self.identity}-{self.salt}", shutil.which("distcc") or ""
+        self.compiler = Compiler(
+            watcher=self.watcher,
+            salt=salt,
+            is_stamp=self._is_stamp,
+            flags=self.flags,
+            slots=threading.Semaphore(slots),
+            ccache=self._ccache(states, tools),
+            headers=self._headers(own / "headers", salt),
+            remote={path: [distcc, remote_name(self.identity, name)] for name, path in self.compilers.items() if hosts},
+        )
+        return {
+            **env,
+            "CC": str(tools / "gcc"),
+            "CXX": str(tools / "g++"),
+            "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+        }, slots
+
+    def answer(self, request: Request) -> Answer:
+        """To a wrapper. All but the compile of one source, and CMake's own probes, it runs itself."""
+        if not Command(request.call.words).source or "/CMakeFiles/" in request.call.folder:
+            return None
+        done = self.compile(request.call)
+        command = Command(request.call.words)
+        if request.log and not command.dependency_file:  # the watched command does not expect one
+            remove(Path(request.call.folder, command.options["-o"] + DEPENDENCY_SUFFIX))
+        self.watcher.add_to_log(request.log, done.trace)
+        return done.status, done.output
+
+    def compile(self, call: Call) -> Watched:
+        key, stamps = self.compiler.key_of(call), self.compiler.stamps_of(call)
+        if self.objects.restore(key, stamps, self.objects.stale_rows(call.env, [key])):
+            made = Path(call.folder, Command(call.words).options["-o"])
+            if made.exists():
+                os.utime(made)  # make has asked for a newer one
+                return Watched(0, b"", self.objects.trace_of(key))
+        done, is_stamped = self.compiler.find(call) or self.compiler.run(call)
+        if not done.status:
+            self.objects.put(key, done.trace, stamps if is_stamped else "")
+        return done
+
+    def figures(self) -> dict[str, float]:
+        """Call it when the build ends, since it also saves what is known of the objects."""
+        self.objects.save()
+        found: dict[str, float] = {
+            name: self.compiler.counts[name] for name in ("compiles", "cache_hits", "with_header")
+        }
+        return found | {"headers": sum(path.suffix == ".gch" for path in self.times())}
+
+    def times(self) -> dict[Path, float]:
+        """The seconds of each source and each precompiled header that was compiled, not found in the cache."""
+        return self.compiler.seconds | (self.compiler.headers.seconds if self.compiler.headers else {})
+
+    def stop(self) -> None:
+        """Until `resume`, each compile that has not begun fails."""
+        self.compiler.stopping.set()
+
+    def resume(self) -> None:
+        self.compiler.stopping.clear()
+
+    def _is_stamp(self, definition: str) -> bool:
+        name, _, value = definition[2:].partition("=")
+        return name in self.macros or bool(self.commit and self.commit in value)
+
+    def _write_wrappers(self, tools: Path) -> None:
+        # GCC takes the last map that fits, so the longest path comes last.
+        ordered = sorted(self.prefix_maps.items(), key=lambda pair: len(pair[0]))
+        maps = [f"-ffile-prefix-map={path}={name}" for path, name in ordered]
+        # What each wrapper stands for.
+        self.real_words = {str(tools / name): [compiler, *maps] for name, compiler in self.compilers.items()}
+        for name in self.compilers:
+            self.relay.wrap(name, self.real_words[str(tools / name)], "*' -o '*")
+            self.relay.handlers[name] = self.answer
+        for alias, name in _ALIASES.items():
+            link(tools / alias, name)
+            self.real_words[str(tools / alias)] = self.real_words[str(tools / name)]
+
+    def _headers(self, folder: Path, salt: str) -> Headers | None:
+        folder.mkdir(exist_ok=True)
+        budget = min(MAX_HEADER_BYTES, shutil.disk_usage(folder).free // 3)
+        return Headers(folder, self.build, self.watcher, salt, budget, self.jobs) if self.precompile else None
+
+    def _ccache(self, states: States, tools: Path) -> Ccache | None:
+        program = shutil.which("ccache")
+        if self.object_cache and not program:
+            step.note("ccache is not installed, so objects are not cached")
+        if not self.object_cache or not program:
+            return None
+        remote = os.environ.get(REMOTE_VARIABLES[0], "")
+        if remote and (fault := fault_of_remote(program, remote)):
+            step.warn(fault)
+            remote = ""
+        return Ccache(program, self.object_cache, states, tools, remote)
+
+    def _set_up_distcc(self, tools: Path) -> tuple[dict[str, str], list[str]]:
+        """Its variables, and the workers that compile a trial file with this very compiler."""
+        if not self.distcc_hosts:
+            return {}, []
+        if not shutil.which("distcc"):
+            step.warn("distcc is not installed, so everything is compiled here")
+            return {}, []
+        for name, compiler in self.compilers.items():
+            write_script(tools / remote_name(self.identity, name), f'exec {shlex.quote(compiler)} "$@"')
+        folder = empty_folder(self.build / "npubuild/distcc")
+        (folder / "trial.cpp").write_text("int trial;\n")
+        env = {"DISTCC_DIR": str(folder), "DISTCC_BACKOFF_PERIOD": "60", "DISTCC_IO_TIMEOUT": "600"}
+        trial = ["timeout", "20", "distcc", remote_name(self.identity, "g++"), "-c", "trial.cpp", "-o", "trial.o"]
+        only_there = {"PATH": f"{tools}:{os.environ['PATH']}", "DISTCC_FALLBACK": "0", "DISTCC_SKIP_LOCAL_RETRY": "1"}
+        usable = []
+        for host in self.distcc_hosts:
+            its_env = {**os.environ, **env, **only_there, "DISTCC_HOSTS": host}
+            if subprocess.run(trial, cwd=folder, env=its_env, capture_output=True).returncode:
+                step.warn(f"the worker {host} is not used: it does not answer, or has another compiler")
+            else:
+                usable.append(host)
+        local = f"--localslots={self.jobs} --localslots_cpp={self.jobs}"
+        return env | {"DISTCC_HOSTS": f"{local} {' '.join(usable)} localhost/{self.jobs}"}, usable

@@ -1,87 +1,112 @@
 """Compiles objects side by side, the slowest first."""
 
 import os
-import shlex
 import shutil
-import subprocess
-import sys
-import threading
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from npubuild import step
 from npubuild.compile import unity
-from npubuild.compile.command import DEPENDENCY_SUFFIX
-from npubuild.compile.objects import Unit, write_receipts
+from npubuild.compile.command import Command
+from npubuild.compile.estimate import Estimate, expected_costs
+from npubuild.compile.launcher import Launcher
+from npubuild.compile.targets import Unit
+from npubuild.stages.reuse import print_line
+from npubuild.stages.states import READ
+from npubuild.stages.trace import Trace
+from npubuild.stages.watch import Call, Watched, run_plainly
 
 # Sources that are compiled as one file. Most have one member.
 Batch = Sequence[Unit]
 
 
-def slowest_first(batches: Sequence[Batch], seconds: Mapping[Path, float]) -> list[Batch]:
-    """By the times of an earlier build. Where those do not tell, the larger source comes first."""
-    usual = sum(seconds.values()) / len(seconds) if seconds else 0
-
-    def cost(batch: Batch) -> tuple[float, int]:
-        expected = sum(seconds.get(unit.source, usual) for unit in batch)
-        return expected, sum(unit.source.stat().st_size for unit in batch)
-
-    return sorted(batches, key=cost, reverse=True)
-
-
 class Pool:
-    def __init__(self, build: Path, jobs: int, stop: threading.Event) -> None:
-        self._build, self._jobs, self._stop = build, jobs, stop
+    def __init__(self, launcher: Launcher, jobs: int, batches: Sequence[Batch], seconds: Mapping[Path, float]) -> None:
+        """`seconds` are the times of an earlier build."""
+        self._launcher, self._compiler, self._jobs = launcher, launcher.compiler, jobs
+        self._costs = expected_costs((unit.source for batch in batches for unit in batch), seconds)
+        self.waiting = sorted(batches, key=self._cost_of, reverse=True)
+        self._done, self._total = 0, len(self._costs)
 
-    def compile(self, batches: Sequence[Batch]) -> bytes | None:
-        """Returns the output of the first compile that fails. After that, or when `stop` is set, no more start."""
-        waiting, done, total = list(batches), 0, sum(map(len, batches))
-        running: dict[Future[tuple[int, bytes]], Batch] = {}
-        failure = None
-        step.progress(done, total)
+    def compile(self) -> bytes | None:
+        """Returns the output of the first compile that fails. After that, or when the build stops, no more start."""
         with ThreadPoolExecutor(self._jobs) as threads:
-            while True:
-                while waiting and len(running) < self._jobs and failure is None and not self._stop.is_set():
-                    batch = waiting.pop(0)
-                    running[threads.submit(self._compile, batch)] = batch
-                if not running:
-                    return failure
-                for ended in wait(running, return_when=FIRST_COMPLETED).done:
-                    batch, (status, output) = running.pop(ended), ended.result()
-                    if not status:
-                        done += len(batch)
-                        self._report(batch, output, done, total)
-                    elif len(batch) > 1:
-                        print(f"{batch[0].source.name} and {len(batch) - 1} more do not compile as one file")
-                        waiting[:0] = unity.after_failure(batch, output)
-                    elif failure is None:
-                        failure = output
+            # All that the cache has comes first, so that the rest can be planned.
+            batches, self.waiting = self.waiting, []
+            for batch, found in zip(batches, threads.map(self._find, batches), strict=True):
+                if found:
+                    self._report(batch, found.output, None)
+                else:
+                    self.waiting.append(batch)
+            return self._compile_the_rest(threads)
 
-    def _report(self, batch: Batch, output: bytes, done: int, total: int) -> None:
-        lines = "".join(f"Building object {os.path.relpath(unit.made, self._build)}\n" for unit in batch)
-        sys.stdout.buffer.write(os.fsencode(lines) + output)
-        sys.stdout.flush()
-        step.progress(done, total)
+    def _compile_the_rest(self, threads: ThreadPoolExecutor) -> bytes | None:
+        running: dict[Future[Watched], tuple[Batch, float]] = {}
+        failure, estimate = None, Estimate(self._jobs)
+        step.progress_with_estimate(self._done, self._total, None)
+        while True:
+            while self.waiting and len(running) < self._jobs and failure is None:
+                batch = self.waiting.pop(0)
+                running[threads.submit(self._compile, batch)] = batch, time.monotonic()
+            if not running:
+                return failure
+            for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                (batch, began), done = running.pop(ended), ended.result()
+                if not done.status:
+                    estimate.add(self._cost_of(batch), time.monotonic() - began)
+                    others = [(self._cost_of(other), since) for other, since in running.values()]
+                    self._report(batch, done.output, estimate.seconds_left([*map(self._cost_of, self.waiting)], others))
+                elif len(batch) > 1 and not self._compiler.stopping.is_set():
+                    print(f"{batch[0].source.name} and {len(batch) - 1} more do not compile as one file")
+                    self.waiting[:0] = unity.after_failure(batch, done.output)
+                elif failure is None:
+                    failure = done.output
 
-    def _compile(self, batch: Batch) -> tuple[int, bytes]:
+    def _cost_of(self, batch: Batch) -> float:
+        return sum(self._costs[unit.source] for unit in batch)
+
+    def _report(self, batch: Batch, output: bytes, seconds_left: float | None) -> None:
+        lines = "".join(f"Building object {os.path.relpath(unit.made, self._launcher.build)}\n" for unit in batch)
+        print_line(os.fsencode(lines) + output)
+        self._done += len(batch)
+        step.progress_with_estimate(self._done, self._total, seconds_left)
+
+    def _find(self, batch: Batch) -> Watched | None:
+        found = self._compiler.find(self._call_for(batch))
+        return self._finish(batch, *found) if found else None
+
+    def _compile(self, batch: Batch) -> Watched:
+        return self._finish(batch, *self._compiler.run(self._call_for(batch)))
+
+    def _call_for(self, batch: Batch) -> Call:
+        call = batch[0].call
+        batch[0].made.parent.mkdir(parents=True, exist_ok=True)
+        if len(batch) == 1:
+            return call
+        own, joined = (
+            Command(call.words).source,
+            str(unity.write_source(batch, self._launcher.build / "npubuild/unity")),
+        )
+        return call._replace(words=[joined if word == own else word for word in call.words])
+
+    def _finish(self, batch: Batch, done: Watched, is_stamped: bool) -> Watched:
+        if done.status:
+            return done
         first, *others = batch
-        source = unity.write_source(batch, self._build / "npubuild/unity") if others else first.source
-        status, output = _run(first, f"-c {shlex.quote(str(source))}", first.made)
-        if not status and others:  # the first object holds the code of all, and the link still names the others
-            status, output = _run(first, f"-c -x c++ {os.devnull}", others[0].made)
-        if status:
-            return status, output
-        for unit in others:
-            if unit is not others[0]:
-                shutil.copyfile(others[0].made, unit.made)
-            shutil.copyfile(f"{first.made}{DEPENDENCY_SUFFIX}", f"{unit.made}{DEPENDENCY_SUFFIX}")
-        write_receipts(batch)
-        return status, output
-
-
-def _run(unit: Unit, ending: str, made: Path) -> tuple[int, bytes]:
-    made.parent.mkdir(parents=True, exist_ok=True)
-    command = f"{unit.command} -o {shlex.quote(os.path.relpath(made, unit.folder))} {ending}"
-    done = subprocess.run(command, shell=True, cwd=unit.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return done.returncode, done.stdout
+        if others:  # the first object holds the code of all, and the link still names the others
+            empty = others[0].made.with_suffix(".empty")
+            words = [*Command(first.call.words).flags, "-c", "-x", "c++", os.devnull, "-o", str(empty)]
+            run_plainly(first.call._replace(words=words))
+            for unit in others:
+                unit.made.unlink(missing_ok=True)
+                shutil.copyfile(empty, unit.made)
+            empty.unlink()
+        keys, states = [self._compiler.key_of(unit.call) for unit in batch], self._launcher.watcher.states
+        for key, unit in zip(keys, batch, strict=True):
+            made = done.trace.made if unit is first else {READ + states.portable(str(unit.made.resolve())): ""}
+            stamps = self._compiler.stamps_of(unit.call) if is_stamped else ""
+            trace = Trace(done.trace.saw, made, blind=done.trace.blind)
+            self._launcher.objects.put(key, trace, stamps, keys if others else ())
+        return done

@@ -7,8 +7,9 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from npubuild.compile.command import Command
 from npubuild.compile.groups import opening_includes
-from npubuild.compile.objects import Unit
+from npubuild.compile.targets import Unit
 
 MAX_FILES = 16
 # A larger source would make its batch the slowest part of the build.
@@ -22,8 +23,9 @@ def batches(units: Sequence[Unit], alone: Collection[Path], jobs: int) -> list[l
     for unit in units:
         opening = opening_includes(str(unit.source))[:2]
         is_suited = unit.source.suffix == ".cpp" and unit.source.stat().st_size < _MAX_BYTES
-        if opening and is_suited and not unit.is_for_debugging and unit.source not in alone:
-            alike.setdefault((unit.target, unit.digest, unit.source.parent, *opening), []).append(unit)
+        if opening and is_suited and unit.source not in alone:
+            flags = Command(unit.call.words).flags
+            alike.setdefault((unit.target, unit.source.parent, *flags, *opening), []).append(unit)
         else:
             found.append([unit])
     most = min(MAX_FILES, math.ceil(len(units) / jobs))

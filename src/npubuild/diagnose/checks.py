@@ -1,13 +1,16 @@
 """The checks that fit any project. A recipe names those that it needs under `checks`."""
 
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.diagnose.findings import Arguments, Check, Finding, Level
 from npubuild.host import system
+from npubuild.host.ccache import fault_of_remote
 from npubuild.host.machine import Machine
+from npubuild.plan.environment import BASE_PATH
 
 
 class GeneralChecks(NamedTuple):
@@ -15,7 +18,13 @@ class GeneralChecks(NamedTuple):
     workspace_root: Path
 
     def by_name(self) -> dict[str, Check]:
-        return {"required": self.required, "disk": self.disk, "memory": self.memory, "paths": self.plain_paths}
+        return {
+            "required": self.required,
+            "disk": self.disk,
+            "memory": self.memory,
+            "paths": self.plain_paths,
+            "ccache_remote": self.ccache_remote,
+        }
 
     def required(self, arguments: Arguments) -> Iterator[Finding]:
         """Each item is a sentence that a recipe has kept with `when`, because something is missing."""
@@ -37,6 +46,13 @@ class GeneralChecks(NamedTuple):
         if self.machine.gib < least:
             text = f"{self.machine.gib:.1f} GiB usable; the largest file needs {least:g}"
             yield Finding("Memory", "warning", text, "Raise the container's memory limit, or add swap.")
+
+    def ccache_remote(self, arguments: Arguments) -> Iterator[Finding]:
+        program = shutil.which("ccache", path=BASE_PATH)
+        for remote in arguments.texts():
+            if program and (fault := fault_of_remote(program, remote)):
+                fix = "Objects stay on this machine. Install a newer ccache, or reset the setting with ccache_remote="
+                yield Finding("ccache", "warning", fault, fix)
 
     def plain_paths(self, arguments: Arguments) -> Iterator[Finding]:
         """Many build scripts and makefiles leave paths unquoted."""

@@ -207,7 +207,7 @@ class Assessor:
     def _read_sources(self, step: Step) -> Reading | None:
         view = self.view(step)
         if rules := view.tree:
-            return open_tree(rules, self.workspace).read()
+            return open_tree(rules, self.workspace, step.id).read()
         reading = view.kind.read_sources(view)
         if reading and reading.differences_from and self.lock.frozen and self.cloning_step(step.id):
             differences = reading.differences_from(self.locked_commits(step.id))

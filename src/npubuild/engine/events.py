@@ -69,6 +69,8 @@ class Event(Explanation, total=False):
     done: int
     total: int
     unit: str
+    # By the step's own estimate, if it makes one. None while it cannot tell.
+    seconds_left: float | None
     # output, note, warning
     text: str
     # end: the verdict is done, cached, skipped, failed or interrupted

@@ -149,7 +149,7 @@ class Executor:
                 self._workspace, resolved.folder, step.fresh_on, inputs, lambda: self._before_emptying(step)
             )
         (self._workspace.work / step.recipe).mkdir(exist_ok=True)
-        tree = open_tree(resolved.tree, self._workspace) if resolved.tree else None
+        tree = open_tree(resolved.tree, self._workspace, step.id) if resolved.tree else None
         own_folder = resolved.folder if step.dir or step.folder else resolved.cwd
         if not kind.runs_commands:  # its folder may hold a person's checkout
             own_folder = None
@@ -168,11 +168,12 @@ class Executor:
         return outcome
 
     def _sources_after(self, step: Step, tree: StepTree) -> str:
-        if changed := tree.after_step():
+        reading = tree.after_step()
+        if changed := reading.changed():
             text = f"{changed[0]} changed during the build: run again for it"
             self._log.emit(Event(event="warning", step=step.id, text=text))
             return "edited while it ran"
-        return tree.read().digest
+        return reading.digest
 
     def _before_emptying(self, step: Step) -> None:
         folder = self._assessor.view(step).build_folder

@@ -56,6 +56,11 @@ def new_record(inputs: Inputs) -> Record:
     )
 
 
+def output_file(workspace: Workspace, step: str) -> str:
+    """Where a running step puts its messages."""
+    return str(workspace.state / "tmp" / f"{file_stem(step)}.output")
+
+
 def artifact_name(recipe: str) -> str:
     return f"{recipe}:@artifact"
 

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 from npubuild import store
 from npubuild.engine import process_tree
 from npubuild.engine.events import Event, RunLog, log_path
-from npubuild.engine.records import file_stem
+from npubuild.engine.records import output_file
 from npubuild.engine.step_output import Outcome, percent_in, read_messages, read_output
 from npubuild.job import Job
 from npubuild.kinds.base import Kind
@@ -41,7 +41,7 @@ class Supervisor(NamedTuple):
     def job(self, step: Step, kind: Kind, resolved: Resolved) -> Job:
         workspace, settings, facts = self.context.workspace, self.context.settings, self.context.facts
         own = {
-            OUTPUT_VARIABLE: self._output_file(step),
+            OUTPUT_VARIABLE: output_file(workspace, step.id),
             STATE_VARIABLE: str(workspace.state),
             RECIPES_VARIABLE: "\n".join(map(str, reversed(self.context.recipe_folders))),
         }
@@ -65,10 +65,7 @@ class Supervisor(NamedTuple):
         )
 
     def tell_occasion(self, step: Step, occasion: Occasion) -> None:
-        store.save(Path(self._output_file(step) + OCCASION_SUFFIX), occasion)
-
-    def _output_file(self, step: Step) -> str:
-        return str(self.context.workspace.state / "tmp" / f"{file_stem(step.id)}.output")
+        store.save(Path(output_file(self.context.workspace, step.id) + OCCASION_SUFFIX), occasion)
 
     def run(self, job: Job, kind: Kind, rewrite: Callable[[bytes], bytes] = unchanged) -> Outcome:
         """One attempt. Its output goes through `rewrite` on the way to the log."""

@@ -4,21 +4,31 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TypedDict
 
 from npubuild import store
-from npubuild.files import digest_of, sha256_of
+from npubuild.engine.records import output_file
+from npubuild.files import digest_of, remove, sha256_of
 from npubuild.kinds.base import Reading
 from npubuild.recipe.model import TreeRules
 from npubuild.sources.build_tree import BuildTree
 from npubuild.sources.contents import differing
+from npubuild.stages.states import Seen, States, StatesBeforeBuild
+from npubuild.step import SAW_SUFFIX
 from npubuild.workspace import Workspace
+
+
+class _Told(TypedDict):
+    saw: Seen
+    products: list[str]
 
 
 class StepTree:
     """The step builds in a tree that a `snapshot` step keeps."""
 
-    def __init__(self, rules: TreeRules, workspace: Workspace) -> None:
+    def __init__(self, rules: TreeRules, workspace: Workspace, step: str) -> None:
         self._rules, self._workspace = rules, workspace
+        self._saw_file = Path(f"{output_file(workspace, step)}{SAW_SUFFIX}")
         self._root = Path(rules["path"]).resolve()
         # npubuild's own folder, if the tree is one.
         self.scratch: Path | None = self._root
@@ -28,6 +38,17 @@ class StepTree:
         return BuildTree(self._root)
 
     def read(self) -> Reading:
+        told = store.load_as(self._saw_file, _Told)
+        if told is None:
+            return self._read_all_but_unused()
+        states = States(self._workspace.work, self._root, BuildTree.states_memory(self._root), told["products"])
+        before = StatesBeforeBuild(states, self._tree.files)
+        changed = {name: before.of(name) for name in before.differing(told["saw"])}
+        paths = sorted({states.local(name[1:]).removeprefix(states.tree) or "." for name in changed}, key=len)
+        checkout = self._workspace.portable(self._tree.origin["checkout"])
+        return Reading(digest_of([sha256_of(self._saw_file), changed, checkout]), lambda: paths[::-1])
+
+    def _read_all_but_unused(self) -> Reading:
         """The answer is remembered, since a large tree's listing is slow to load and to filter."""
         state_file = BuildTree.state_file_of(self._root)
         memory = state_file.with_name(f"used-{digest_of(self._rules['unused'])[:16]}.json")
@@ -49,11 +70,11 @@ class StepTree:
         return MessageRewriter(self._tree)
 
     def before_step(self) -> None:
-        pass
+        remove(self._saw_file)
 
-    def after_step(self) -> list[str]:
-        """Returns the sources that changed while the step ran."""
-        return []
+    def after_step(self) -> Reading:
+        """Its `changed` are the files that changed while the step ran."""
+        return self.read()
 
     def commits_and_edits(self) -> tuple[dict[str, str], dict[str, str]]:
         return self._tree.origin["commits"], self._tree.origin["edits"]
@@ -82,9 +103,9 @@ class InPlaceTree(StepTree):
     def before_step(self) -> None:
         self._sources.begin_build()
 
-    def after_step(self) -> list[str]:
+    def after_step(self) -> Reading:
         self._sources.end_build()
-        return self.read().changed()
+        return self.read()
 
     def commits_and_edits(self) -> tuple[dict[str, str], dict[str, str]]:
         from npubuild.in_place import made_by_steps
@@ -98,7 +119,7 @@ class InPlaceTree(StepTree):
         return snapshot.commits, {name: sha256 for name, sha256 in edits.items() if not is_made(name)}
 
 
-def open_tree(rules: TreeRules, workspace: Workspace) -> StepTree:
+def open_tree(rules: TreeRules, workspace: Workspace, step: str) -> StepTree:
     if BuildTree.is_at(Path(rules["path"])):
-        return StepTree(rules, workspace)
+        return StepTree(rules, workspace, step)
     return InPlaceTree(rules, workspace)

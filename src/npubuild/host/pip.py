@@ -3,11 +3,14 @@
 import os
 import platform
 import re
+import subprocess
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from npubuild import step
+from npubuild.errors import Problem
 from npubuild.files import link
 from npubuild.job import as_user
 
@@ -19,11 +22,40 @@ platform.machine, platform.python_version = lambda: arch, lambda: version
 platform.python_version_tuple = lambda: tuple(version.split("."))
 runpy.run_module("pip", run_name="__main__")
 """
+# The wheel that ensurepip would install, where Python keeps it or where distributions do; or else an installed pip.
+_FIND_PIP = """\
+import glob, os, sys
+library = os.path.dirname(os.__file__)
+wheels = glob.glob(library + "/ensurepip/_bundled/pip-*.whl")
+wheels += glob.glob(sys.base_prefix + "/share/python*-wheels/pip-*.whl")
+installed = [folder + "/pip" for folder in sys.path + [library + "/site-packages"] if os.path.isdir(folder + "/pip")]
+print("%d.%d" % sys.version_info[:2], *([wheel + "/pip" for wheel in wheels] + installed)[:1])
+"""
 
 
 def pip_command(python: str) -> list[str]:
     """npubuild's own pip, working on another interpreter, which then needs neither pip nor ensurepip."""
-    return [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check", "--no-input"]
+    options = ["--disable-pip-version-check", "--no-input"]
+    if its_own := _pip_of_an_old_python(python):
+        return [python, its_own, *options]
+    return [sys.executable, "-m", "pip", "--python", python, *options]
+
+
+@cache
+def _pip_of_an_old_python(python: str) -> str:
+    """pip runs only on the Pythons that were current when it came out. An older one has brought its own."""
+    from importlib.metadata import metadata
+
+    from packaging.specifiers import SpecifierSet
+
+    asked = subprocess.run([python, "-I", "-c", _FIND_PIP], capture_output=True, text=True, env=pip_environment())
+    version, _, found = asked.stdout.strip().partition(" ")
+    if not version or version in SpecifierSet(metadata("pip")["Requires-Python"] or ""):
+        return ""
+    if not found:
+        what = f"npubuild's pip does not run on Python {version}, and {python} has none of its own"
+        raise Problem(what, fix="Install the OS package python3-pip, or pass python= with a newer one.")
+    return found
 
 
 def pip_environment() -> dict[str, str]:
@@ -34,8 +66,9 @@ def pip_environment() -> dict[str, str]:
 def install_offline(python: str, *words: str | Path) -> None:
     """pip.conf is for finding packages: its `user` or `target` must not redirect an install."""
     env = {name: value for name, value in pip_environment().items() if not name.startswith("PIP_")}
-    options = ("--no-index", "--no-cache-dir", "--no-compile", "--no-warn-script-location", "--root-user-action=ignore")
-    step.run([*pip_command(python), "install", *options, *words], env=env | {"PIP_CONFIG_FILE": os.devnull})
+    options = ("--no-index", "--no-cache-dir", "--no-compile", "--no-warn-script-location")
+    env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_ROOT_USER_ACTION": "ignore"}
+    step.run([*pip_command(python), "install", *options, *words], env=env)
 
 
 def use_index(env: dict[str, str], index: str, extra_indexes: Sequence[str] = ()) -> list[str]:

@@ -30,12 +30,14 @@ class Spec(TypedDict):
     # Tried in turn if the repository does not have `ref`.
     other_refs: list[str]
     into: str
+    # The folders whose files in Git LFS the build needs.
+    lfs: list[str]
     submodules: dict[str, Replacement]
 
 
 class Git(Kind):
     texts = ("url", "ref", "into")
-    lists = ("other_refs",)
+    lists = ("other_refs", "lfs")
     mappings = ("submodules",)
     required = ("url", "ref", "into")
     publishes = ("pinned",)
@@ -55,7 +57,12 @@ class Git(Kind):
             if url or ref:
                 replacements[path] = Replacement(url=url, ref=ref or "HEAD")
         return Spec(
-            url=spec["url"], ref=spec["ref"], other_refs=spec["other_refs"], into=spec["into"], submodules=replacements
+            url=spec["url"],
+            ref=spec["ref"],
+            other_refs=spec["other_refs"],
+            into=spec["into"],
+            lfs=spec["lfs"],
+            submodules=replacements,
         )
 
     def commits_in(self, pin: Pin) -> dict[str, str]:
@@ -78,9 +85,11 @@ class Git(Kind):
 
     def perform(self, job: Job) -> None:
         from npubuild.in_place import PatchedFolder, SourceTree
+        from npubuild.sources import lfs
         from npubuild.sources.checkout import check_out, is_own_checkout
         from npubuild.sources.repository import PIN, Repository
 
+        lfs.put_on_path()
         clone, state = _Clone(job), Path(job.state)
         targets = clone.fetch()
         top = clone.top
@@ -92,10 +101,32 @@ class Git(Kind):
         elif top.exists() and any(top.iterdir()) and not top.is_relative_to(state.parent):
             raise Problem("this folder was not cloned by npubuild", where=top, fix="Move it, or change 'into'.")
         check_out(targets, state.parent)
+        _check_lfs(targets, job.spec["lfs"])
         for target in targets:  # one file stands for the rest, so that an emptied folder is noticed
             step.made(target.folder / ".git", *sorted(target.folder.glob("[!.]*"), key=Path.is_dir)[:1])
         step.publish(pinned=targets[0].commit)
         step.tell("pin", clone.pin(targets))
+
+
+def _check_lfs(targets: "list[Target]", needed: list[str]) -> None:
+    """The step fails without a file that is needed, so that the next run tries again."""
+    from npubuild.sources import lfs
+    from npubuild.sources.repository import Repository
+
+    for target in targets:
+        pointers = lfs.still_pointers(target.folder, Repository(target.cache_entry), target.commit)
+        if pointers and not needed:
+            step.warn(
+                f"the Git LFS files of {target.url} could not be fetched, and stay pointers. Is git-lfs installed?"
+            )
+        for path in pointers:
+            if any(path.is_relative_to(targets[0].folder / folder) for folder in needed):
+                fix = (
+                    "git-lfs could not fetch it: its output above says why."
+                    if lfs.is_installed()
+                    else lfs.HOW_TO_GET_IT
+                )
+                raise Problem("the build needs this file, which is kept in Git LFS", where=path, fix=fix)
 
 
 def _mapping_in(pin: Pin, key: str) -> Mapping[str, Data]:

@@ -12,16 +12,23 @@ from typing import TypedDict
 from npubuild import document, step
 from npubuild.cache_folder import discard, using
 from npubuild.errors import Problem
-from npubuild.files import empty_folder, link, replacing, sha256_of
+from npubuild.files import digest_of, empty_folder, link, replacing, sha256_of
 from npubuild.job import Job, Pin
 from npubuild.kinds.base import Kind, Part, Source, StepView, path_in
 from npubuild.redact import without_credentials
 
 _INDEX_HINT = (
-    "If the index does not answer, name a mirror:\n"
+    "The index did not answer. Name a mirror:\n"
     "  pip_index=https://repo.huaweicloud.com/repository/pypi/simple\n"
     "  pip_index=https://pypi.tuna.tsinghua.edu.cn/simple"
 )
+_NO_ANSWER = re.compile(
+    r"Retrying \(|Could not fetch URL|HTTP error 5|Max retries|[Tt]imed out|Connection(Reset)?Error"
+)
+
+
+class _PipFailed(Exception):
+    """Its text says what to do."""
 
 
 class Spec(TypedDict):
@@ -46,7 +53,7 @@ class Pip(Kind):
     lists = ("requirements", "extra_indexes")
     required = ("version", "requirements", "into")
     unkeyed = ("extra_indexes", "python")
-    publishes = ("wheel_files",)
+    publishes = ("wheel_files", "wheel_hashes")
     has_pin = True
     follows_upstream = True
     lists_values = False  # its pin says the same
@@ -79,6 +86,8 @@ class Pip(Kind):
             with suppress(OSError):  # it may be another user's
                 os.utime(_cached(job, wheel).parent)
         step.publish(wheel_files=sorted(into.iterdir()))
+        # A file's name alone would not make later steps run again when its content changes.
+        step.publish(wheel_hashes=digest_of(wheels))
         step.made(*into.iterdir())
         step.tell("pin", {**request, "wheels": wheels})
 
@@ -122,8 +131,11 @@ def _fetch_pinned(job: Job, wheels: Wheels) -> None:
     for name, wheel in wheels.items():
         if not _is_whole(_cached(job, wheel), wheel):
             missing.append(f"{name}=={_version(wheel)} --hash=sha256:{wheel['sha256']}")
-    if missing and _download(job, missing, [], "--no-deps", "--require-hashes") is None:
-        raise Problem("pip could not fetch the wheels that the lock pins", fix=_INDEX_HINT)
+    try:
+        if missing:
+            _download(job, missing, [], "--no-deps", "--require-hashes")
+    except _PipFailed as failure:
+        raise Problem("pip could not fetch the wheels that the lock pins", fix=str(failure)) from None
 
 
 def _resolve(job: Job, old: Wheels) -> Wheels:
@@ -132,15 +144,16 @@ def _resolve(job: Job, old: Wheels) -> Wheels:
     old_requirements = document.texts(job.pin.get("requirements"), "'requirements' in the lock")
     touched = {_name(line) for line in set(_public(requirements)) ^ set(old_requirements)}
     kept = [f"{name}=={_version(wheel)}" for name, wheel in old.items() if name not in touched]
-    wheels = _download(job, requirements, kept)
-    if wheels is None and kept:
-        wheels = _download(job, requirements, [])
-    if wheels is None:
-        raise Problem(f"pip could not fetch {', '.join(requirements)}", fix=_INDEX_HINT)
-    return wheels
+    if kept:
+        with suppress(_PipFailed):
+            return _download(job, requirements, kept)
+    try:
+        return _download(job, requirements, [])
+    except _PipFailed as failure:
+        raise Problem(f"pip could not fetch {', '.join(requirements)}", fix=str(failure)) from None
 
 
-def _download(job: Job, requirements: list[str], constraints: list[str], *options: str) -> Wheels | None:
+def _download(job: Job, requirements: list[str], constraints: list[str], *options: str) -> Wheels:
     import tempfile
 
     from npubuild.host.pip import download_command, pip_environment, use_index
@@ -160,13 +173,21 @@ def _download(job: Job, requirements: list[str], constraints: list[str], *option
         print(done.stderr, end="")
         if done.returncode:
             _explain_what_no_mirror_fixes(job, done.stderr)
-            return None
+            raise _PipFailed(_advice_on(done.stderr, spec["version"]))
         wheels = {}
         for path in Path(folder, "wheels").iterdir():
             wheel = Wheel(file=path.name, sha256=sha256_of(path))
             _keep(path, wheel, _cached(job, wheel))
             wheels[_name(path.name.split("-")[0])] = wheel
         return wheels
+
+
+def _advice_on(complaint: str, python: str) -> str:
+    if _NO_ANSWER.search(complaint):
+        return _INDEX_HINT
+    if lacking := re.search(r"No matching distribution found for (.+)", complaint):
+        return f"The index has no wheel of {lacking[1]} for Python {python} on this kind of machine."
+    return "pip's own message above says why."
 
 
 def _is_whole(cached: Path, wheel: Wheel) -> bool:

@@ -1,12 +1,12 @@
 """A step's environment: a fixed base, what recipes and the user declare, and a short list that passes through."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from npubuild.document import Data
 from npubuild.files import digest_of, link, write_atomically
+from npubuild.job import PASSES_THROUGH
 from npubuild.plan.graph import Node
 from npubuild.plan.scope import Scope
 from npubuild.recipe.template import as_text
@@ -14,10 +14,6 @@ from npubuild.workspace import Workspace
 
 BASE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 UMASK = 0o022
-_PASSES_THROUGH = re.compile(
-    r"(?i:(https?|ftp|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NETRC|XDG_CONFIG_HOME"
-    r"|PIP_\w+|GIT_(SSL_\w+|SSH\w*|CONFIG_\w+|PROXY_\w+)|SSH_AUTH_SOCK|\w+_VISIBLE_DEVICES"
-)
 _USER_CONFIGURATION = (".config/git", ".pip", ".config/pip", ".netrc")
 
 
@@ -42,7 +38,7 @@ def declared(scope: Scope, node: Node, keyed: bool) -> dict[str, str]:
             env[name] = f"{value}:{env[name]}"
         else:
             env[name] = value
-        if keyed and not _PASSES_THROUGH.fullmatch(name):
+        if keyed and not PASSES_THROUGH.fullmatch(name):
             scope.add_to_key(f"env.{name}", value)
     return env
 
@@ -56,7 +52,7 @@ def _apply(env: dict[str, str], layer: Mapping[str, Data]) -> None:
 
 
 def complete(env: Mapping[str, str]) -> dict[str, str]:
-    passing = {name: value for name, value in os.environ.items() if _PASSES_THROUGH.fullmatch(name)}
+    passing = {name: value for name, value in os.environ.items() if PASSES_THROUGH.fullmatch(name)}
     passing.pop("GIT_CONFIG_GLOBAL", None)  # the step's own home includes it
     if "SSL_CERT_DIR" in passing:  # git does not read OpenSSL's own variable
         passing.setdefault("GIT_SSL_CAPATH", passing["SSL_CERT_DIR"].partition(":")[0])

@@ -57,7 +57,7 @@ def write_manifest(
     manifest["checks"] += _checks_of_other_tasks(product, manifest, steps)
     leading_to_it = [step for step in assessor.plan.steps_for([recipe]) if _finished_record(assessor, step)]
     if trees := [rules for step in leading_to_it if (rules := assessor.view(step).tree)]:
-        manifest["commits"], manifest["local_edits"] = open_tree(trees[-1], assessor.workspace).commits_and_edits()
+        manifest["commits"], manifest["local_edits"] = open_tree(trees[-1], assessor.workspace, "").commits_and_edits()
     recipes = {step.recipe for step in leading_to_it}
     values = {name: value for name, value in manifest["values"].items() if name.partition(".")[0] in recipes}
     write_sbom(product, manifest, _parts(assessor, leading_to_it, manifest), values)

@@ -34,7 +34,12 @@ class _Activities(TypedDict):
     running: list[Activity]
 
 
-class _Took(TypedDict):
+class _Varies(TypedDict, total=False):
+    # The stage makes its own estimates, since its work differs from run to run.
+    varies: bool
+
+
+class _Took(_Varies):
     stage: str
     seconds: float
     total: int
@@ -55,6 +60,8 @@ class _Running:
     unit: str = ""
     # What was done before the step began to count from zero again.
     done_before: int = 0
+    # The step's last word on the time that this stage has left, and when it said that.
+    estimate: tuple[float | None, float] | None = None
     finished: list[_Took] = field(default_factory=list)
 
     @property
@@ -63,8 +70,9 @@ class _Running:
         return f"{self.start['step']} {self.start.get('jobs')} {first}"
 
     def begin_stage(self, name: str, now: float) -> None:
-        self.finished.append(_Took(stage=self.stage, seconds=now - self.stage_since, total=self.total))
-        self.stage, self.stage_since, self.unit = name, now, ""
+        varies = self.estimate is not None
+        self.finished.append(_Took(stage=self.stage, seconds=now - self.stage_since, total=self.total, varies=varies))
+        self.stage, self.stage_since, self.unit, self.estimate = name, now, "", None
         self.done = self.total = self.done_before = 0
 
     def count(self, done: int, total: int, unit: str) -> None:
@@ -101,6 +109,8 @@ class Progress:
             running.begin_stage(event["stage"], event["time"])
         elif event["event"] == "progress":
             running.count(event["done"], event["total"], event["unit"])
+            if "seconds_left" in event:
+                running.estimate = event["seconds_left"], event["time"]
         elif event["event"] == "end":
             del self._running[event["step"]]
             running.begin_stage("", event["time"])
@@ -122,6 +132,12 @@ class Progress:
         while stages and stages[0]["stage"] != running.stage:
             stages = stages[1:]
         later = sum(each["seconds"] for each in stages[1:])
+        if running.estimate:
+            left, said_at = running.estimate
+            since = running.stage_since + in_stage - said_at
+            return left - since + later if left is not None and left > since else None
+        if any(each.get("varies") for each in stages):
+            return None
         rest = running.total - running.done
         is_counted = running.unit in ("files", "B")  # a percent of make's is not a share of the time
         if running.done and (not stages or (is_counted and running.done >= _TELLING_SHARE * running.total)):

@@ -43,9 +43,17 @@ def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptio
             except WorkspaceBusy as busy:
                 from npubuild.session.attach import attach
 
-                if (status := attach(project.workspace, purpose, options, busy)) is not None:
-                    return status
+                status = attach(project.workspace, purpose, options, busy)
                 project.read_lock_and_plan()
+                if status or (status == 0 and _is_up_to_date(project, targets)):
+                    return status
+                if status == 0:
+                    options.say("That run began before your last change, so another one follows.")
+
+
+def _is_up_to_date(project: Project, targets: Sequence[str]) -> bool:
+    assessor = project.assessor()
+    return all(assessor.assess(step.id).settled for step in project.plan.steps_for(targets))
 
 
 def _purpose(settings: Settings, targets: Sequence[str], options: RunOptions) -> str:

@@ -63,6 +63,11 @@ class BuildTree:
         """Where a snapshot for this tree remembers the checkout's content ids."""
         return folder / _OWN_FOLDER / "checkout.json"
 
+    @staticmethod
+    def states_memory(folder: Path) -> Path:
+        """Where builds in this tree remember the hashes of all that they have read."""
+        return folder / _OWN_FOLDER / "states.json"
+
     def files_used(self, unused: Iterable[str]) -> Listing:
         """The sources, but for those that a build does not read.
 

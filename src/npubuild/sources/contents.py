@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -117,8 +117,12 @@ class _Memory(TypedDict):
 class ContentIds:
     """Finds content ids. A file is read again only if its size, its inode or one of its two times has changed."""
 
-    def __init__(self, root: Path, memory_file: Path | None = None) -> None:
-        self._root = str(root)
+    def __init__(
+        self, root: Path, memory_file: Path | None = None, identify: Callable[[str, os.stat_result], str] | None = None
+    ) -> None:
+        """`identify` gives another kind of id than git's."""
+        self._root = str(root).rstrip("/")
+        self._identify = identify or _read_content_id
         self._memory_file = memory_file
         memory = store.load_as(memory_file, _Memory) if memory_file else None
         self._known = memory["files"] if memory else {}
@@ -131,9 +135,9 @@ class ContentIds:
         try:
             info = os.stat(path, follow_symlinks=follow_link)
             stamp = f"{info.st_size} {info.st_ino} {info.st_mtime_ns} {info.st_ctime_ns}="
-            known = self._known.get(name, "")
+            known = self._seen.get(name) or self._known.get(name, "")
             if not known.startswith(stamp):
-                known = stamp + _read_content_id(path, info)
+                known = stamp + self._identify(path, info)
         except (FileNotFoundError, NotADirectoryError):
             return ""
         if info.st_ctime_ns < self._settled_before:
@@ -143,11 +147,12 @@ class ContentIds:
     def listing(self, names: Iterable[str]) -> Listing:
         return {name: content_id for name in names if (content_id := self.of(name))}
 
-    def remember(self) -> None:
+    def remember(self, keep_unasked: bool = False) -> None:
         """It only saves time, so a folder that is not there or cannot be written is no error."""
-        if self._memory_file and self._seen != self._known and self._memory_file.parent.is_dir():
+        files = self._known | self._seen if keep_unasked else self._seen
+        if self._memory_file and files != self._known and self._memory_file.parent.is_dir():
             with suppress(OSError):
-                store.save(self._memory_file, {"files": self._seen}, indent=None)
+                store.save(self._memory_file, {"files": files}, indent=None)
 
 
 def _read_content_id(path: str, info: os.stat_result) -> str:

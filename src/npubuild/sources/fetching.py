@@ -107,7 +107,6 @@ class Fetcher(NamedTuple):
                 if self._git(scratch.folder, "-c", f"remote.origin.url={remote}", "lfs", "fetch", "origin", commit)[0]:
                     lfs.copy_objects(scratch.folder, entry)
                     return
-        step.warn(f"the Git LFS files of {url} could not be fetched, and stay pointers. Is git-lfs installed?")
 
     def _git(self, folder: Path, *words: str) -> tuple[bool, str]:
         env = {**self.env, **_NEVER_PROMPT, **_STALL}

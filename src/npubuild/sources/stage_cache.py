@@ -4,10 +4,10 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from npubuild import store
 from npubuild.cache_folder import discard, using
@@ -25,6 +25,11 @@ class _About(TypedDict):
     assumes: dict[str, str]
 
 
+class Entry(NamedTuple):
+    files: dict[str, File]
+    assumes: dict[str, str]
+
+
 class StageCache:
     """It only saves time. An entry that is damaged or cannot be written is as if it were not there."""
 
@@ -33,15 +38,26 @@ class StageCache:
 
     def find(self, stage: str, key: str, facts: Mapping[str, str] | None = None) -> dict[str, File] | None:
         """The files, if the entry's assumptions are among the `facts`."""
-        entry = self._entry(stage, key)
+        known = facts or {}
+        found = self._open(
+            self._entry(stage, key), lambda assumes: all(known.get(n, "") == assumes[n] for n in assumes)
+        )
+        return found.files if found else None
+
+    def search(self, stage: str, start_of_key: str, holds: Callable[[dict[str, str]], bool]) -> Entry | None:
+        """The last used entry whose key starts so, and whose assumptions hold."""
+        for entry in reversed(self._by_last_use(f"{stage}-{start_of_key}*")):
+            if found := self._open(entry, holds):
+                return found
+        return None
+
+    def _open(self, entry: Path, holds: Callable[[dict[str, str]], bool]) -> Entry | None:
         if not os.path.isfile(entry / "files.zip"):
             return None
         try:
             with zipfile.ZipFile(entry / "files.zip") as archive:
                 about: _About = json.loads(archive.read("about.json"))
-                if not fits(about, _About) or about["format"] != store.FORMAT:
-                    return None
-                if any((facts or {}).get(name, "") != value for name, value in about["assumes"].items()):
+                if not fits(about, _About) or about["format"] != store.FORMAT or not holds(about["assumes"]):
                     return None
                 modes = about["modes"].items()
                 files = {name: File(archive.read(str(number)), mode) for number, (name, mode) in enumerate(modes)}
@@ -51,7 +67,13 @@ class StageCache:
             return None
         with suppress(OSError):
             os.utime(entry)
-        return files
+        return Entry(files, about["assumes"])
+
+    def _by_last_use(self, pattern: str) -> list[Path]:
+        try:
+            return sorted(self._folder.glob(pattern), key=lambda entry: entry.lstat().st_mtime_ns)
+        except OSError:  # another build has just deleted one
+            return []
 
     def keep(self, stage: str, key: str, files: Mapping[str, File], assumes: Mapping[str, str] | None = None) -> None:
         """`assumes` are inputs that were found only by running the stage, and so cannot be in its key."""
@@ -65,8 +87,7 @@ class StageCache:
                     archive.writestr("about.json", json.dumps(about))
                     for number, file in enumerate(files.values()):
                         archive.writestr(str(number), file.data)
-            entries = self._folder.glob(f"{stage}-{'[0-9a-f]' * 32}")
-            for old in sorted(entries, key=lambda each: each.lstat().st_mtime_ns)[:-ENTRIES_PER_STAGE]:
+            for old in self._by_last_use(f"{stage}-{'[0-9a-f]' * 32}")[:-ENTRIES_PER_STAGE]:
                 discard(old)
                 remove(old.with_name(f".{old.name}.lock"))
 

@@ -18,6 +18,17 @@ v2.1.0-5.0.rc3:
     - [generate_code.sh, torchnpugen, codegen]
     - [CMakeLists.txt, "add_custom_target(dvm ", "# add_custom_target(dvm "]
     - [CMakeLists.txt, "add_dependencies(torch_npu dvm)\n", ""]
+    - &make_functions
+      - CMakeLists.txt
+      - "set(CMAKE_SKIP_RPATH ON)\n"
+      - |
+        set(CMAKE_SKIP_RPATH ON)
+        # As in CMake 3.18, whose rules have the source as `$<`.
+        set(CMAKE_DEPENDS_USE_COMPILER FALSE)
+        # Trap: make works these out for each file, so compile_commands.json does not have their values.
+        set(CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS} -D__FILENAME__='\"$(notdir $<)\"' -Wno-builtin-macro-redefined -D__FILE__='\"$(patsubst $(realpath ${PROJECT_SOURCE_DIR})/%,%,$(abspath $<))\"'")
+    # Trap: where the object of `_C` lies differs between branches.
+    - &object_elsewhere [setup.py, build/temp/bindings.o, build/torch_npu/csrc/bindings.o]
 
 v2.3.1-6.0.0:
   torch: 2.3.1
@@ -27,15 +38,58 @@ v2.3.1-6.0.0:
     torch_npu/_op_plugin_docs.py: "# Trap: generate_code.sh replaces this tracked file.\n"
   replace:
     - *all_cpus
+    - *make_functions
+    - *object_elsewhere
     - [generate_code.sh, "$1 ", "echo 'DOCS = 1' > torch_npu/_op_plugin_docs.py\n$1 "]
 
-v2.10.0-26.1.0:
-  torch: 2.10.0
+v2.7.1-7.3.0:
+  torch: 2.7.1
+  write: {version.txt: "2.7.1.post3\n"}
+  replace:
+    - *make_functions
+    - *object_elsewhere
+    - &linked_by_path
+      - CMakeLists.txt
+      - add_custom_target(tensorpipe ALL
+      - |-
+        add_library(tensorpipe SHARED third_party/Tensorpipe/tensorpipe/pipe.cpp)
+          # Trap: it is linked by its path, so CMake does not know that torch_npu needs it.
+          target_link_libraries(torch_npu -Wl,--as-needed ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtensorpipe.so)
+          add_custom_target(tensorpipe_uv ALL
+    - &tensorpipe_last
+      - CMakeLists.txt
+      - "build.sh ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})\n"
+      - |
+        build.sh ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+          # In the order of what CMake knows, it comes after torch_npu. Upstream's make is only ever saved by time.
+          add_custom_target(tensorpipe_ready ALL COMMAND true)
+          add_dependencies(tensorpipe_ready tensorpipe_uv)
+          add_dependencies(tensorpipe tensorpipe_ready)
+
+v2.7.1-26.1.0:
+  torch: 2.7.1
   delete: &own_acl [third_party/acl_src]
   submodules: &acl_src {third_party/acl_src/runtime: runtime}
-  write: {version.txt: "2.10.0.post6\n"}
+  write: {version.txt: "2.7.1.post10\n"}
   replace:
-    - [requirements.txt, 2.7.1, 2.10.0]
+    - *linked_by_path
+    - *tensorpipe_last
+    - [setup.py, "ROOT = ", "os.environ.setdefault(\"WITH_DVM_OPERATORS\", \"1\")\nROOT = "]
+    - - CMakeLists.txt
+      - add_library(torch_npu SHARED
+      - |-
+        # Trap: setup.py sets this variable, and CMake's cache does not keep it.
+        if(DEFINED ENV{WITH_DVM_OPERATORS})
+          file(GLOB FOR_DVM third_party/op-plugin/op_plugin/ops/dvm/*.cpp)
+        endif()
+        add_library(torch_npu SHARED ${FOR_DVM}
+    - &reads_atb
+      - generate_code.sh
+      - $1
+      - |-
+        # Trap: a shipped header is generated from .cpp files.
+        sed 's/ {.*/;/' third_party/op-plugin/op_plugin/ops/atb/*.cpp > torch_npu/csrc/aten/AtbOpsInterface.h
+        $1
     - &copy_headers
       - generate_code.sh
       - "bash third_party"
@@ -48,6 +102,21 @@ v2.10.0-26.1.0:
     - &use_headers [third_party/acl/libs/build_stub.sh, "gcc -fPIC", "gcc -include ../inc/acl/acl.h -fPIC"]
     - &cmake_builds [setup.py, 'run("make", "-j",', 'run(cmake, "--build", ".", "--", "-j",']
 
+v2.10.0-26.1.0:
+  torch: 2.10.0
+  delete: *own_acl
+  submodules: *acl_src
+  write: {version.txt: "2.10.0.post6\n"}
+  replace:
+    - [requirements.txt, 2.7.1, 2.10.0]
+    - *copy_headers
+    - *use_headers
+    - *cmake_builds
+    - *object_elsewhere
+    - *reads_atb
+    - *linked_by_path
+    - *tensorpipe_last
+
 v2.12.0-26.1.0:
   torch: 2.12.0
   delete: *own_acl
@@ -58,6 +127,10 @@ v2.12.0-26.1.0:
     - *copy_headers
     - *use_headers
     - *cmake_builds
+    - *object_elsewhere
+    - *reads_atb
+    - *linked_by_path
+    - *tensorpipe_last
     - [ci/build.sh, "        *) ", "        --torch=*) echo ${word#*=} > version.txt ;;  # Trap: a tracked file.\n        *) "]
 
 master:
@@ -71,6 +144,10 @@ master:
     - *copy_headers
     - *use_headers
     - *cmake_builds
+    - *object_elsewhere
+    - *reads_atb
+    - *linked_by_path
+    - *tensorpipe_last
     - [ci/build.sh, "        *) ", "        --torch=*) export TORCH_VERSION=${word#*=} ;;\n        *) "]
     - [setup.py, '(ROOT / "version.txt").read_text().strip()', 'os.environ.get("TORCH_VERSION", "0.dev0")']
     - [CMakeLists.txt, "add_library(torch_npu SHARED ", "set(CMAKE_POSITION_INDEPENDENT_CODE ON)\nadd_library(torch_npu_objs OBJECT "]

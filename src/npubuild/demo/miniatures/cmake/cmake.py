@@ -123,10 +123,11 @@ def compile_rules(name, targets, compile_line, values, commands):
 
 
 def configure(source, *words):
-    values = {**read_cache(words), "PROJECT_SOURCE_DIR": source}
+    values = {**read_cache(words), "PROJECT_SOURCE_DIR": source, **{f"ENV{{{name}}}": "" for name in os.environ}}
     flags, targets = interpret(source, values)
     optimise = {"Debug": "-g", "RelWithDebInfo": "-O2 -g"}.get(values["CMAKE_BUILD_TYPE"], "-O2")
-    compile_line = f"{values['CXX']} {values['FLAGS']} {shlex.join(flags)} {optimise} -fPIC -std=c++17"
+    for_make = values.get("CMAKE_CXX_FLAGS", "").strip('"').replace('\\"', '"')
+    compile_line = f"{values['CXX']} {values['FLAGS']}{for_make} {shlex.join(flags)} {optimise} -fPIC -std=c++17"
     makefile, order, commands = "all:\n\t@$(MAKE) --no-print-directory -f CMakeFiles/Makefile2 all\n", "", []
     for name, target in targets.items():
         folder = f"CMakeFiles/{name}.dir"

@@ -80,7 +80,7 @@ def build_extension():
     source, made = ROOT / "torch_npu/csrc/InitNpuBindings.cpp", ROOT / "build/temp/bindings.o"
     module = PACKAGE / f"_C{sysconfig.get_config_var('EXT_SUFFIX')}"
     if not module.exists() or module.stat().st_mtime < source.stat().st_mtime:
-        made.parent.mkdir(exist_ok=True)
+        made.parent.mkdir(parents=True, exist_ok=True)
         includes = [f"-I{path}" for path in (ROOT, sysconfig.get_paths()["include"], TORCH / "include")]
         flags = shlex.split(os.environ.get("CFLAGS", ""))
         run(os.environ.get("CXX", "g++"), "-g", "-fPIC", "-std=c++17", *flags, *includes, "-c", source, "-o", made)

@@ -1,55 +1,17 @@
-"""Finds stale objects by the compiler's dependency files, so that CMake need not scan headers outside the project.
+"""Finds stale objects by the compiler's dependency files. npubuild's own builds watch the compiler instead."""
 
-That scan reads thousands of headers for each source, on one core, and make then reads its result on every run.
-"""
-
-import json
 import os
 import re
-import shlex
 import subprocess
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TypedDict
 
-from npubuild.compile.command import DEPENDENCY_SUFFIX, read_dependencies
-from npubuild.errors import Problem
-from npubuild.shapes import fits
+from npubuild.compile.command import DEPENDENCY_SUFFIX
+from npubuild.compile.database import object_of, read_database, words_of
 
-# After the name of an object that is kept aside for later.
-KEPT_SUFFIX = ".kept"
 _PLAIN_NAME = re.compile(r"[\w./+-]+", re.ASCII)
 _MAX_SEARCHED = 40
-
-
-class Entry(TypedDict):
-    directory: str
-    command: str
-    file: str
-
-
-def read_database(build: Path) -> list[Entry]:
-    """The build's compile_commands.json."""
-    database = build / "compile_commands.json"
-    try:
-        entries: list[Entry] = json.loads(database.read_bytes())
-    except (FileNotFoundError, ValueError, RecursionError):  # CMake has not written it yet, or was killed at it
-        return []
-    return entries if fits(entries, list[Entry]) else []
-
-
-def words_of(command: str) -> list[str]:
-    """Of an entry's command, or a part of it."""
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        words = []
-    if not words:
-        raise Problem(
-            "it has a command that cannot be read", where="compile_commands.json", fix="Delete its build folder."
-        )
-    return words
 
 
 def changed_outside(build: Path, project: Path, since: float) -> list[str]:
@@ -64,21 +26,18 @@ def changed_outside(build: Path, project: Path, since: float) -> list[str]:
     return os.fsdecode(found).split("\0")[:-1]
 
 
-def object_of(entry: Entry) -> Path:
-    ending = entry["command"].rpartition(" -o ")[2]
-    name = ending.partition(" ")[0]
-    if not _PLAIN_NAME.fullmatch(name):  # shlex is slow
-        name = words_of(ending)[0]
-    return Path(entry["directory"], name)
+def read_dependencies(path: str) -> list[str]:
+    """The files that a dependency file lists."""
+    with open(path, "rb") as file:
+        text = os.fsdecode(file.read()).partition(": ")[2]
+    for escaped, plain in (("\\\n", " "), ("\\ ", "\0"), ("\\#", "#"), ("$$", "$")):
+        text = text.replace(escaped, plain)
+    return [word.replace("\0", " ") for word in text.split()]
 
 
 def objects_of(build: Path) -> dict[Path, str]:
     """The objects that are there, each with the folder in which it was compiled."""
-    found: dict[Path, str] = {}
-    for entry in read_database(build):
-        made = object_of(entry)
-        found |= {path: entry["directory"] for path in (made, Path(f"{made}{KEPT_SUFFIX}")) if os.path.exists(path)}
-    return found
+    return {made: entry["directory"] for entry in read_database(build) if (made := object_of(entry)).exists()}
 
 
 def objects_that_read(objects: Mapping[Path, str], paths: Iterable[Path | str]) -> list[Path]:

@@ -1,0 +1,1 @@
+int pipe_version() { return 1; }

@@ -1,0 +1,1 @@
+int paged_attention(int heads) { return heads; }

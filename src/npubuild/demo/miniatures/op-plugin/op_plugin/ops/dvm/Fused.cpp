@@ -1,0 +1,1 @@
+int fused_by_dvm() { return 1; }

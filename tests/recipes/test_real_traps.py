@@ -1,0 +1,122 @@
+"""What the real source has taught, on the miniature's branches, built by real CMake and real setuptools."""
+
+import shutil
+
+import pytest
+from harness import replace, write
+from judge import assert_as_upstream, built_members, with_real_tools
+
+from npubuild.demo.inputs import git
+
+pytestmark = pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+OPS = "third_party/op-plugin/op_plugin/ops"
+LIBRARY = "torch_npu/lib/libtorch_npu.so"
+PLAINLY = "upstream's script runs plainly"
+
+
+def build(ws, *words):
+    result = ws.run("torch_npu", *words)
+    assert PLAINLY not in result.output
+    return result.end_of("torch_npu:build")["figures"]
+
+
+def ran_the_script(ws):
+    return "running upstream's script" in ws.log("torch_npu:build")
+
+
+def test_the_traps_of_the_newer_branches(demo):
+    demo.configure(branch="v2.7.1-26.1.0")
+    with_real_tools(demo)
+    build(demo)
+    assert "torch_npu/lib/libtensorpipe.so" in built_members(demo)
+
+    replace(demo.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a * b + 1")
+    assert (build(demo)["compiles"], ran_the_script(demo)) == (1, False)
+    write(demo.clone / "torch_npu/utils/__init__.py", "ANSWER = 42\n")
+    assert (build(demo)["compiles"], ran_the_script(demo)) == (0, False)
+
+    write(demo.clone / OPS / "New.cpp", "int new_function() { return 1; }\n")
+    assert build(demo)["compiles"] == 1
+    assert b"fused_by_dvm" in built_members(demo)[LIBRARY]
+
+    replace(demo.clone / OPS / "atb/PagedAttention.cpp", "int heads)", "int heads, int size)")
+    build(demo)
+    assert b"int size" in built_members(demo)["torch_npu/include/torch_npu/csrc/aten/AtbOpsInterface.h"]
+    assert_as_upstream(demo)
+
+
+def test_makes_functions_in_the_flags(demo):
+    demo.configure(branch="v2.7.1-7.3.0", jobs="1")
+    with_real_tools(demo)
+    shared = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
+    for number in range(6):  # with the others, enough for a precompiled header
+        text = shared.replace("op_add", f"op_shared{number}") + f"const char *at{number} = __FILE__ __FILENAME__;\n"
+        write(demo.clone / OPS / f"Shared{number}.cpp", text)
+    assert build(demo)["with_header"] >= 10
+    assert f"{OPS}/Shared3.cppShared3.cpp".encode() in built_members(demo)[LIBRARY]
+    assert_as_upstream(demo)
+
+    assert (build(demo, "debug_files=Shared3.cpp")["compiles"], ran_the_script(demo)) == (1, False)
+    assert b".debug_info" in built_members(demo)[LIBRARY]
+
+
+@pytest.mark.slow
+def test_a_header_that_expands_the_files_name_is_not_precompiled(demo):
+    demo.configure(branch="v2.7.1-7.3.0", jobs="1")
+    with_real_tools(demo)
+    header = demo.clone / OPS / "../utils/op_api_common.h"
+    write(header, header.read_text() + "static const char *where __attribute__((used)) = __FILE__;\n")
+    for number in range(6):
+        write(demo.clone / OPS / f"Shared{number}.cpp", '#include "op_plugin/utils/op_api_common.h"\n')
+    assert build(demo)["with_header"] == 0
+    assert_as_upstream(demo)
+
+
+def test_when_npubuilds_own_way_fails_the_plain_script_runs_once(demo):
+    demo.configure(cmake="system")
+    demo.run("clone")
+    # Upstream's make reaches a target through two more makes, and npubuild's through none.
+    needs_plain_make = 'add_custom_command(TARGET torch_npu POST_BUILD COMMAND test "$(MAKELEVEL)" = 2)\n'
+    write(demo.clone / "CMakeLists.txt", (demo.clone / "CMakeLists.txt").read_text() + needs_plain_make)
+    assert demo.run("torch_npu").output.count(PLAINLY) == 1
+    assert demo.log("torch_npu:build").count("$ bash ci/build.sh") == 2
+    assert_as_upstream(demo)
+
+
+@pytest.mark.parametrize("error", ["int broken(", '#include "nowhere.h"'])
+def test_an_error_in_a_source_is_not_tried_again(demo, error):
+    demo.run("clone")
+    write(demo.clone / OPS / "Broken.cpp", error + "\n")
+    output = demo.run("torch_npu", status=1).output
+    assert "Broken.cpp:1" in output
+    assert PLAINLY not in output
+
+
+def test_an_unknown_build_system_gets_the_compiler_cache(demo):
+    demo.run("clone")
+    elsewhere = '(ROOT / "other").mkdir(exist_ok=True)\n    run(cmake, ROOT, *'
+    replace(demo.clone / "setup.py", "run(cmake, ROOT, *", elsewhere)
+    replace(demo.clone / "setup.py", 'cwd=ROOT / "build")', 'cwd=ROOT / "other")')
+    assert "does not know this build system" in demo.run("torch_npu").output
+    replace(demo.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a * b + 1")
+    figures = build(demo)
+    assert figures["compiles"] - figures["cache_hits"] == 1
+    assert_as_upstream(demo)
+
+
+def test_a_development_branch_draws_no_warning(demo, upstream):
+    git(upstream / "pytorch", "branch", "v2.7.1", "v2.7.1-26.1.0")
+    assert "version matrix" not in demo.run("clone", "branch=v2.7.1").output
+
+
+def test_a_crash_in_the_import_shows_the_stack_and_names_the_import(demo):
+    demo.run("clone")
+    replace(
+        demo.clone / "torch_npu/csrc/InitNpuBindings.cpp",
+        "{ return PyModule_Create",
+        "{ raise(11); return PyModule_Create",
+    )
+    replace(demo.clone / "torch_npu/csrc/InitNpuBindings.cpp", "<Python.h>", "<Python.h>\n#include <csignal>")
+    output = demo.run("verify:import", status=1).output
+    assert "Python was killed by SIGSEGV in `from torch_npu import _C`" in output
+    assert "torch_npu/__init__.py:8" in output
