@@ -99,7 +99,9 @@ def _stages_row(edit, ws, result):
     log = ws.log("torch_npu:build") if "torch_npu:build" in result.ran else ""
     stages = [stage["name"] for stage in result.end_of("torch_npu:build").get("stages", ())] if log else []
     count = len(re.findall(r"^Building object", log, re.MULTILINE))
-    generated, has_torchair = "generators" in stages, bool(re.search(r"^\$ make .*torchair", log, re.MULTILINE))
+    generated, has_torchair = "generators" in stages, bool(re.search(r"^\$ \S*make .*torchair", log, re.MULTILINE))
+    generated = generated and "taken from the cache: generators" not in log
+    has_torchair = has_torchair and "running upstream's script" in log and not re.search("cache: .*torchair", log)
     ran = [f"{count} object(s)"] if log else ["nothing"]
     ran += [name for name, did in {"generators": generated, "torchair": has_torchair}.items() if did]
     if edit.name == "A build script":  # nothing is promised for it

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from harness import CHECKOUT, COMMAND, Workspace, write
-from npubuild.compile.setup import Launcher
 
 from benchmarks.builds import timed
+from npubuild.compile.launcher import Launcher
 
 DOIT = str(Path(sys.executable).with_name("doit"))
 

@@ -10,7 +10,7 @@ from slow.real_inputs import RealInputs
 
 from npubuild.demo.inputs import make_inputs
 
-FIRST_RELEASE = "8750262"
+FIRST_RELEASE, SECOND_RELEASE = "8750262", "d039e07"
 
 
 def pytest_addoption(parser):
@@ -94,12 +94,20 @@ def built(real, real_settings):
     return workspace
 
 
-@pytest.fixture(scope="session")
-def first_release(tmp_path_factory):
-    """Its files, from this repository's history."""
-    folder = tmp_path_factory.mktemp("first-release")
-    if subprocess.call(["git", "archive", "-o", folder / "all.tar", FIRST_RELEASE], cwd=CHECKOUT):
+def files_of_release(commit, folder):
+    if subprocess.call(["git", "archive", "-o", folder / "all.tar", commit], cwd=CHECKOUT):
         pytest.skip("needs the repository's history")
     with tarfile.open(folder / "all.tar") as tar:
         tar.extractall(folder, [member for member in tar if not member.name.startswith("docs/")])
     return folder
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """Its files, from this repository's history."""
+    return files_of_release(FIRST_RELEASE, tmp_path_factory.mktemp("first-release"))
+
+
+@pytest.fixture(scope="session")
+def second_release(tmp_path_factory):
+    return files_of_release(SECOND_RELEASE, tmp_path_factory.mktemp("second-release"))

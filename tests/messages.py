@@ -22,7 +22,7 @@ _NEVER = {
 }
 _FILES_WITH_NO_MESSAGES = (
     *("first_error.py", "smi_table.py", "verify.py", "supervisor.py", "upstream_tools.py", "write_env.py", "html.py"),
-    *("testing.py", "launcher.py", "pch.py", "wording.py", "objects.py"),
+    *("testing.py", "pch.py", "wording.py", "sitecustomize.py"),
 )
 _PROSE = re.compile(
     r"(?<![\w/.$=-])[A-Za-z][a-z']*,? (?:\{\d\} )?[A-Za-z][A-Za-z']*|\},? [a-z]{3,}|^[A-Za-z-]{3,}:? +'?\{"

@@ -23,12 +23,15 @@ IN_THE_CACHE = [
 ]
 IN_THE_WORKSPACE = [
     *(f"{STATE}/{name}" for name in ("records/*.json", "records/*.pins", "settings.json", "scripts.json", "holder")),
-    *(f"{STATE}/{name}" for name in ("folders/*", "entries/*", "yaml/*", "tmp/*.occasion", "tmp/*.env", "workers")),
-    *(f"{TREE}/.npubuild/{name}" for name in ("tree.json", "checkout.json", "files.json", "used-*", "copies/*")),
-    *(f"{TREE}/build/npubuild/{name}" for name in ("wheel.json", "folder.json", "macros.json")),
+    *(
+        f"{STATE}/{name}"
+        for name in ("folders/*", "entries/*", "yaml/*", "tmp/*.occasion", "tmp/*.env", "tmp/*.saw", "workers")
+    ),
+    *(f"{TREE}/.npubuild/{name}" for name in ("tree.json", "checkout.json", "files.json", "states.json", "copies/*")),
+    *(f"{TREE}/build/npubuild/{name}" for name in ("last-*.json", "folder.json", "objects/*", "watcher/watcher.*")),
     *(
         f"{TREE}/build/{name}"
-        for name in ("compile_commands.json", "**/*.cpp.o", "**/*.receipt", "packages/torch_npu/lib/*.so")
+        for name in ("compile_commands.json", "**/*.cpp.o", "**/build.make", "packages/torch_npu/lib/*.so")
     ),
     *("work/torch_npu/wheel/*", "work/python/venv/npubuild.json", "work/verify/library.json", "env.sh"),
     *("dist/*.whl", "dist/*.manifest.json", "dist/*.cdx.json", "npubuild.lock"),

@@ -18,6 +18,7 @@ from npubuild.compat.dependency_files import read_dependencies
 from npubuild.compile import launcher as launcher_module
 from npubuild.compile.groups import opening_includes
 from npubuild.demo.inputs import SUBMODULES, commit_all
+from npubuild.host.ccache import fault_of_remote
 
 needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
 FILES = 14
@@ -36,7 +37,10 @@ class Project:
     def compile(self, jobs=1, **options):
         """Returns the launcher's figures, having checked each object against the bare compiler's."""
         commands = [[*self.flags, "-o", f"{path.stem}.o", "-c", str(path)] for path in self.sources]
-        listed = [{"directory": str(self.build), "command": " ".join(["g++", *words]), "file": words[-1]} for words in commands]
+        listed = [
+            {"directory": str(self.build), "command": " ".join(["g++", *words]), "file": words[-1]}
+            for words in commands
+        ]
         write(self.build / "compile_commands.json", json.dumps(listed))
         shutil.rmtree(self.build / "npubuild/objects", ignore_errors=True)  # so that every file is compiled
         compilers = {name: shutil.which(name) for name in ("gcc", "g++")}
@@ -84,6 +88,40 @@ def test_objects_made_with_a_header_hit_elsewhere_and_depend_on_that_places_file
     assert second.root / "include/inner.h" in listed
     replace(second.root / "include/inner.h", "return 1", "return 2")
     assert second.compile(object_cache=tmp_path / "ccache")["cache_hits"] == 0
+
+
+@pytest.mark.parametrize(
+    ("said", "remote", "fault"),
+    [
+        ("ccache version 3.7.12", "redis://host", "needs 4.4 or later"),
+        ("ccache version 4.6\nFeatures: file-storage redis-storage", "redis+unix:/socket", "needs 4.7 or later"),
+        ("ccache version 4.6\nFeatures: file-storage http-storage", "redis://host", "without support for redis"),
+        ("ccache version 4.7.5\nFeatures: file-storage redis+unix-storage redis-storage", "redis://host", ""),
+    ],
+)
+def test_a_remote_store_is_checked_against_the_installed_ccache(tmp_path, said, remote, fault):
+    found = fault_of_remote(str(write(tmp_path / "ccache", f"#!/bin/sh\necho '{said}'\n", 0o755)), remote)
+    assert (fault in found, bool(found)) == (True, bool(fault))
+
+
+@needs_ccache
+def test_an_object_with_the_date_is_not_taken_from_another_days_build_by_a_ccache_that_ignores_the_date(tmp_path):
+    """As 3.7 does."""
+    ignoring = "SOURCE_DATE_EPOCH=1 CCACHE_SLOPPINESS=$CCACHE_SLOPPINESS,time_macros"
+    write(tmp_path / "old/ccache", f'#!/bin/sh\n{ignoring} exec {shutil.which("ccache")} "$@"\n', 0o755)
+    source = write(tmp_path / "dated.c", "const char day[] = __DATE__;\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", f"{tmp_path}/old:{os.environ['PATH']}")
+        for build, epoch, day in (("a", 0, b"Jan  1 1970"), ("b", 86400, b"Jan  2 1970"), ("c", 0, b"Jan  1 1970")):
+            shutil.rmtree(tmp_path / "build", ignore_errors=True)
+            compilers = {name: shutil.which(name) for name in ("gcc", "g++")}
+            launcher = launcher_module.Launcher(
+                compilers, "id", "", tmp_path / "build", {}, {}, 1, object_cache=tmp_path / "cache", workspace=tmp_path
+            )
+            env = {**os.environ, **launcher.install(tmp_path / "bin")[0], "SOURCE_DATE_EPOCH": str(epoch)}
+            subprocess.run([env["CC"], "-c", source, "-o", "dated.o"], cwd=tmp_path, env=env, check=True)
+            assert day in (tmp_path / "dated.o").read_bytes()
+            assert launcher.figures()["cache_hits"] == (build == "c")
 
 
 def test_a_dependency_file_is_read_as_the_compiler_wrote_it(tmp_path):

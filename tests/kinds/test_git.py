@@ -321,3 +321,23 @@ def test_files_in_lfs_are_pulled_cached_and_no_edit(demo, upstream):
     shutil.rmtree(upstream)
     demo.run("clone")
     assert (demo.tree / kernel).read_bytes() == b"\0second"
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_installing_git_lfs_and_running_again_is_enough_and_only_needed_files_are_named(demo, upstream, tmp_path):
+    for repository, name in (("dvm", "prebuild/kernel_bin"), ("torchair", "picture.png")):
+        git(upstream / repository, "lfs", "install", "--local")
+        write(upstream / repository / ".gitattributes", f"{name} filter=lfs -text\n")
+        write(upstream / repository / name, b"\0content")
+        commit_all(upstream / repository, SUBMODULES[repository])
+    commit_all(upstream / "pytorch", SUBMODULES["pytorch"])
+    hide = 'mount --bind /dev/null "$0"; exec "$@"'
+    without_it = ["unshare", "--map-root-user", "--mount", "sh", "-ec", hide, shutil.which("git-lfs")]
+    if subprocess.run([*without_it, "true"]).returncode:
+        pytest.skip("needs user namespaces")
+    output = demo.run("clone", before=without_it, status=1).output
+    assert "prebuild/kernel_bin" in output
+    assert "conda-forge" in output
+    assert "torchair" not in output
+    demo.run("clone")
+    assert (demo.tree / "third_party/dvm/dvm/prebuild/kernel_bin").read_bytes() == b"\0content"

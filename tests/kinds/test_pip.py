@@ -4,12 +4,16 @@ import hashlib
 import os
 import shutil
 import sys
+from importlib.metadata import metadata
+from pathlib import Path
 
 import pytest
-from servers import index_of, serving, socks_proxy
+from packaging.specifiers import SpecifierSet
+from servers import free_port, index_of, serving, socks_proxy
 
 from npubuild.demo.inputs import pack_wheel
 from npubuild.host.pip import use_index
+from npubuild.host.pythons import probe
 
 ONLY_THIS_INDEX = {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": "", "no_proxy": "", "NO_PROXY": ""}
 
@@ -31,6 +35,55 @@ def test_a_wheel_that_has_changed_on_the_index_is_named_and_can_be_accepted(ws, 
     assert "mirror" not in output
     ws.run("update", "hello:get")
     assert b"second" in next(ws.root.glob("work/hello/wheels/*")).read_bytes()
+
+
+def test_new_content_under_the_same_name_reaches_the_venv(demo, tmp_path):
+    index = shutil.copytree(demo.settings["pip_index"], tmp_path / "index")
+    demo.configure(pip_index=index, extra_python_packages="helper")
+    site = "work/python/venv/lib/*/site-packages"
+    for content in (b"first", b"second"):
+        pack_wheel(index, "helper", "1.0", {"helper.py": content})
+        demo.run("update", "python:wheels")
+        demo.run("python")
+        assert next(demo.root.glob(f"{site}/helper.py")).read_bytes() == content
+    pack_wheel(index, "torch", "2.7.1+cpu", {"torch/version.py": b"# second"})
+    demo.run("update", "python:wheels")
+    demo.run("python")
+    assert next(demo.root.glob(f"{site}/torch/version.py")).read_bytes() == b"# second"
+
+
+def test_an_index_that_answers_without_the_package_is_not_blamed(ws, wheels):
+    next(wheels.iterdir()).unlink()
+    output = ws.run("hello", f"pip_index={wheels}", status=1).output
+    assert "The index has no wheel of helper for Python" in output
+    assert "mirror" not in output
+
+
+def test_a_mirror_is_advised_for_an_index_that_does_not_answer(ws, wheels):
+    silent = f"pip_index=http://127.0.0.1:{free_port()}/simple"
+    env = ONLY_THIS_INDEX | {"PIP_RETRIES": "1", "no_proxy": "*"}
+    assert "Name a mirror" in ws.run("hello", silent, "ignore_checks=network", env=env, status=1).output
+
+
+def python_too_old_for_pip():
+    accepted = SpecifierSet(metadata("pip")["Requires-Python"])
+    candidates = [
+        *map(shutil.which, ("python3.8", "python3.9")),
+        *Path.home().glob(".pyenv/versions/3.[89].*/bin/python"),
+    ]
+    pythons = (probe(str(path)) for path in candidates if path)
+    return next((python for python in pythons if python and python.version not in accepted), None)
+
+
+def test_a_python_that_is_too_old_for_npubuilds_pip_uses_its_own(ws, wheels):
+    old = python_too_old_for_pip()
+    if not old:
+        pytest.skip("needs a Python that this pip does not run on")
+    get = f"{{name: get, pip: {{python: {old.path}, version: {old.version}, requirements: helper, into: .}}}}"
+    script = f"[python/make_venv.py, {old.path}, '{{{{ hello.wheel_files }}}}']"
+    ws.recipe(f"steps: [{get}, {{name: venv, folder: venv, script: {script}, publishes: [torch, contents]}}]")
+    ws.run("hello", f"pip_index={wheels}")
+    assert (ws.root / f"work/hello/venv/lib/python{old.version}/site-packages/helper.py").exists()
 
 
 def test_deleting_the_lock_drops_its_pins(ws, wheels):

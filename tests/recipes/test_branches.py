@@ -60,10 +60,12 @@ def build_and_edit(ws, branch):
     assert ws.manifest["values"]["clone.torch"].startswith(f"torch=={MATRIX.find(branch, '').torch}")
 
     replace(ws.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a * b + 1")
-    write(ws.clone / "torch_npu/utils/mine.py", "")
     second = ws.run()
     assert "skipping the generators" in second.output
+    assert "running upstream's script" not in ws.log("torch_npu:build")
     assert figures(second)["compiles"] == 1
+    write(ws.clone / "torch_npu/utils/mine.py", "")
+    assert figures(ws.run())["compiles"] == 0
     assert (ws.python(MUL), "torch_npu/utils/mine.py" in members(ws.wheel)) == ("[7.0]", True)
     assert git(ws.clone, "status", "--porcelain", "--ignore-submodules") == "?? torch_npu/utils/mine.py"
 
@@ -114,6 +116,19 @@ def test_a_branch_newer_than_the_matrix_is_built_with_a_warning(demo, upstream):
     output = demo.run("branch=v2.12.1-28.0.0").output
     assert "not in the version matrix; assuming GCC 13.3.0" in " ".join(output.split())
     assert "passed   verify:device" in output
+
+
+def test_a_development_branch_is_known_with_the_pythons_of_its_own_script():
+    found = [MATRIX.find(name, "master") for name in ("v2.7.1", "v2.10.0", "v2.12.0")]
+    assert [(each.known, each.torch, each.gcc, each.pythons[-1]) for each in found] == [
+        (True, "2.7.1", "11.2.0", "3.13"),
+        (True, "2.10.0", "13.3.0", "3.13"),
+        (True, "2.12.0", "13.3.0", "3.14"),
+    ]
+
+
+def test_every_based_on_that_a_warning_can_advise_is_known():
+    assert [torch for torch in MATRIX.data["torch"] if not MATRIX.find(f"v{torch}", "master").known] == []
 
 
 def test_the_nearest_row_is_the_last_one_whose_torch_is_not_newer():

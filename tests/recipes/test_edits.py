@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from harness import Workspace, contents_of, members, replace, wait_for, write
+from judge import assert_as_upstream
 
 from npubuild.demo.inputs import SUBMODULES, commit_all, git
 
@@ -19,16 +20,6 @@ needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccac
 
 def figures(result):
     return result.end_of("torch_npu:build")["figures"]
-
-
-def clean_sha256(ws, folder):
-    """The wheel of a new workspace with the same edits, with no cache and no precompiled header."""
-    name = f"edits{len(list(ws.root.glob('patches/*')))}"
-    ws.run("save_patch", name)
-    plain = {"cache": ws.root / "cache", "ccache": "false", "pch": "false"}
-    other = Workspace(folder, {**ws.settings, **plain, "patches": f"op_api_log,{ws.root}/patches/{name}.patch"})
-    other.run("install:wheel")
-    return other.sha256
 
 
 def test_one_edited_file_is_one_compile_and_gives_the_whole_scripts_wheel(demo):
@@ -100,7 +91,7 @@ def edits_of(tree, chance):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("seed", "rounds"), [(0, 2), (1, 8), (2, 8)])
-def test_random_edits_always_match_a_clean_build(demo, tmp_path, seed, rounds):
+def test_random_edits_always_match_a_clean_build(demo, seed, rounds):
     chance = random.Random(seed)
     demo.run("clone")
     shared = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
@@ -114,7 +105,7 @@ def test_random_edits_always_match_a_clean_build(demo, tmp_path, seed, rounds):
             edit(chance.randrange(1, 900))
             demo.run("torch_npu")
         demo.run("install:wheel")
-        assert demo.sha256 == clean_sha256(demo, tmp_path / f"clean{number}")
+        assert_as_upstream(demo)
 
 
 def test_a_cpp_file_that_another_includes_has_both_compiled(demo):
@@ -143,7 +134,7 @@ def edit_headers_that_cmake_does_not_scan(ws, cmake):
     assert ws.python(MUL) == "[21.0]"
     replace(theirs, "THEIRS 1", "THEIRS 2")
     replace(ws.clone / OPS / "SubKernelNpuOpApi.cpp", "a - b", "a - b + 0")
-    assert "tensor.h has changed, outside the sources" in ws.run().output
+    assert "tensor.h changed" in ws.run().output
     assert ws.python(MUL) == "[22.0]"
     replace(source, "* 10", "* 100")
     assert figures(ws.run())["compiles"] == 1

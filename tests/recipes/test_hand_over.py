@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import Workspace, members, replace, write
 
-from npubuild.demo.inputs import SUBMODULES, commit_all
+from npubuild.demo.inputs import SUBMODULES, commit_all, pack_wheel
 from npubuild.files import sha256_of
 from npubuild.products import deliver, read_manifest
 
@@ -129,7 +129,8 @@ def test_with_real_cmake_libtorch_npu_is_the_same_twice_and_the_other_abi_fails_
 @pytest.mark.slow
 def test_real_auditwheel_gives_a_wheel_that_works_in_a_new_venv_and_real_gdb_finds_a_line(built, real, tmp_path):
     ws = Workspace(tmp_path / "ws", {**built.settings, "build_type": "release_with_debug", "patches": "none"})
-    assert "could not give the tag 2014" in ws.run("local_version=acme.1", "manylinux=2014", status=1).output
+    refused = ws.run("local_version=acme.1", "manylinux=2014", status=1)
+    assert "could not give the tag 2014" in refused.output
     ws.run("manylinux=auto")
     assert "+acme.1-cp312-cp312-manylinux_2_" in ws.wheel.name
     assert not [name for name in members(ws.wheel) if ".libs/" in name]
@@ -155,3 +156,23 @@ def test_real_auditwheel_gives_a_wheel_that_works_in_a_new_venv_and_real_gdb_fin
     assert not line_found_by_gdb(run_gdb)
     shutil.unpack_archive(tmp_path / "debug.zip", tmp_path / "venv/lib/python3.12/site-packages")
     assert line_found_by_gdb(run_gdb)
+
+
+def test_a_tag_that_pip_would_refuse_stops_the_build_before_it_compiles(demo, tmp_path):
+    """The auditwheel here is a stand-in that answers as the real one does for GCC 13 on an older system."""
+    index = shutil.copytree(demo.settings["pip_index"], tmp_path / "index")
+    repair = "import shutil, sys\nfolder, wheel = sys.argv[3:5]\n"
+    repair += "shutil.copy(wheel, folder + '/' + wheel.rpartition('/')[2].replace('linux_', 'manylinux_2_99_'))\n"
+    pack_wheel(index, "auditwheel", "6.5", {"auditwheel/__main__.py": repair.encode()})
+    tools = write(tmp_path / "tools/patchelf", "#!/bin/sh\n", 0o755).parent
+    result = demo.run("manylinux=auto", f"pip_index={index}", f"env=torch_npu:PATH={tools}", status=1)
+    assert "which pip refuses on this machine" in result.output
+    assert "torch_npu:build" not in result.ran
+
+
+def test_the_check_of_a_wheel_refuses_a_tag_that_pip_would():
+    from verify.check_wheel import tag_faults
+
+    arch = os.uname().machine
+    faults = [list(tag_faults(f"torch_npu-1-cp312-cp312-manylinux_2_{n}_{arch}.whl", "3.12", arch)) for n in (17, 99)]
+    assert faults == [[], ["pip refuses its tag on this machine"]]

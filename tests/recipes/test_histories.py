@@ -1,4 +1,4 @@
-"""Whatever a person has done to the checkout, a build gives a clean build's wheel and changes no byte there."""
+"""Whatever a person has done to the checkout, a build gives the plain script's wheel and changes no byte there."""
 
 import os
 import random
@@ -6,7 +6,8 @@ import shutil
 import time
 
 import pytest
-from harness import Workspace, contents_of, replace, write
+from harness import contents_of, replace, write
+from judge import assert_as_upstream
 
 from npubuild.demo.inputs import git
 
@@ -88,6 +89,22 @@ class Person:
         path = self.chance.choice([path for path in REPOSITORIES if len(self.commits[path]) > 1] or [PLUGIN])
         git(self.root / path, "checkout", "--force", "--detach", self.chance.choice(self.commits[path]))
 
+    def edit_a_generator(self):
+        generator = self.root / "torchnpugen/generate.py"
+        write(generator, generator.read_text() + f'write("torch_npu/made_{self.number() % 2}.py", "{self.number()}")\n')
+
+    def edit_the_cmake_script(self):
+        script = self.root / "CMakeLists.txt"
+        options = f"add_compile_options(-O{self.chance.randrange(3)} -fno-{self.chance.choice(['plt', 'ident'])})\n"
+        replace(script, "add_library(", options + "add_library(")
+
+    def edit_setup_py(self):
+        replace(self.root / "setup.py", '"RECORD": "",', f'"RECORD": "", "N{self.number()}": "",')
+
+    def edit_torchairs_script(self):
+        script = self.root / "third_party/torchair/torchair/build.sh"
+        write(script, script.read_text() + f'echo {self.number()} > "$1/number_{self.number() % 2}.txt"\n')
+
     def choose_patches(self):
         names = self.chance.sample(["op_api_log", *PATCHES], self.chance.randrange(4))
         self.ws.configure(patches=",".join(names) or "none")
@@ -119,13 +136,21 @@ class Developer(Person):
 
     def edit_python(self):
         write(self.root / "torch_npu/utils/__init__.py", f"NUMBER = {self.number()}\n")
+        return "nothing is compiled"
+
+    def edit_the_list_of_python_files(self):
         self.add_or_delete("torch_npu/utils/more/extra.py", "")
-        return "only Python files changed"
+        self.edit_an_operator()  # or else a second such edit would lead back to a wheel that the cache has
+        return "taken from the cache: generators"
 
     def edit_cpp(self):
         self.edit_an_operator()
-        self.add_or_delete(f"{OPS}/Extra.cpp", f"int extra_operator = {self.number()};")
         return "skipping the generators"
+
+    def edit_the_list_of_cpp_files(self):
+        self.edit_an_operator()
+        self.add_or_delete(f"{OPS}/Extra.cpp", f"int extra_operator = {self.number()};")
+        return "taken from the cache: generators"
 
     def edit_a_shipped_header(self):
         header = self.root / "torch_npu/csrc/core/Shipped.h"
@@ -134,18 +159,18 @@ class Developer(Person):
 
     def edit_a_header_of_the_extension(self):
         replace(self.root / "torch_npu/csrc/core/Limits.h", "= ", f"= {self.number()} / 1000000 - 1 + ")
-        return "torch_npu._C must be built again"
+        return "skipping the generators"
 
     def edit_the_yaml(self):
         self.add_or_delete_an_operator()
-        self.edit_an_operator()  # or else a second such edit would lead back to a wheel that the cache has
-        return "torchair is taken from the cache"
+        self.edit_an_operator()
+        return "taken from the cache: torchair"
 
     def pull(self):
         self.edit_an_operator()
         for path in (PLUGIN, "."):
             git(self.root / path, "commit", "--all", "--message", "pulled")
-        return "the generated code is taken from the cache"
+        return "taken from the cache: generators"
 
     def add_or_delete(self, name, text):
         if (self.root / name).exists():
@@ -157,18 +182,6 @@ class Developer(Person):
 SHORT_PATHS = [name for name in vars(Developer) if name.startswith(("edit", "pull"))]
 
 
-def clean_wheel(ws, clean):
-    """From a copy of the checkout, in a new build tree, with no cached object and no precompiled header."""
-    copy = clean.root.with_name("copy")
-    for folder in (copy, clean.tree, clean.root / "work/torch_npu"):
-        shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(ws.clone, copy, ignore=shutil.ignore_patterns("compile_commands.json"))
-    clean.configure(source=copy, patches=ws.settings["patches"])
-    clean.run("torch_npu")
-    assert "there is no finished build" in clean.log("torch_npu:build")
-    return built_wheel(clean)
-
-
 def built_wheel(ws):
     (wheel,) = ws.root.glob("work/torch_npu/wheel/*.whl")
     return wheel.name, wheel.read_bytes()
@@ -177,13 +190,11 @@ def built_wheel(ws):
 @pytest.mark.parametrize(
     ("seed", "builds"), [(0, 4), *(pytest.param(seed, 11, marks=pytest.mark.slow) for seed in range(1, 7))]
 )
-def test_a_random_history(demo, tmp_path, seed, builds):
+def test_a_random_history(demo, seed, builds):
     chance = random.Random(seed)
     demo.configure(patches="op_api_log")
-    clean = Workspace(tmp_path / "clean", {**demo.settings, "cache": demo.root / "cache", "ccache": "no", "pch": "no"})
     for name, text in PATCHES.items():
-        for ws in (demo, clean):
-            write(ws.root / f"patches/{name}.patch", text)
+        write(demo.root / f"patches/{name}.patch", text)
     demo.run("torch_npu")
     person = Person(demo, chance)
     # Every action happens, and in the long runs twice.
@@ -195,15 +206,14 @@ def test_a_random_history(demo, tmp_path, seed, builds):
         before = contents_of(demo.clone)
         demo.run("torch_npu")
         assert contents_of(demo.clone) == before
-        assert built_wheel(demo) == clean_wheel(demo, clean), actions[number::builds]
+        assert_as_upstream(demo)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("seed", "rounds"), [(0, 1), (1, 3), (2, 3)])
-def test_every_short_path_in_a_random_order(demo, tmp_path, seed, rounds):
+def test_every_short_path_in_a_random_order(demo, seed, rounds):
     chance = random.Random(seed)
     demo.configure(patches="op_api_log")
-    clean = Workspace(tmp_path / "clean", {**demo.settings, "cache": demo.root / "cache", "ccache": "no", "pch": "no"})
     demo.run("clone")
     write(demo.clone / "torch_npu/csrc/core/Shipped.h", "#define SHIPPED 0\n")
     write(demo.clone / OPS / "Reader.cpp", '#include "torch_npu/csrc/core/Shipped.h"\nint shipped = SHIPPED;\n')
@@ -214,14 +224,14 @@ def test_every_short_path_in_a_random_order(demo, tmp_path, seed, rounds):
         write(demo.clone / "docs/notes.md", f"{developer.number()}\n")
         said = demo.run("torch_npu").output
         assert sign in said + demo.log("torch_npu:build"), action
-        assert built_wheel(demo) == clean_wheel(demo, clean), action
+        assert_as_upstream(demo)
 
     # As git bisect does: to an older commit, and back to a state whose wheel the cache has.
     latest = built_wheel(demo)
     head = git(demo.clone, "rev-parse", "HEAD")
     git(demo.clone, "reset", "--soft", "HEAD~")
     demo.run("torch_npu")
-    assert built_wheel(demo) == clean_wheel(demo, clean)
+    assert_as_upstream(demo)
     git(demo.clone, "reset", "--soft", head)
     assert "the cache has the wheel" in demo.run("torch_npu").output
     assert built_wheel(demo) == latest

@@ -28,8 +28,8 @@ class Cases:
         write(self.top / OPS / f"{name}.cpp", text)
 
     def option(self):
-        choice = 'option(LOUD "" OFF)\nif(LOUD)\nset_source_files_properties(%s PROPERTIES COMPILE_DEFINITIONS LOUD)\nendif()\n'
-        append(self.top / "CMakeLists.txt", choice % f"{OPS}/option.cpp")
+        loud = f"set_source_files_properties({OPS}/option.cpp PROPERTIES COMPILE_DEFINITIONS LOUD)"
+        append(self.top / "CMakeLists.txt", f'option(LOUD "" OFF)\nif(LOUD)\n{loud}\nendif()\n')
         self.source("option", f'#ifdef LOUD\n{KEPT} = "edited-option";\n#endif\n')
         return lambda: replace(self.top / "CMakeLists.txt", 'LOUD "" OFF', 'LOUD "" ON')
 
@@ -151,7 +151,8 @@ def test_a_python_file_that_the_script_does_not_pack_stays_out(demo):
 
 def test_the_version_macro_reaches_a_file_of_any_name_however_it_is_spelled(demo):
     demo.run("clone")
-    uses = "#define JOIN(a, b) a##b\n#ifdef PYTORCH_NPU_VERSION\nconst char *version = JOIN(PYTORCH_NPU_, VERSION);\n#endif\n"
+    uses = "#define JOIN(a, b) a##b\n#ifdef PYTORCH_NPU_VERSION\n"
+    uses += "const char *version = JOIN(PYTORCH_NPU_, VERSION);\n#endif\n"
     write(demo.clone / OPS / "version.ipp", uses)
     write(demo.clone / USER, '#include "version.ipp"\n')
     demo.run("torch_npu")

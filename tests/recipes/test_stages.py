@@ -25,14 +25,14 @@ _SIGNS = {
 
 def work_of(ws, *words):
     """Builds, and returns the stages that ran and the sources that were compiled."""
-    extension = next(ws.tree.glob("build/packages/torch_npu/_C.*"), None)
-    before = extension and extension.stat().st_mtime_ns
+    extension = ws.tree / "build/temp/bindings.o"
+    before = extension.exists() and extension.read_bytes()
     if "torch_npu:build" not in ws.run(*words or ["install:wheel"]).ran:
         return None
     log = ws.log("torch_npu:build")
     found = {stage for stage, sign in _SIGNS.items() if sign in log}
     found.update(re.findall(r"^Building (?:CXX )?object \S*/(\S+)\.o$", log, re.MULTILINE))
-    if extension and extension.stat().st_mtime_ns != before:
+    if before and extension.read_bytes() != before:
         found.add("_C")
     return found
 
@@ -45,21 +45,22 @@ def walk_through_the_kinds_of_change(ws):
     assert ws.run().ran == ["clone:patch"]
 
     write(ws.clone / "torch_npu/utils/__init__.py", "ANSWER = 1\n")
-    write(ws.clone / "torch_npu/fresh/module.py", "")
     assert work_of(ws) == set()
-    assert "2 file(s) differ" in ws.log("install:wheel")
+    assert "1 file(s) differ" in ws.log("install:wheel")
+    write(ws.clone / "torch_npu/fresh/module.py", "")
+    assert work_of(ws) == {"script"}
 
     write(ws.clone / OPS / "New.cpp", "int new_function() { return 1; }\n")
-    assert work_of(ws) == {"New.cpp"}
+    assert work_of(ws) == {"script", "New.cpp"}
     assert b"new_function" in members(ws.wheel)["torch_npu/lib/libtorch_npu.so"]
     (ws.clone / OPS / "New.cpp").unlink()
-    assert work_of(ws) == set()
+    assert work_of(ws) == {"script"}
     assert b"new_function" not in members(ws.wheel)["torch_npu/lib/libtorch_npu.so"]
 
     replace(ws.clone / OPS / "../utils/op_api_common.h", "< 8", "< 9")
     assert work_of(ws) == {*OPERATORS, "CloneKernelOpApi.cpp"}
     replace(ws.clone / "torch_npu/csrc/core/Limits.h", "16", "15")
-    assert work_of(ws) == {"script", "ProcessGroupHCCL.cpp", "_C"}
+    assert work_of(ws) == {"ProcessGroupHCCL.cpp", "_C"}
 
     replace(ws.clone / YAML, "  - negate\n", "")
     assert work_of(ws) == {"script", "generators", "RegisterNPU.cpp"}
@@ -75,7 +76,7 @@ def walk_through_the_kinds_of_change(ws):
 
     short = ws.sha256
     ws.run("forget", "torch_npu")
-    assert work_of(ws) >= {"script", "generators", "torchair", "_C"}
+    assert work_of(ws) == {"script", "generators", "torchair"}
     assert ws.sha256 == short
 
 

@@ -38,3 +38,13 @@ def test_the_time_left(tmp_path):
     tell(30, stage="compile")
     assert tell(31, done=0, total=50, unit="files")["seconds_left"] == 110
     assert tell(55, done=25, total=50, unit="files")["seconds_left"] == pytest.approx(35)
+
+
+def test_a_steps_own_estimate_is_shown_and_no_earlier_runs_time_before_it(tmp_path):
+    for _ in range(2):
+        tell = started(tmp_path)
+        assert tell(0, stage="generate")["seconds_left"] is None
+        tell(30, stage="compile")
+        assert tell(400, done=2, total=1000, unit="files", seconds_left=None)["seconds_left"] is None
+        assert tell(900, done=200, total=1000, unit="files", seconds_left=2000)["seconds_left"] == 2000
+        tell(3000, event="end", verdict="done", seconds=3000)

@@ -4,6 +4,7 @@ import os
 
 import setup as miniature
 from setuptools import Extension, setup
+from setuptools.command.build_clib import build_clib
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 from setuptools.command.install import install
@@ -21,9 +22,13 @@ class CopyFiles(build_py):
                 self.copy_file(str(path), str(copy))
 
 
-class BuildLibraries(build_ext):
+class BuildLibraries(build_clib):
     def run(self):
         miniature.build_library(VERSION)
+
+
+class BuildExtension(build_ext):
+    def run(self):
         # Trap: the object of `_C` lies among CMake's own files.
         self.build_lib, self.build_temp = PACKAGES, "build"
         super().run()
@@ -41,6 +46,7 @@ setup(
     version=VERSION,
     packages=["torch_npu"],
     package_dir={"": PACKAGES},
+    libraries=[("torch_npu", {"sources": []})],
     install_requires=["torch"],
     ext_modules=[
         Extension(
@@ -53,5 +59,10 @@ setup(
             extra_link_args=["-Wl,-rpath,$ORIGIN/lib"],
         )
     ],
-    cmdclass={"build_py": CopyFiles, "build_ext": BuildLibraries, "install": InstallPackages},
+    cmdclass={
+        "build_py": CopyFiles,
+        "build_clib": BuildLibraries,
+        "build_ext": BuildExtension,
+        "install": InstallPackages,
+    },
 )

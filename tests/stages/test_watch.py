@@ -1,0 +1,147 @@
+"""The watcher, on real programs."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from harness import write
+
+from npubuild.sources.stage_cache import StageCache
+from npubuild.stages.copies import follow_copies
+from npubuild.stages.reuse import Stage, Stages
+from npubuild.stages.states import States
+from npubuild.stages.watch import Call, Watcher
+
+PYTHON = os.path.realpath(sys.executable)
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("watcher")
+    assert Watcher(folder, States(folder, folder), [], {}).build("gcc")
+    return folder
+
+
+class Place:
+    def __init__(self, root, library):
+        self.root, self.tree = root, root / "tree"
+        self.tree.mkdir(parents=True)
+        self.states = States(root, self.tree)
+        self.watcher = Watcher(shutil.copytree(library, root / "own"), self.states, [], {})
+
+    def call(self, *words):
+        return Call(words, str(self.tree), {"PATH": "/usr/bin:/bin", "TMPDIR": str(self.root)})
+
+    def watch(self, script):
+        return self.watcher.run(self.call("bash", "-ec", script))
+
+    def in_tree(self, seen):
+        return {name.replace("tree/", "") for name in seen if name[1:].startswith("tree/")}
+
+
+@pytest.fixture
+def place(tmp_path, library):
+    return Place(tmp_path / "root", library)
+
+
+def test_it_sees_reads_misses_listings_writes_and_deletions(place):
+    for name in ("read", "listed/inner", "deleted", "untouched"):
+        write(place.tree / name, "text")
+    trace = place.watch("cat read > written; test -e no/such/file || ls listed; rm deleted").trace
+    assert place.in_tree(trace.saw) >= {"Rread", "Pno", "Llisted"}
+    assert place.in_tree(trace.made) == {"Rwritten", "Rdeleted"}
+    assert not [name for name in trace.saw if "untouched" in name]
+    assert (trace.blind, trace.overwrites) == ("", True)
+
+
+@pytest.mark.parametrize("edit", ["sed -i s/a/b/ file", "echo more >> file", "cat file > copy; echo b > file"])
+def test_a_file_that_is_read_and_then_changed_counts_as_it_was(place, edit):
+    write(place.tree / "file", "a\n")
+    before = place.states.of("Rtree/file")
+    trace = place.watch(edit).trace
+    assert trace.saw["Rtree/file"] == before
+    assert trace.made["Rtree/file"] == place.states.of("Rtree/file") != before
+
+
+def test_a_listing_counts_without_what_the_command_has_put_there(place):
+    write(place.tree / "folder/old", "")
+    before = place.states.of("Ltree/folder")
+    assert place.watch("touch folder/new; ls folder; rm folder/old").trace.saw["Ltree/folder"] == before
+
+
+def test_each_link_on_the_way_counts(place):
+    write(place.tree / "real/file", "text")
+    (place.tree / "link").symlink_to("real")
+    assert place.in_tree(place.watch("cat link/file").trace.saw) == {"Plink", "Rreal/file"}
+
+
+def test_a_file_that_changes_while_the_command_runs_never_counts_as_unchanged(place):
+    file = write(place.tree / "file", "first")
+    call = place.call("bash", "-c", "cat file; echo; until [ -e go ]; do sleep 0.02; done")
+
+    def on_line(_):
+        subprocess.run(["sh", "-c", "sleep 0.02; echo second > file; touch go"], cwd=file.parent, check=True)
+
+    assert not place.states.holds("Rtree/file", place.watcher.run(call, on_line).trace.saw["Rtree/file"])
+
+
+@pytest.mark.parametrize(
+    "how", ["./static", "exec ./static", "env -i /bin/true", "make -f /dev/stdin <<< 'a:; ./static'"]
+)
+def test_a_program_without_the_watcher_is_noticed(place, how):
+    write(place.tree / "main.c", "int main(void) { return 0; }\n")
+    if subprocess.run(["gcc", "-static", "main.c", "-o", "static"], cwd=place.tree).returncode:
+        pytest.skip("needs the static C library")
+    assert place.watch(how).trace.blind
+
+
+def test_pythons_bytecode_stands_for_its_source(place):
+    write(place.tree / "module.py", "")
+    for _ in range(2):
+        assert "Rtree/module.py" in place.watch(f"{PYTHON} -c 'import module'").trace.saw
+    assert (place.tree / "__pycache__").exists()
+
+
+def test_a_new_note_beside_a_module_does_not_count_and_a_new_module_does(place):
+    write(place.tree / "module.py", "")
+    saw = place.watch(f"{PYTHON} -c 'import module'").trace.saw
+    write(place.tree / "notes.txt", "")
+    assert place.states.all_hold(saw)
+    write(place.tree / "json.py", "")
+    assert not place.states.all_hold(saw)
+
+
+def test_only_a_file_that_is_copied_as_it_is_counts_as_a_copy(place):
+    for name in ("copied", "also_read", "changed_later", "overwritten", "left_out"):
+        write(place.tree / name, name)
+    script = """
+import shutil, zipfile
+for name in ("copied", "also_read", "changed_later", "overwritten", "left_out"):
+    shutil.copy(name, name + ".2")
+open("also_read.2").read()
+open("changed_later.2", "a").write("more")
+open("overwritten.2", "w").close()
+with zipfile.ZipFile("all.zip", "w") as archive:
+    for name in ("copied", "also_read", "changed_later", "overwritten"):
+        archive.write(name + ".2", "in/" + name)
+"""
+    copies = follow_copies(place.watcher.run(place.call(PYTHON, "-c", script)).events, "tree/all.zip", ())
+    assert copies.members == {"tree/copied": ["in/copied"], "tree/overwritten": [], "tree/left_out": []}
+    assert {"tree/also_read", "tree/changed_later"} <= copies.read
+
+
+def test_a_stage_is_reused_in_another_place_with_that_places_path_until_an_input_differs(tmp_path, library):
+    cache, ran = StageCache(tmp_path / "cache/stages"), []
+    for name, content in (("a", "same"), ("b", "same"), ("c", "other")):
+        place = Place(tmp_path / name, library)
+        write(place.tree / "input", content)
+        write(place.tree / "old", "")
+        call = place.call("bash", "-ec", "mkdir out; echo $PWD/ $(cat input) > out/file; rm old; echo ran")
+        ran.append(
+            b"ran" in Stages(place.watcher, "", cache).run(Stage("stage", call._replace(env={"PATH": "/usr/bin"})))[1]
+        )
+        assert (place.tree / "out/file").read_text() == f"{place.tree}/ {content}\n"
+        assert not (place.tree / "old").exists()
+    assert ran == [True, False, True]
