@@ -124,7 +124,7 @@ class Build:
             return self.update_last_wheel()
         except SourceError:
             raise
-        except (NeedsScript, Problem) as reason:
+        except Exception as reason:  # NeedsScript, or any failure of the short path
             if cached := self.wheel_from_the_cache():
                 return cached
             print(f"running upstream's script: {reason}")

@@ -138,12 +138,12 @@ class UpstreamScript:
         try:
             self._performers[kind](call)
         except CommandFailed as failure:
-            is_configured = any(each["kind"] in ("cmake3", "make") for each in self.handed)
-            if kind == "bash" or (
-                not is_configured and _NOT_OURS.search(failure.output)
-            ):  # build_stub.sh would go on too
+            is_the_sources = _NOT_OURS.search(failure.output)
+            # build_stub.sh, which compiles and links in one command before the configure, would go on too.
+            is_a_stub = not Command(call.words).source and all(each["kind"] != "cmake3" for each in self.handed)
+            if kind == "bash" or (is_the_sources and is_a_stub and kind != "make"):
                 raise _GeneratorFailed from None
-            if _NOT_OURS.search(failure.output):
+            if is_the_sources:
                 raise SourceError(failure.what) from None
             raise
 

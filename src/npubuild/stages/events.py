@@ -99,7 +99,10 @@ class EventReader:
         is_a_look = letter in (PRESENT, RUNNABLE)
         if f"{path}/".startswith(self._ignored) or (is_a_look and self._states.root.startswith(path.rstrip("/") + "/")):
             return ""
-        if self._states.portable(path).startswith(self._states.products):
+        portable = self._states.portable(path)
+        # CMake lists the folder above each one on PATH, in which npubuild keeps a recipe's other files.
+        is_a_recipes_folder = letter == LISTED and "/" not in portable and not self._states.is_in_tree(portable)
+        if is_a_recipes_folder or portable.startswith(self._states.products):
             return ""
         if bytecode := _BYTECODE.search(path):  # Python reads it in place of the source
             is_read = letter == READ and bytecode[1] and bytecode.end() == len(path)

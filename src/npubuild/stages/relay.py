@@ -8,6 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,4 +74,5 @@ exec {shlex.join(real)} "$@\""""
             except Exception:
                 answer = (1, traceback.format_exc().encode())
             status, output = answer or (RUN_IT_YOURSELF, b"")
-            connection.sendall(bytes([status]) + output)
+            with suppress(OSError):  # the caller has been stopped
+                connection.sendall(bytes([status]) + output)

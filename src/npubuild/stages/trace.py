@@ -95,7 +95,8 @@ class Tracer:
             state = states.of(READ + path)
             if state or self._earlier.get(path):
                 trace.made[READ + path] = state
-        trace.overwrites = any(kept and not os.path.isdir(kept) for kept in self._earlier.values())
+        earlier_files = [kept for kept in self._earlier.values() if kept and not os.path.isdir(kept)]
+        trace.overwrites = bool(earlier_files or with_new_mode)
 
     def _add_inputs(self, trace: Trace, observations: set[str]) -> None:
         changed_in: dict[str, list[str]] = {}
@@ -105,6 +106,8 @@ class Tracer:
             letter, path = name[0], name[1:]
             if path.startswith(self._new_folders) and not self._earlier.get(path):
                 continue
+            if letter == PRESENT and READ + path in observations and not self._states.is_in_tree(path):
+                continue  # its content says that too, and there are thousands of these
             if letter in (LISTED, MODULES) and path in changed_in:
                 trace.saw[name] = self._listing_before(letter, path, changed_in[path])
             elif path in self._earlier:

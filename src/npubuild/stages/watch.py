@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.files import empty_folder, remove
+from npubuild import store
+from npubuild.files import empty_folder, fingerprint, remove
 from npubuild.stages.events import BLIND, NEW, REPLACED, Event, EventReader
 from npubuild.stages.states import VARIABLE, States
 from npubuild.stages.trace import Trace, Tracer
@@ -60,21 +61,16 @@ class Watcher:
 
     def build(self, compiler: str) -> bool:
         """Returns whether it could. If not, commands simply run, and nothing of them is reused."""
-        source = self._folder / "watcher.c"
         empty_folder(self._folder / "logs")
         shutil.copyfile(INSIDE / "sitecustomize.py", empty_folder(self._folder / "python") / "sitecustomize.py")
-        if (
-            not self._library.exists()
-            or not source.exists()
-            or source.read_bytes() != (INSIDE / source.name).read_bytes()
-        ):
-            remove(source)
+        source, note = INSIDE / "watcher.c", self._folder / "watcher.json"
+        if store.load(note).get("hashes") != [fingerprint(source), fingerprint(self._library)]:
             remove(self._library)
             # The system's own compiler is sure to fit the C library of the system's programs.
             compiler = shutil.which("gcc", path=os.defpath) or compiler
             options = ["-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-o", str(self._library), "-ldl"]
-            if subprocess.run([compiler, INSIDE / source.name, *options], env={"PATH": os.defpath}).returncode == 0:
-                shutil.copyfile(INSIDE / source.name, source)
+            if subprocess.run([compiler, source, *options], env={"PATH": os.defpath}).returncode == 0:
+                store.save(note, {"hashes": [fingerprint(source), fingerprint(self._library)]})
         return self._library.exists()
 
     def run(self, call: Call, on_line: Callable[[bytes], None] | None = None) -> Watched:
