@@ -7,13 +7,16 @@ import platform
 import tarfile
 from pathlib import Path
 
-import upstream_tools
 from common.source_versions import installed_torch, own_versions
 from common.torch_abi import cxx11_abi_of
 from common.wheel_file import normalised
-from options import Options, read_options
+from options import read_options
+from upstream_tools import Tools, states_for
 
-from npubuild.api import File, Problem, build_tree_for, deliver, remove, sha256_of, step, write_file
+from npubuild.api import BuildTree, File, Problem, build_tree_for, deliver, remove, sha256_of, step, write_file
+from npubuild.stages.record import inputs_from
+from npubuild.stages.states import Seen, States, StatesBeforeBuild
+from npubuild.stages.watch import Call
 
 _SCRIPT, _RESULT = "build_libtorch_npu.py", "libtorch_npu"
 # It runs the script, and stops it before it deletes a folder that is not in its own tree.
@@ -31,8 +34,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-def copy_sources(options: Options, root: Path) -> None:
-    sources = build_tree_for(options.sources, spare=options.work / "sources")
+def copy_sources(sources: BuildTree, root: Path) -> None:
     if _SCRIPT not in sources.files:
         raise Problem(f"these sources have no {_SCRIPT}", where=sources.origin["checkout"], fix="Check branch=.")
     for old in root.iterdir():
@@ -54,16 +56,33 @@ def pack(folder: Path, archive: Path, epoch: int) -> None:
             tar.addfile(member, io.BytesIO(content))
 
 
+def tell_inputs(saw: Seen, in_copy: States, sources: StatesBeforeBuild) -> None:
+    """What the script saw in the copy, it saw of the sources."""
+    copy, tree = in_copy.tree_name[:-1], sources.on_disk.tree_name[:-1]
+    seen = {}
+    for name, state in saw.items():
+        seen[name.replace(copy, tree, 1) if in_copy.is_in_tree(name[1:]) else name] = state
+    step.saw(inputs_from(seen, sources), in_copy.products)
+
+
 def main() -> None:
     options, root = read_options(), Path.cwd()
-    copy_sources(options, root)
+    sources = build_tree_for(options.sources, spare=options.work / "sources")
+    copy_sources(sources, root)
     python = str(options.venv / "bin/python")
     abi = cxx11_abi_of(python)
-    launcher = upstream_tools.Tools(options, root).launcher
+    launcher = Tools(options, root, states_for(options, root)).launcher
     step.share_environment({"_GLIBCXX_USE_CXX11_ABI": abi})  # without it the script takes 0, whatever torch has
     version = _version(root, options.venv)
-    step.run([python, "-c", _GUARDED])
+    with launcher.watcher.new_log() as log:
+        done = launcher.watcher.run_with_log(Call([python, "-c", _GUARDED], str(root), os.environ), log, capture=False)
     step.measured(**launcher.figures())
+    if done.status:
+        raise Problem(f"{_SCRIPT} exited with status {done.status}")
+    if not done.trace.blind:
+        tell_inputs(
+            done.trace.saw, launcher.watcher.states, StatesBeforeBuild(states_for(options, sources.root), sources.files)
+        )
     if not (root / _RESULT / "lib/libtorch_npu.so").is_file():
         raise Problem(f"{_SCRIPT} left no libtorch_npu.so", fix="Its output above should say why.")
     packed = root / f"{_RESULT}-{version}-cxx11abi{abi}-linux_{platform.machine()}.tar.gz"

@@ -21,7 +21,7 @@ from common import wheel_file
 from options import Options, read_options
 from script_flags import flags_for
 from upstream_script import Handed, SourceError, UpstreamScript
-from upstream_tools import Tools
+from upstream_tools import Tools, states_for
 
 from npubuild.api import (
     File,
@@ -39,12 +39,10 @@ from npubuild.stages import record
 from npubuild.stages.record import Record, Summary
 from npubuild.stages.repeat import NeedsScript, Repeater
 from npubuild.stages.reuse import Stages, key_of, key_of_entry
-from npubuild.stages.states import States, StatesBeforeBuild
+from npubuild.stages.states import StatesBeforeBuild
 from npubuild.stages.watch import Call
 
 _DEV_LABEL = "dev"
-# The wheel goes into the venv that it is built with.
-_INSTALLED = ("lib/python{}/site-packages/torch_npu", "lib/python{}/site-packages/torchnpugen", "bin/torch_npu")
 _STUB = re.compile(r"third_party/(acl|op-plugin/.*)/libs/[^/]+\.so")
 
 
@@ -72,9 +70,7 @@ class Build:
         self.options, work = options, options.work
         self.tree = build_tree_for(Path.cwd(), spare=work / "tree")
         self.folder = BuildFolder(self.tree, work)
-        venv = os.path.relpath(options.venv.resolve(), work.parent.resolve())
-        products = [f"{venv}/{start.format(options.python)}" for start in _INSTALLED]
-        self.states = States(work.parent, self.tree.root, self.tree.states_memory(self.tree.root), products)
+        self.states = states_for(options, self.tree.root, self.tree.states_memory(self.tree.root))
         self.before = StatesBeforeBuild(self.states, self.tree.files)
         self.last = store.load_as(NOTES / "last-wheel.json", LastWheel)
         # The stubs that the wheel was linked to stay beside it, for a check of the import without CANN.
@@ -115,6 +111,9 @@ class Build:
         if summary:
             step.saw(summary["inputs"], self.states.products)
             self.share(wheel, summary)
+        else:
+            known = record.inputs_from(self.begin().launcher.objects.seen_by(), self.before)
+            step.saw(known | self.before.of_all_sources(), self.states.products)
         step.made(wheel)
         step.watch(wheel)
         step.publish(wheel=wheel, sha256=made["sha256"])
@@ -167,6 +166,8 @@ class Build:
             summary["inputs"] |= {name: self.before.of(name) for name in changed}
         else:
             members, summary = self.repeat_stages(changed)
+        if any(".dist-info/" in name for name in members):  # a label may have given that folder another name
+            raise NeedsScript("the wheel's metadata has changed")
         step.begin_stage("pack")
         wheel_file.update(self.last_wheel, self.epoch, members)
         return self.last_wheel, summary
@@ -206,10 +207,11 @@ class Build:
 
     def keep_record(self, script: UpstreamScript, now: Record) -> Summary | None:
         objects = self.begin().launcher.objects
+        remove(NOTES / "last-script.json")
         if blind := record.blind_spot(now, objects):
             step.note(f"not all that the build reads can be seen ({blind}), so any edit runs upstream's script")
             return None
-        if script.has_led_make:
+        if script.has_led_make and record.can_go_on_from(objects, self.states):
             store.save(NOTES / "last-script.json", _LastScript(key=self.key, handed=script.handed, record=now), None)
         return record.summary_of(now, objects, self.before)
 
@@ -260,7 +262,7 @@ class Build:
         """Readies the tree and the compilers, which an edit of Python files needs neither of."""
         if not self.tools:
             self.is_as_left = self.folder.begin()
-            self.tools = Tools(self.options, self.tree.root, self.tree.origin["commits"].get(".", ""), self.states)
+            self.tools = Tools(self.options, self.tree.root, self.states, self.tree.origin["commits"].get(".", ""))
         return self.tools
 
     def finish_compiling(self) -> None:

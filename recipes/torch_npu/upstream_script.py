@@ -20,7 +20,7 @@ from npubuild.stages.relay import Answer, Request
 from npubuild.stages.reuse import Stage, Stages, print_line
 from npubuild.stages.watch import Call, Watched, run_plainly
 
-# generate_code.sh and gencode.sh report only their last command.
+# generate_code.sh, gencode.sh and build_stub.sh report only their last command.
 _SWALLOWED = re.compile(
     rb"^Traceback \(most recent call last\)|: (fatal )?error: |: command not found|^\w+Error: |\d+ Killed ",
     re.MULTILINE,
@@ -60,7 +60,8 @@ class UpstreamScript:
         self._launcher, self._build = tools.launcher, str(tree.root / "build")
         self._log = ""
         self._failure: Exception | None = None
-        self._is_plain = False
+        # Incomplete if a failure has left some of what the build read unrecorded.
+        self._is_plain = self._is_incomplete = False
         self.handed: list[Handed] = []
         self._performers: dict[str, Callable[[Call], None]] = {
             "bash": self._generate,
@@ -90,7 +91,7 @@ class UpstreamScript:
         print("$", *command, flush=True)
         step.begin_stage("upstream's plain script")
         self._is_plain, self._log, self._failure, self.handed = True, "", None, []
-        self._launcher.compiler.headers = None
+        self._is_incomplete, self._launcher.compiler.headers = False, None
         env = {name: value for name, value in os.environ.items() if name != "CMAKE_GENERATOR"}
         env["PATH"] = self._tools.path_without(HIDDEN - {"ninja", "ninja-build"})
         self._check(run_plainly(Call(command, str(self._tree.root), env), capture=False)[0])
@@ -106,6 +107,8 @@ class UpstreamScript:
     def _check(self, status: int) -> None:
         if self._failure and (status or isinstance(self._failure, _GeneratorFailed)):
             raise self._failure
+        if self._is_incomplete:
+            raise Problem(f"the script has gone on after a failure: {self._failure}")
         if status:
             raise Problem(f"ci/build.sh exited with status {status}")
 
@@ -114,11 +117,14 @@ class UpstreamScript:
             return 1, b""
         is_the_scripts = request.log == self._log and not request.is_redirected
         if not is_the_scripts or not self._is_a_stage(kind, request.call):
-            return self._launcher.answer(request) if kind in self._launcher.compilers else None
+            answer = self._launcher.answer(request) if kind in self._launcher.compilers else None
+            # In the plain script, the compiler itself has the last word.
+            return None if self._is_plain and answer and answer[0] else answer
         try:
             self._perform(kind, request.call)
         except Exception as failure:  # it is raised again when the script has ended
             self._failure = failure
+            self._is_incomplete |= kind == "make" or not isinstance(failure, CommandFailed | SourceError)
             return 1, b""
         return 0, b""
 
@@ -139,9 +145,8 @@ class UpstreamScript:
             self._performers[kind](call)
         except CommandFailed as failure:
             is_the_sources = _NOT_OURS.search(failure.output)
-            # build_stub.sh, which compiles and links in one command before the configure, would go on too.
-            is_a_stub = not Command(call.words).source and all(each["kind"] != "cmake3" for each in self.handed)
-            if kind == "bash" or (is_the_sources and is_a_stub and kind != "make"):
+            is_a_stub = "-shared" in call.words and all(each["kind"] != "cmake3" for each in self.handed)
+            if (kind == "bash" and _SWALLOWED.search(failure.output)) or (is_the_sources and is_a_stub):
                 raise _GeneratorFailed from None
             if is_the_sources:
                 raise SourceError(failure.what) from None

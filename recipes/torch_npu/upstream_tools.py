@@ -32,8 +32,17 @@ for word; do
 done"""
 
 
+def states_for(options: Options, tree: Path, memory_file: Path | None = None) -> States:
+    """The wheel goes into the venv that it is built with, and there it is no input."""
+    root, venv = options.work.parent.resolve(), options.venv.resolve()
+    starts = [site / name for site in venv.glob("lib/*/site-packages") for name in ("torch_npu", "torchnpugen")]
+    return States(
+        root, tree, memory_file, [os.path.relpath(start, root) for start in (*starts, venv / "bin/torch_npu")]
+    )
+
+
 class Tools:
-    def __init__(self, options: Options, root: Path, commit: str = "", states: States | None = None) -> None:
+    def __init__(self, options: Options, root: Path, states: States, commit: str = "") -> None:
         """Puts them on this process's PATH."""
         self.folder, self._options, venv = empty_folder(options.work / "bin"), options, options.venv
         # The venv stays as it is: a Python that is started through a link elsewhere is not in its venv.

@@ -62,7 +62,7 @@ def test_an_index_that_answers_without_the_package_is_not_blamed(ws, wheels):
 def test_a_mirror_is_advised_for_an_index_that_does_not_answer(ws, wheels):
     silent = f"pip_index=http://127.0.0.1:{free_port()}/simple"
     env = ONLY_THIS_INDEX | {"PIP_RETRIES": "1", "no_proxy": "*"}
-    assert "Name a mirror" in ws.run("hello", silent, "ignore_checks=network", env=env, status=1).output
+    assert "Name a mirror" in ws.run("hello", silent, env=env, status=1).output
 
 
 def python_too_old_for_pip():

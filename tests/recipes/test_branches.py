@@ -49,6 +49,8 @@ def build_and_edit(ws, branch):
     ws.configure(branch=branch)
     ws.run("clone")
     shared = (ws.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
+    if "__FILE__" in (ws.clone / "CMakeLists.txt").read_text():  # torch's header expands it, so it cannot be shared
+        shared = "#include <cstddef>\nint op_add;\n"
     for number in range(10):  # enough for a precompiled header
         write(ws.clone / OPS / f"Shared{number}.cpp", shared.replace("op_add", f"op_shared{number}"))
     first = ws.run("jobs=1")  # a file that starts while the header is being made does without it

@@ -102,6 +102,8 @@ def test_libtorch_npu_has_torchs_abi_and_its_script_deletes_nothing_outside(demo
         assert b"init_npuERKNSt7__cxx11" in tar.extractfile("libtorch_npu/lib/libtorch_npu.so").read()
     assert read_manifest(archive)["sha256"] == sha256_of(archive)
     assert precious.exists()
+    write(demo.clone / "docs/README.md", "edited")
+    assert demo.run("build_libtorch_npu").ran == ["clone:patch"]
 
     script = demo.clone / "build_libtorch_npu.py"
     replace(script, '(ROOT / ".gitignore").read_text().split()', f"['{tmp_path}/build_*']")

@@ -49,27 +49,17 @@ def test_makes_functions_in_the_flags(demo):
     demo.configure(branch="v2.7.1-7.3.0", jobs="1")
     with_real_tools(demo)
     shared = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
-    for number in range(6):  # with the others, enough for a precompiled header
-        text = shared.replace("op_add", f"op_shared{number}") + f"const char *at{number} = __FILE__ __FILENAME__;\n"
-        write(demo.clone / OPS / f"Shared{number}.cpp", text)
-    assert build(demo)["with_header"] >= 10
+    for number in range(10):
+        where = f"const char *at{number} = __FILE__ __FILENAME__;\n"
+        write(demo.clone / OPS / f"Shared{number}.cpp", f"#include <cstddef>\n{where}")
+    for number in range(6):  # with the others they are enough for a header, but torch's expands __FILE__
+        write(demo.clone / OPS / f"WithTorch{number}.cpp", shared.replace("op_add", f"op_shared{number}"))
+    assert build(demo)["with_header"] == 10
     assert f"{OPS}/Shared3.cppShared3.cpp".encode() in built_members(demo)[LIBRARY]
     assert_as_upstream(demo)
 
     assert (build(demo, "debug_files=Shared3.cpp")["compiles"], ran_the_script(demo)) == (1, False)
     assert b".debug_info" in built_members(demo)[LIBRARY]
-
-
-@pytest.mark.slow
-def test_a_header_that_expands_the_files_name_is_not_precompiled(demo):
-    demo.configure(branch="v2.7.1-7.3.0", jobs="1")
-    with_real_tools(demo)
-    header = demo.clone / OPS / "../utils/op_api_common.h"
-    write(header, header.read_text() + "static const char *where __attribute__((used)) = __FILE__;\n")
-    for number in range(6):
-        write(demo.clone / OPS / f"Shared{number}.cpp", '#include "op_plugin/utils/op_api_common.h"\n')
-    assert build(demo)["with_header"] == 0
-    assert_as_upstream(demo)
 
 
 def test_when_npubuilds_own_way_fails_the_plain_script_runs_once(demo):

@@ -159,6 +159,21 @@ def test_the_version_macro_reaches_a_file_of_any_name_however_it_is_spelled(demo
     assert_as_upstream(demo)
 
 
+def test_a_header_that_the_script_changes_only_while_it_compiles_is_never_compiled_without_that(demo):
+    demo.run("clone")
+    write(demo.clone / "torch_npu/csrc/core/Word.h", '#define WORD "plain"\n')
+    write(demo.clone / USER, f'#include "torch_npu/csrc/core/Word.h"\n{KEPT} = WORD;\n')
+    change = '    run("sed", "-i", "s/{}/{}/", "torch_npu/csrc/core/Word.h")\n'
+    making = "    build_library(version)\n"
+    replace(
+        demo.clone / "setup.py", making, change.format("plain", "edited") + making + change.format("edited", "plain")
+    )
+    demo.run("torch_npu")
+    append(demo.clone / USER, "int more;\n")
+    demo.run("torch_npu")
+    assert_as_upstream(demo)
+
+
 def test_a_stage_that_cannot_be_watched_runs_every_time(demo):
     demo.run("clone")
     data = write(demo.clone / "docs/data.txt", "# first")

@@ -82,6 +82,8 @@ def test_a_file_that_changes_while_the_command_runs_never_counts_as_unchanged(pl
     call = place.call("bash", "-c", "cat file; echo; until [ -e go ]; do sleep 0.02; done")
 
     def on_line(_):
+        if (place.tree / "go").exists():
+            return
         subprocess.run(["sh", "-c", "sleep 0.02; echo second > file; touch go"], cwd=file.parent, check=True)
 
     assert not place.states.holds("Rtree/file", place.watcher.run(call, on_line).trace.saw["Rtree/file"])
@@ -95,6 +97,28 @@ def test_a_program_without_the_watcher_is_noticed(place, how):
     if subprocess.run(["gcc", "-static", "main.c", "-o", "static"], cwd=place.tree).returncode:
         pytest.skip("needs the static C library")
     assert place.watch(how).trace.blind
+
+
+def test_a_file_that_appears_after_it_was_looked_for_counts_as_missing(place):
+    call = place.call("bash", "-c", "test -e late; echo; until [ -e ../go ]; do sleep 0.02; done")
+    done = place.watcher.run(call, lambda _: [write(path, "text") for path in (place.tree / "late", place.root / "go")])
+    assert done.trace.saw["Ptree/late"] == ""
+
+
+def test_a_folder_that_is_moved_into_place_brings_its_files(place):
+    trace = place.watch("mkdir draft; echo > draft/file; mv draft done; cat done/file").trace
+    assert (place.in_tree(trace.made), trace.blind) == ({"Rdone", "Rdone/file"}, "")
+    assert "Rtree/done/file" not in trace.saw
+
+
+def test_a_read_through_a_link_that_is_then_removed_is_not_trusted(place):
+    write(place.tree / "real/file", "text")
+    assert place.watch("ln -s real link; cat link/file; rm link").trace.blind
+
+
+def test_a_process_that_is_left_behind_does_not_hold_the_command_up(place):
+    assert place.watch("(until [ -e go ]; do sleep 0.05; done) & echo done").output == b"done\n"
+    write(place.tree / "go", "")
 
 
 def test_pythons_bytecode_stands_for_its_source(place):

@@ -32,7 +32,8 @@ class Command:
                 sources.append(word)
             elif word not in ("-c", "-MD", "-MMD", "-MP"):
                 self.flags.append(word)
-        self.source = sources[0] if len(sources) == 1 and "-c" in words and "-o" in self.options else ""
+        makes_an_object = "-c" in words and not self.options.get("-o", "/dev/").startswith("/dev/")
+        self.source = sources[0] if len(sources) == 1 and makes_an_object else ""
 
     @property
     def dependency_file(self) -> str:

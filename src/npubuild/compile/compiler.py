@@ -49,7 +49,8 @@ class Compiler:
         return self.watcher.states.of_text("\0".join(words))
 
     def stamps_of(self, call: Call) -> str:
-        return " ".join([*(word for word in call.words if word[:2] == "-D" and self.is_stamp(word)), "."])
+        """Never empty, since a compile with no such macro may still use the date."""
+        return " ".join([*self._stamps_in(call), "."])
 
     def known_failure(self, call: Call) -> Watched | None:
         """If this has failed in this build, and nothing that it saw has changed since."""
@@ -74,7 +75,7 @@ class Compiler:
             if self.stopping.is_set():
                 return STOPPED, False
             self.counts.update(["compiles"])
-            is_stamped = not self._can_do_without_stamps(call)
+            is_stamped = self._names_a_stamp(call) or not self._can_do_without_stamps(call)
             done = self._compile(attempt := self._attempt_at(call, is_stamped), may_use_header=not is_stamped)
             if done.status and not is_stamped and DATE_VARIABLE.encode() in done.output:
                 is_stamped = True
@@ -105,6 +106,15 @@ class Compiler:
 
     def _salt_for(self, attempt: Call) -> str:
         return f"{self.salt}-{attempt.env.get(DATE_VARIABLE)}"  # ccache before 4.2 does not hash the date
+
+    def _names_a_stamp(self, call: Call) -> bool:
+        """This only saves an attempt that would fail."""
+        source = Path(call.folder, Command(call.words).source)
+        text = source.read_bytes() if source.is_file() else b""
+        return any(os.fsencode(word[2:].partition("=")[0]) in text for word in self._stamps_in(call))
+
+    def _stamps_in(self, call: Call) -> list[str]:
+        return [word for word in call.words if word[:2] == "-D" and self.is_stamp(word)]
 
     def _can_do_without_stamps(self, call: Call) -> bool:
         program = call.words[0]

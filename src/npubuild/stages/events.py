@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from npubuild.stages.states import LISTED, MODULES, PRESENT, READ, RUNNABLE, VARIABLE, States
 
-# Beside the letters of observations. The first two come with the name under which the earlier content was kept.
-REPLACED, NEW, MODE_CHANGED, MOVED = "W", "N", "M", "T"
+# Beside the letters of observations. These two come with the name under which the earlier content was kept.
+REPLACED, NEW = "W", "N"
+ABSENT, MODE_CHANGED, MOVED, MOVED_TO, LINK_REMOVED = "A", "M", "T", "D", "U"
 # The path is read only to be copied; it is about to be written as a copy of another; it goes into a zip file.
 COPYING, COPY, PACKED = "Q", "C", "Z"
 BLIND = "B"
@@ -44,7 +45,7 @@ class EventReader:
             found = self._outside.get(note) or known.get(note)
             if found is None:
                 found = known[note] = list(self._events_of(note[0], note[1:], links))
-                if note[0] in (READ, PRESENT) and not any(self._states.is_in_tree(each.path) for each in found):
+                if note[0] in (READ, PRESENT, ABSENT) and not any(self._states.is_in_tree(each.path) for each in found):
                     self._outside[note] = found
             events += found
         return events
@@ -67,7 +68,7 @@ class EventReader:
             more = [READ]
         if text.startswith(self._ignored):
             return
-        *passed, path = self._resolve(text, links, follow=letter not in (REPLACED, NEW, MOVED))
+        *passed, path = self._resolve(text, links, follow=letter not in (REPLACED, NEW, MOVED, MOVED_TO, LINK_REMOVED))
         for its_letter, its_path in [*((PRESENT, link) for link in passed), (letter, path)]:
             if meant := self._meaning(its_letter, its_path):
                 yield Event(its_letter, self._states.portable(meant), more if its_letter == letter else ())
@@ -96,7 +97,7 @@ class EventReader:
 
     def _meaning(self, letter: str, path: str) -> str:
         """The path that a use of this one depends on, if any."""
-        is_a_look = letter in (PRESENT, RUNNABLE)
+        is_a_look = letter in (PRESENT, ABSENT, RUNNABLE)
         if f"{path}/".startswith(self._ignored) or (is_a_look and self._states.root.startswith(path.rstrip("/") + "/")):
             return ""
         portable = self._states.portable(path)

@@ -36,7 +36,25 @@ def of_script(done: Watched, archive: Path, stages: dict[str, Result], objects: 
     saw |= {READ + path: done.trace.saw.get(READ + path) or states.of(READ + path) for path in copies.read}
     script = Result(name="the script", saw=saw, made={}, may_repeat=False, blind=done.trace.blind)
     members = {READ + path: names for path, names in copies.members.items()}
+    for result in stages.values():
+        if not _finds_the_same(result["saw"].keys() - result["made"].keys(), result["saw"], states):
+            result["may_repeat"] = False
     return after_repeating(Record(stages={}, script=script, members=members, left={}), stages, states)
+
+
+def _finds_the_same(names: Iterable[str], saw: Seen, states: States) -> bool:
+    """Whether the files that a stage read in the tree have stayed so for the rest of the build."""
+    return all(states.holds(name, saw[name]) for name in names if name[0] == READ and states.is_in_tree(name[1:]))
+
+
+def can_go_on_from(objects: Objects, states: States) -> bool:
+    """Not if the script has changed a header after the compiles. A compile without the script would see that."""
+    return states.all_hold({name: state for name, state in objects.seen_by().items() if states.is_in_tree(name[1:])})
+
+
+def inputs_from(seen: Seen, before: StatesBeforeBuild) -> Seen:
+    is_in_tree = before.on_disk.is_in_tree
+    return {name: before.of(name) if is_in_tree(name[1:]) else seen[name] for name in seen if name[0] != VARIABLE}
 
 
 def after_repeating(earlier: Record, stages: dict[str, Result], states: States) -> Record:
@@ -62,11 +80,7 @@ def summary_of(record: Record, objects: Objects, before: StatesBeforeBuild) -> S
         seen |= saw
     used = seen.keys() | {name for result in record["stages"].values() for name in result["made"]}
     members = {name: places for name, places in record["members"].items() if name not in used}
-    inputs = {}
-    for name in (*seen, *members):
-        if name[0] != VARIABLE:
-            inputs[name] = before.of(name) if name in members or before.on_disk.is_in_tree(name[1:]) else seen[name]
-    return Summary(inputs=inputs, members=members)
+    return Summary(inputs=inputs_from(seen, before) | {name: before.of(name) for name in members}, members=members)
 
 
 def are_only_copied(changed: Collection[str], summary: Summary) -> bool:

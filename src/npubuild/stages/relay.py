@@ -2,8 +2,10 @@
 
 import marshal
 import os
+import secrets
 import shlex
 import socket
+import struct
 import sys
 import threading
 import traceback
@@ -12,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.files import remove, write_script
+from npubuild.files import write_script
 from npubuild.stages.inside.ask import RUN_IT_YOURSELF
 from npubuild.stages.watch import INSIDE, LOG_VARIABLE, Call, Watcher
 
@@ -35,13 +37,9 @@ class Relay:
         self._tools, self._watcher = tools, watcher
         # By the wrapper's name. One without a handler runs the real program.
         self.handlers: dict[str, Callable[[Request], Answer]] = {}
-        tools.mkdir(parents=True, exist_ok=True)
-        remove(tools / "socket")
-        # A socket's path may have only about 100 bytes.
-        self._address = f"/proc/{os.getpid()}/fd/{os.open(tools, os.O_PATH)}/socket"
+        self._address = f"npubuild-{secrets.token_hex(8)}"
         self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.bind(self._address)
-        os.chmod(self._address, 0o600)
+        self._socket.bind(f"\0{self._address}")  # not a file, since some file systems have no sockets
         self._socket.listen(socket.SOMAXCONN)
         threading.Thread(target=self._serve, daemon=True).start()
 
@@ -60,19 +58,26 @@ exec {shlex.join(real)} "$@\""""
 
     def _serve(self) -> None:
         while True:
-            threading.Thread(target=self._answer, args=[self._socket.accept()[0]], daemon=True).start()
+            connection = self._socket.accept()[0]
+            _, user, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+            if user == os.geteuid():
+                threading.Thread(target=self._answer, args=[connection], daemon=True).start()
+            else:
+                connection.close()
 
     def _answer(self, connection: socket.socket) -> None:
         with connection, connection.makefile("rb") as incoming:
             try:
                 (name, *words), folder, env, log, streams = marshal.loads(incoming.read())
-                is_redirected = streams != [os.fstat(number)[1:3] for number in (0, 1)]
-                call = Call(words, folder, self._watcher.without_watcher(env))
-                answer = self.handlers[name](Request(call, log, is_redirected)) if name in self.handlers else None
-            except OSError as error:
-                answer = (1, os.fsencode(f"npubuild: {error}\n"))
-            except Exception:
-                answer = (1, traceback.format_exc().encode())
+            except (EOFError, OSError):  # the caller has been stopped
+                return
+            is_redirected = streams != [os.fstat(number)[1:3] for number in (0, 1)]
+            request = Request(Call(words, folder, self._watcher.without_watcher(env)), log, is_redirected)
+            try:
+                answer = self.handlers[name](request) if name in self.handlers else None
+            except Exception:  # the real program can still do the work, and is watched as its caller is
+                traceback.print_exc()
+                answer = None
             status, output = answer or (RUN_IT_YOURSELF, b"")
             with suppress(OSError):  # the caller has been stopped
                 connection.sendall(bytes([status]) + output)

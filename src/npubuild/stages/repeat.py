@@ -42,7 +42,8 @@ class Repeater(Stages):
             raise NeedsScript(f"{path} has changed, which {result['name']} saw")
 
     def run(self, stage: Stage) -> tuple[int, bytes]:
-        key = self._next_key(stage)
+        with self._mutex:
+            key = self._next_key(stage)
         if key not in self._earlier["stages"]:
             raise NeedsScript(f"the last build did not run this command for {stage.name}")
         earlier = self._earlier["stages"][key]

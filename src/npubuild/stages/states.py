@@ -180,6 +180,14 @@ class StatesBeforeBuild:
             return ""
         return listing_state(letter, self._folders[name]) if letter in (LISTED, MODULES) else FOLDER
 
+    def of_all_sources(self) -> Seen:
+        """For a build that may have read any of them."""
+        start = self.on_disk.tree_name
+        names = [READ + start + name for name in self._sources] + [
+            (LISTED + start + name).rstrip("/") for name in self._folders
+        ]
+        return {name: self.of(name) for name in names}
+
     @cached_property
     def _folders(self) -> dict[str, dict[str, bool]]:
         folders: dict[str, dict[str, bool]] = {"": {}}

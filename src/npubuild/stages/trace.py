@@ -1,11 +1,23 @@
 """From the events of a command to its inputs, as they were when it began, and its outputs."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from npubuild.stages.events import BLIND, COPYING, MODE_CHANGED, MOVED, NEW, REPLACED, Event
+from npubuild.stages.events import (
+    ABSENT,
+    BLIND,
+    COPYING,
+    LINK_REMOVED,
+    MODE_CHANGED,
+    MOVED,
+    MOVED_TO,
+    NEW,
+    REPLACED,
+    Event,
+)
 from npubuild.stages.states import (
     FOLDER,
     LISTED,
@@ -54,68 +66,82 @@ class Tracer:
         self._states, self._log, self._began_ns = states, log, began_ns
         # For each changed path, where its earlier content is kept. Nothing, if it was not there.
         self._earlier: dict[str, str] = {}
-        self._new_folders: tuple[str, ...] = ()
+        # For each letter, the paths that had it before the command changed them.
+        self._before_changing: defaultdict[str, set[str]] = defaultdict(set)
+        self._ever: defaultdict[str, set[str]] = defaultdict(set)
 
     def trace(self, events: Sequence[Event]) -> Trace:
-        trace, observations, with_new_mode = Trace(), set[str](), set[str]()
-        moved = set[str]()
         for letter, path, more in explained(events):
             if letter in (REPLACED, NEW):
                 self._earlier.setdefault(path, f"{self._log}-{more[0]}" if letter == REPLACED else "")
-            elif letter == VARIABLE:
-                trace.variables.add(path)
-            elif letter == BLIND:
-                trace.blind = path
-            elif letter == MOVED:
-                moved.add(path)
-            elif path in self._earlier:
                 continue
-            elif letter == MODE_CHANGED:
-                with_new_mode.add(path)
-                observations.add(READ + path)
-            elif letter in _OBSERVING or letter == COPYING:
-                observations.add((READ if letter == COPYING else letter) + path)
-        if any(os.path.isdir(self._earlier.get(path, "")) for path in moved):
-            trace.blind = "a folder was moved"
+            letter = READ if letter == COPYING else letter
+            self._ever[letter].add(path)
+            if path not in self._earlier:
+                self._before_changing[letter].add(path)
         self._states.forget(self._earlier)
-        self._add_outputs(trace, with_new_mode, look_inside=bool(moved))
-        self._add_inputs(trace, observations)
-        return trace
+        moved_in = self._files_moved_in()
+        self._earlier = dict.fromkeys(moved_in, "") | self._earlier
+        with_new_mode = self._before_changing[MODE_CHANGED]
+        made = self._outputs(with_new_mode)
+        overwrites = bool(with_new_mode) or any(kept and not os.path.isdir(kept) for kept in self._earlier.values())
+        return Trace(self._inputs(moved_in), made, overwrites, self._ever[VARIABLE], self._blind_spot())
 
-    def _add_outputs(self, trace: Trace, with_new_mode: set[str], look_inside: bool) -> None:
-        states = self._states
-        paths = {*self._earlier, *with_new_mode}
-        for path, kept in self._earlier.items():
-            if not kept and os.path.isdir(states.local(path)) and not os.path.islink(states.local(path)):
-                self._new_folders += (f"{path}/",)
-        if look_inside:  # a folder may have been moved here, with all that is in it
-            for folder in self._new_folders:
-                paths.update(states.portable(str(each)) for each in Path(states.local(folder)).rglob("*"))
-        for path in sorted(paths):
-            state = states.of(READ + path)
-            if state or self._earlier.get(path):
-                trace.made[READ + path] = state
-        earlier_files = [kept for kept in self._earlier.values() if kept and not os.path.isdir(kept)]
-        trace.overwrites = bool(earlier_files or with_new_mode)
+    def _blind_spot(self) -> str:
+        if self._ever[BLIND]:
+            return min(self._ever[BLIND])
+        if any(os.path.isdir(self._earlier.get(path, "")) for path in self._ever[MOVED]):
+            return "a folder was moved"
+        # Links are followed only now, so where one of these led is not known.
+        removed = tuple(f"{path}/" for path in self._ever[LINK_REMOVED] - self._ever[MOVED])
+        if removed and any(f"{path}/".startswith(removed) for path in self._ever[READ] | self._ever[LISTED]):
+            return "a link was used and then removed"
+        return ""
 
-    def _add_inputs(self, trace: Trace, observations: set[str]) -> None:
+    def _files_moved_in(self) -> set[str]:
+        folders = (Path(self._states.local(path)) for path in self._ever[MOVED_TO])
+        inner = (path for folder in folders if not folder.is_symlink() for path in folder.rglob("*"))
+        return {self._states.portable(str(path)) for path in inner}
+
+    def _outputs(self, with_new_mode: set[str]) -> Seen:
+        made = {READ + path: self._states.of(READ + path) for path in sorted({*self._earlier, *with_new_mode})}
+        return {name: state for name, state in made.items() if state or self._earlier.get(name[1:])}
+
+    def _inputs(self, moved_in: set[str]) -> Seen:
+        states, used = self._states, self._before_changing
         changed_in: dict[str, list[str]] = {}
         for path in self._earlier:
             changed_in.setdefault(path.rpartition("/")[0], []).append(path)
-        for name in observations:
-            letter, path = name[0], name[1:]
-            if path.startswith(self._new_folders) and not self._earlier.get(path):
-                continue
-            if letter == PRESENT and READ + path in observations and not self._states.is_in_tree(path):
-                continue  # its content says that too, and there are thousands of these
-            if letter in (LISTED, MODULES) and path in changed_in:
-                trace.saw[name] = self._listing_before(letter, path, changed_in[path])
-            elif path in self._earlier:
-                trace.saw[name] = self._state_before(letter, path)
-            else:
-                trace.saw[name] = self._states.of(name)
-                if letter == READ and READ + path not in trace.made and self._has_changed_meanwhile(name):
-                    trace.saw[name] = UNKNOWN
+        paths = {letter: used[letter] - moved_in for letter in _OBSERVING}
+        paths[READ] |= used[MODE_CHANGED]
+        # Its content says that a file is there. Outside the tree that saves thousands of observations.
+        paths[PRESENT] -= {path for path in paths[READ] if not states.is_in_tree(path)}
+        paths[PRESENT] |= used[ABSENT]
+        saw = {}
+        for letter in _OBSERVING:
+            for path in paths[letter]:
+                if letter in (LISTED, MODULES) and path in changed_in:
+                    saw[letter + path] = self._listing_before(letter, path, changed_in[path])
+                elif path in self._earlier:
+                    saw[letter + path] = self._state_before(letter, path)
+                else:
+                    saw[letter + path] = self._state_when_used(letter, path)
+        return saw
+
+    def _state_when_used(self, letter: str, path: str) -> str:
+        """Of a path that the command has not changed. Another command may have, meanwhile."""
+        states = self._states
+        if letter == PRESENT and path in self._before_changing[ABSENT] and states.is_in_tree(path):
+            return ""
+        if letter != READ:
+            return states.of(letter + path)
+        state = states.on_disk(READ, states.local(path))
+        if state in ("", FOLDER) or path in self._before_changing[MODE_CHANGED]:
+            return state
+        try:
+            return UNKNOWN if os.lstat(states.local(path)).st_ctime_ns > self._began_ns else state
+        except OSError:
+            return UNKNOWN
 
     def _state_before(self, letter: str, path: str) -> str:
         kept = self._earlier[path]
@@ -134,10 +160,3 @@ class Tracer:
             if kept:
                 entries[name] = os.path.isdir(kept) or os.path.islink(kept)
         return listing_state(letter, entries)
-
-    def _has_changed_meanwhile(self, name: str) -> bool:
-        try:
-            is_newer = os.lstat(self._states.local(name[1:])).st_ctime_ns > self._began_ns
-        except OSError:  # a link that leads nowhere
-            return False
-        return is_newer and self._states.of(name) != FOLDER

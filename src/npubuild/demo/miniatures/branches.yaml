@@ -20,11 +20,11 @@ v2.1.0-5.0.rc3:
     - [CMakeLists.txt, "add_dependencies(torch_npu dvm)\n", ""]
     - &make_functions
       - CMakeLists.txt
-      - "set(CMAKE_SKIP_RPATH ON)\n"
+      - "project(torch_npu CXX)\n"
       - |
-        set(CMAKE_SKIP_RPATH ON)
         # As in CMake 3.18, whose rules have the source as `$<`.
         set(CMAKE_DEPENDS_USE_COMPILER FALSE)
+        project(torch_npu CXX)
         # Trap: make works these out for each file, so compile_commands.json does not have their values.
         set(CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS} -D__FILENAME__='\"$(notdir $<)\"' -Wno-builtin-macro-redefined -D__FILE__='\"$(patsubst $(realpath ${PROJECT_SOURCE_DIR})/%,%,$(abspath $<))\"'")
     # Trap: where the object of `_C` lies differs between branches.

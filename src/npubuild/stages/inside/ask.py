@@ -15,7 +15,7 @@ def main() -> int:
     address, log, *words = sys.argv[1:]
     connection = _socket.socket(_socket.AF_UNIX)
     try:
-        connection.connect(address)
+        connection.connect("\0" + address)
         streams = [os.fstat(number)[1:3] for number in (0, 1)]
     except OSError:  # the build has ended, and a person has stepped into it
         return RUN_IT_YOURSELF

@@ -119,7 +119,7 @@ static void note_missing(char *path)
             break;
         }
     }
-    note_once('P', path);
+    note_once('A', path);
 }
 
 static void used(char letter, long folder, long name)
@@ -149,6 +149,7 @@ static void note_change(const char *path, int is_in_place)
     Hash hash = hash_of('W', path);
     snprintf(kept, sizeof kept, "%s-%016lx", log_file, hash);
     int exists = look(path, &info);
+    if (exists && S_ISLNK(info.st_mode)) note('U', path);
     if (exists && S_ISDIR(info.st_mode)) {
         syscall(SYS_mkdirat, AT_FDCWD, kept, 0700);
     } else if (exists && (S_ISREG(info.st_mode) || S_ISLNK(info.st_mode))) {
@@ -186,6 +187,8 @@ static void moved(long from_folder, long from, long to_folder, long to)
     used('T', from_folder, from);
     deleted(from_folder, from);
     replaced(to_folder, to);
+    char path[PATH_MAX];
+    if (make_absolute(to_folder, (const char *)to, path)) note('D', path);
 }
 
 static void opened(long folder, long name, int flags)
