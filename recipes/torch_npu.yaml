@@ -37,7 +37,7 @@ checks:
 
 steps:
   - name: tag
-    doc: See on a tiny wheel that the manylinux tag can be had
+    doc: Try the manylinux tag on a tiny wheel
     when: settings.manylinux
     needs: [hand_over:auditwheel]
     folder: tag

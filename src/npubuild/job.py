@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from npubuild.errors import Problem
@@ -76,6 +77,15 @@ def as_user(*names: str) -> dict[str, str]:
     """The step's environment with the user's own home, where pip and git find their settings and logins."""
     wanted = ("HOME", "GIT_CONFIG_GLOBAL", *names)
     return {**os.environ, **{name: _STARTED_WITH[name] for name in wanted if name in _STARTED_WITH}}
+
+
+def git_settings_files() -> list[Path]:
+    """The machine's, the user's and the step's own. Like the variables that pass through, they are in no key."""
+    found = [Path("/etc/gitconfig")]
+    for env in (os.environ, as_user()):
+        home = Path(env.get("HOME", "/"))
+        found += [Path(env.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig"), home / ".config/git"]
+    return found
 
 
 @contextmanager

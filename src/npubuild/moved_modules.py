@@ -11,6 +11,8 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "npubuild.actions": (),
     "npubuild.actions.job": ("npubuild.job",),
     "npubuild.actions.pip": ("npubuild.host.pip",),
+    "npubuild.compile.setup": ("npubuild.files", "npubuild.compile.launcher"),
+    "npubuild.compile.stale": ("npubuild.compat.dependency_files",),
     "npubuild.diagnose.matrix": ("npubuild.ascend.matrix",),
     "npubuild.host.cann": ("npubuild.ascend.cann",),
     "npubuild.host.npus": ("npubuild.ascend.npus",),

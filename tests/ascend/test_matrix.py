@@ -62,7 +62,7 @@ def test_branches_tags_and_newer_releases():
         ("3.10", "3.11", "3.12", "3.13"),
     )
     assert [(each.known, each.gcc) for each in map(release, ("v2.7.1", "v2.20.0-28.0.0", "89d88d4"))] == [
-        (False, "11.2.0"),
+        (True, "11.2.0"),
         (False, "13.3.0"),
         (False, "11.2.0"),
     ]

@@ -28,6 +28,7 @@ def test_the_first_run_cleans_the_checkout_keeps_every_edit_and_gives_the_same_w
     ws.run("build_torch_npu", "hello", env=as_before)
     assert "antares-test" in (ws.clone / CLONE).read_text()
     write(ws.clone / "dist/mine.whl", "mine")
+    in_the_venv = write(ws.root / "work/python/venv/mine", "")
     wheel, pins = ws.wheel.read_bytes(), ws.lock["pins"]
     old_cache, old_lock = (
         shutil.copytree(ws.root / "cache", tmp_path / "old-cache"),
@@ -39,7 +40,8 @@ def test_the_first_run_cleans_the_checkout_keeps_every_edit_and_gives_the_same_w
         assert words in result.output
     assert (ws.wheel.read_bytes(), ws.lock["pins"]) == (wheel, pins)
     assert "torch_npu:build" in result.ran
-    assert [name for name in result.ran if name.startswith(("gcc", "cmake", "python", "hello"))] == []
+    assert [name for name in result.ran if name.startswith(("gcc", "cmake", "hello"))] == []
+    assert in_the_venv.exists()
     status = git(ws.clone, "status", "--porcelain", "--ignored", "--ignore-submodules").split("\n")
     assert status == [f"M {CLONE}", "?? torch_npu/mine.py", "!! compile_commands.json"]
     assert git(ws.clone, "submodule", "--quiet", "foreach", "--recursive", "git status -s --ignored").endswith(MUL[22:])

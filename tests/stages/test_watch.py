@@ -169,3 +169,9 @@ def test_a_stage_is_reused_in_another_place_with_that_places_path_until_an_input
         assert (place.tree / "out/file").read_text() == f"{place.tree}/ {content}\n"
         assert not (place.tree / "old").exists()
     assert ran == [True, False, True]
+
+
+def test_a_path_that_leaves_npubuilds_own_folder_is_seen(tmp_path, library):
+    place = Place(tmp_path, library)
+    write(place.tree / "source", "text")
+    assert "Rtree/source" in place.watch("cat ../own/../tree/source").trace.saw

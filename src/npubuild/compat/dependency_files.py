@@ -40,8 +40,13 @@ def objects_of(build: Path) -> dict[Path, str]:
     return {made: entry["directory"] for entry in read_database(build) if (made := object_of(entry)).exists()}
 
 
-def objects_that_read(objects: Mapping[Path, str], paths: Iterable[Path | str]) -> list[Path]:
-    """A folder stands for the files in it, since one may be gone. An object with no dependency file counts too."""
+def objects_that_read(objects: Mapping[Path, str] | Path, paths: Iterable[Path | str]) -> list[Path]:
+    """`objects` are those of `objects_of`, or their build folder. One with no dependency file counts too.
+
+    A folder among `paths` stands for the files in it, since one may be gone.
+    """
+    if isinstance(objects, Path):
+        objects = objects_of(objects)
     given = list(paths)
     changed = set(map(os.path.realpath, given))
     if not changed:

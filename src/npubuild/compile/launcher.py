@@ -16,6 +16,7 @@ from npubuild.compile.compiler import Compiler
 from npubuild.compile.pch import Headers
 from npubuild.files import empty_folder, link, remove, write_script
 from npubuild.host.ccache import fault_of_remote
+from npubuild.job import git_settings_files
 from npubuild.stages import LOGIC
 from npubuild.stages.objects import Objects
 from npubuild.stages.relay import Answer, Relay, Request
@@ -63,7 +64,7 @@ class Launcher:
         own = self.build / "npubuild"
         own.mkdir(parents=True, exist_ok=True)
         states = self.states or States(self.workspace, self.build.parent, own / "states.json")
-        self.watcher = Watcher(own / "watcher", states, [own, tools], self.mirrors)
+        self.watcher = Watcher(own / "watcher", states, [own, tools, *git_settings_files()], self.mirrors)
         if not self.watcher.build(self.compilers["gcc"]):
             step.warn("the watcher could not be compiled, so nothing of this build is reused")
         self.relay = Relay(tools, self.watcher)

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import shlex
+import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -28,6 +29,13 @@ _OPTIONS = (
     "protocol.version=2",
 )
 _NO_GIT = Problem("git is not installed", fix="Install it, or let `npubuild system` do so.")
+
+
+def _lfs_options() -> list[str]:
+    """git's settings may name git-lfs where it is not installed. Its files then stay pointers."""
+    if shutil.which("git-lfs"):
+        return []
+    return [word for name in ("process", "smudge", "clean", "required") for word in ("-c", f"filter.lfs.{name}=")]
 
 
 class Submodule(NamedTuple):
@@ -69,7 +77,7 @@ class Repository:
 
     def start(self, *words: str | Path) -> "subprocess.Popen[bytes]":
         """Starts a command, so that several can run at once. `finish` waits for it."""
-        command, pipe = ["git", *_OPTIONS, *map(str, words)], subprocess.PIPE
+        command, pipe = ["git", *_OPTIONS, *_lfs_options(), *map(str, words)], subprocess.PIPE
         try:
             return subprocess.Popen(
                 command, cwd=self.folder, env=self._environment(), stdin=pipe, stdout=pipe, stderr=pipe

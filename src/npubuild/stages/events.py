@@ -66,7 +66,7 @@ class EventReader:
             more = [LISTED]
         elif letter == COPYING:
             more = [READ]
-        if text.startswith(self._ignored):
+        if text.startswith(self._ignored) and "/../" not in text:
             return
         *passed, path = self._resolve(text, links, follow=letter not in (REPLACED, NEW, MOVED, MOVED_TO, LINK_REMOVED))
         for its_letter, its_path in [*((PRESENT, link) for link in passed), (letter, path)]:

@@ -74,7 +74,7 @@ def interpret(source, values):
         elif name == "add_executable":
             targets[words[0]] = compiled_target(source, "PROGRAM", words[1:])
         elif name == "add_custom_target":
-            targets[words[0]] = {"command": " ".join(words[words.index("COMMAND") + 1 :])}
+            targets[words[0]] = {"command": " ".join(words[words.index("COMMAND") + 1 :]), "after": []}
         elif name in ("target_link_libraries", "add_dependencies"):
             targets[words[0]]["links" if name == "target_link_libraries" else "after"] += words[1:]
     return flags, targets
@@ -138,7 +138,7 @@ def configure(source, *words):
         write_if_changed(f"{folder}/build.make", rules)
         make = f"\t@$(MAKE) --no-print-directory -f {folder}/build.make {folder}/build\n"
         order += f"all: {folder}/all\n"
-        order += "".join(f"{folder}/all: CMakeFiles/{other}.dir/all\n" for other in target.get("after", ()))
+        order += "".join(f"{folder}/all: CMakeFiles/{other}.dir/all\n" for other in target["after"])
         order += f"{folder}/all:\n{make}"
         makefile += f"{name}/fast:\n{make}"
     write_if_changed("CMakeFiles/Makefile2", order)
