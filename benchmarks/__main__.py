@@ -13,7 +13,7 @@ from slow.real_inputs import RealInputs
 
 from benchmarks import builds, overheads, shape, snapshots
 from benchmarks.project import Project
-from npubuild.files import empty_folder
+from npubuild.core.files import empty_folder
 
 _REAL_FILES = 1082
 

@@ -11,8 +11,8 @@ from harness import Result, Workspace
 from benchmarks.by_hand import ByHand
 from benchmarks.edits import edits_for
 from benchmarks.turns import in_turns
+from npubuild.core.files import sha256_of
 from npubuild.engine.events import read_events
-from npubuild.files import sha256_of
 
 # Seconds, for the baseline, npubuild and its dev build. They differ so that all three end at about the same time.
 TURNS = (10, 5, 3)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import write
-from npubuild.compile.stale import objects_of
 
-from npubuild.compile.command import DEPENDENCY_SUFFIX, read_dependencies
+from npubuild.compat.dependency_files import objects_of, read_dependencies
+from npubuild.compile.command import DEPENDENCY_SUFFIX
 from npubuild.demo.inputs import git
 
 PLUGIN = "third_party/op-plugin"

@@ -8,9 +8,9 @@ import time
 from harness import CHECKOUT, Workspace, replace, write
 
 from benchmarks.overheads import DOIT, median
+from npubuild.core.files import empty_folder
 from npubuild.demo.inputs import SUBMODULES, commit_all, make_inputs
-from npubuild.files import empty_folder
-from npubuild.sources.build_tree import BuildTree
+from npubuild.trees.build_tree import BuildTree
 
 # torch_npu v2.7.1-26.0.0 has 2,661, 3,073 and 1,735 tracked files in these three, and 240 in others.
 FILES = {"pytorch": 2750, "op-plugin": 3200, "torchair": 1800, "Tensorpipe": 250}

@@ -1,8 +1,6 @@
-"""Writes the pages that come from data, and compiles the translations. Tests check that both are current."""
+"""Writes the pages that come from data. A test checks that they are current."""
 
 from pathlib import Path
-
-import polib
 
 from npubuild.ascend.matrix import Matrix
 from npubuild.demo.branches import read_branches
@@ -14,7 +12,6 @@ from npubuild.recipe.settings import CORE
 
 DOCS = Path(__file__).parent
 RECIPES = DOCS.parent / "recipes"
-CATALOGUE = DOCS.parent / "src/npubuild/locale/zh_CN/LC_MESSAGES/npubuild.po"
 MARK = "<!-- docs/generate.py writes everything below this line. -->\n"
 
 
@@ -98,4 +95,3 @@ def pages():
 if __name__ == "__main__":
     for path, text in pages():
         path.write_text(text, encoding="utf-8")
-    polib.pofile(str(CATALOGUE)).save_as_mofile(str(CATALOGUE.with_suffix(".mo")))

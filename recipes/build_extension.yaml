@@ -40,6 +40,7 @@ steps:
     after: [install:env, operators]
     folder: build
     tree: {path: "{{ build_extension.tree }}"}
+    depends_on: ["{{ install.wheel }}", "{{ torch_npu.sha256 }}", "{{ host.cann_version }}"]
     script:
       - build_extension/extension.py
       - build
@@ -49,7 +50,6 @@ steps:
       - --soc={{ operators.soc }}
       - --family={{ operators.ops_soc }}
       - --dist={{ dist }}
-      - --against={{ install.wheel }},{{ torch_npu.sha256 }},{{ host.cann_version }}
     publishes: [wheel, sha256]
 
   - name: install

@@ -26,12 +26,12 @@ steps:
       TORCH_DEVICE_BACKEND_AUTOLOAD: 0
       DEBUG: [{when: settings.build_type == debug, then: 1}]
       REL_WITH_DEB_INFO: [{when: settings.build_type == release_with_debug, then: 1}]
+    depends_on: ["{{ clone.commit }}", "{{ python.torch }}"]
     script:
       - torch_npu/build_libtorch.py
       - --sources={{ clone.tree }}
       - --dist={{ dist }}
       - --work={{ work }}
-      - --against={{ clone.commit }},{{ python.torch }}
       - --venv={{ python.venv }}
       - --gcc-home={{ gcc.home }}
       - --gcc-identity={{ gcc.identity }}

@@ -65,11 +65,11 @@ steps:
   - name: test
     doc: Check that it loads; attention against the CPU
     check: true
+    depends_on: ["{{ install.wheel }}", "{{ torch_npu.sha256 }}"]
     script:
       - build_ops_transformer/check_attention.py
       - --library={{ build_ops_transformer.library }}
       - --ops={{ settings.ops }}
-      - --against={{ install.wheel }},{{ torch_npu.sha256 }}
       - "{{ operators.device }}"
 
 summary: ["", "Package: {{ build_ops_transformer.package }}", "Use it:  source {{ install.env_sh }}"]

@@ -50,13 +50,14 @@ steps:
     doc: Check that the wheel will meet its pins
     before_compiling: true
     inputs: vllm-ascend/requirements.txt
+    depends_on: [{when: settings.wheel == build, then: "{{ clone.commit }}"}]
     script:
       - build_vllm_ascend/check_pins.py
       - vllm-ascend/requirements.txt
       - --soc={{ operators.soc }}
       - --atb={{ host.atb_env }}
       - {when: settings.wheel == published, then: "--published={{ release.published }}"}
-      - {when: settings.wheel == build, then: ["--sources={{ clone.tree }}", "--against={{ clone.commit }}"]}
+      - {when: settings.wheel == build, then: "--sources={{ clone.tree }}"}
       - {when: settings.wheel == build, then: "{{ clone.torch }}"}
 
   - name: fetch_vllm
@@ -81,13 +82,13 @@ steps:
     fresh_on: "*"
     inputs: [vllm-ascend/requirements.txt, vllm-ascend/pyproject.toml]
     env: {VLLM_TARGET_DEVICE: empty}
+    depends_on: ["{{ install.wheel }}"]
     script:
       - build_vllm_ascend/install_vllm.py
       - --vllm={{ work }}/vllm
       - --vllm-ref={{ build_vllm_ascend.vllm_ref }}
       - --vllm-ascend={{ work }}/vllm-ascend
       - --under={{ python.venv }}
-      - --against={{ install.wheel }}
       - --env={{ install.env_sh }}
       - --write-env={{ build_vllm_ascend.env_sh }}
       - --index={{ settings.pip_index }}
@@ -109,13 +110,13 @@ steps:
     tree: {path: "{{ build_vllm_ascend.tree }}", unused: [docs, tests, benchmarks, examples]}
     heavy: {gib_per_job: 2}
     env: {MAX_JOBS: "{{ jobs }}"}
+    depends_on: ["{{ host.cann_version }}"]
     script:
       - build_vllm_ascend/build_plugin.py
       - --python={{ build_vllm_ascend.python }}
       - --ref={{ settings.vllm_ascend }}
       - --soc={{ operators.soc }}
       - --dist={{ dist }}
-      - --against={{ host.cann_version }}
     publishes: [wheel, sha256]
 
   - name: kept

@@ -76,10 +76,10 @@ steps:
     doc: Read the commit and the torch pin
     needs: [fetch]
     inputs: ["{{ clone.tree }}/requirements.txt", "{{ clone.tree }}/version.txt", "{{ clone.tree }}/setup.py"]
+    depends_on: ["{{ clone.commits }}"]
     script:
       - clone/inspect_checkout.py
       - "{{ clone.tree }}"
-      - --commits={{ clone.commits }}
       - --arch={{ host.arch }}
       - --expected-torch={{ release.torch }}
       - --gcc={{ release.gcc }}

@@ -27,10 +27,10 @@ steps:
     folder: wheel
     fresh_on: "*"
     env: {SOURCE_DATE_EPOCH: "{{ clone.epoch }}"}
+    depends_on: ["{{ torch_npu.sha256 }}"]
     script:
       - hand_over/finish_wheel.py
       - "{{ torch_npu.wheel }}"
-      - --against={{ torch_npu.sha256 }}
       - {when: settings.build_type == release_with_debug, then: --split-debug}
       - {when: settings.manylinux, then: ["--manylinux={{ settings.manylinux }}", "--arch={{ host.arch }}"]}
       - --python={{ python.exe }}

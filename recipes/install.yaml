@@ -30,11 +30,11 @@ steps:
     doc: Copy it to dist/; install it into the venv
     # It depends on the wheel's bytes, so an edit that gives the same wheel installs and checks nothing.
     needs: [python]
+    depends_on: ["{{ hand_over.sha256 or torch_npu.sha256 }}"]
     script:
       - install/install_wheel.py
       - --python={{ python.exe }}
       - --dist={{ dist }}
-      - --against={{ hand_over.sha256 or torch_npu.sha256 }}
       - {when: hand_over.debug, then: "--debug={{ hand_over.debug }}"}
       - "{{ hand_over.wheel or torch_npu.wheel or python.wheel_files }}"
     publishes: [wheel]
@@ -43,12 +43,13 @@ steps:
     doc: Write env.sh
     needs: []
     after: [wheel]
+    depends_on: [{when: host.atb_env, then: "{{ python.torch }}"}]
     script:
       - install/write_env.py
       - "{{ install.env_sh }}"
       - --venv={{ python.venv }}
       - --cann={{ host.cann_env }}
-      - {when: host.atb_env, then: ["--atb={{ host.atb_env }}", "--against={{ python.torch }}"]}
+      - {when: host.atb_env, then: "--atb={{ host.atb_env }}"}
       - --libraries={{ gcc.runtime }}:{{ python.library_path }}
       - --work={{ workspace }}/work
       - "{{ host.bisheng_headers }}"

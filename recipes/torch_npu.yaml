@@ -80,10 +80,10 @@ steps:
       LDSHARED: gcc -shared
       LDCXXSHARED: g++ -shared
       CCACHE_REMOTE_STORAGE: "{{ settings.ccache_remote }}"
+    depends_on: ["{{ settings.branch }}", "{{ clone.commit }}", "{{ python.base }}", "{{ python.torch }}", "{{ python.contents }}"]
     script:
       - torch_npu/build_wheel.py
       - --work={{ work }}
-      - --against={{ settings.branch }},{{ clone.commit }},{{ python.base }},{{ python.torch }},{{ python.contents }}
       - --python={{ python.version }}
       - --venv={{ python.venv }}
       - --gcc-home={{ gcc.home }}

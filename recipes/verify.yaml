@@ -45,11 +45,11 @@ steps:
     doc: Add and clone on the NPU, against the CPU
     check: true
     needs: []
+    depends_on: ["{{ host.driver }}"]
     script:
       - verify/check_runtime.py
       - device
       - --env={{ install.env_sh }}
       - --cann={{ host.cann_version }}
-      - --against={{ host.driver }}
       - --fault={{ host.device_fault }}
       - --patches={{ clone.applied }}

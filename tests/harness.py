@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import yaml
 
+from npubuild.core.files import sha256_of
+from npubuild.core.layout import Workspace as Layout
 from npubuild.engine.events import log_path, read_events, runs
-from npubuild.files import sha256_of
-from npubuild.workspace import Workspace as Layout
 
 CHECKOUT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "npubuild"]
@@ -74,7 +74,7 @@ class Workspace:
         )
         output = done.stdout.decode(errors="replace")
         assert status is None or done.returncode == status, output
-        assert "npubuild/cli/main.py" not in output, output
+        assert "npubuild/commands/main.py" not in output, output
         return Result(
             done.returncode, output, [e for run in self.runs() if run not in earlier for e in read_events(run)]
         )

@@ -10,10 +10,10 @@ from pathlib import Path
 from common.wheel_file import normalised
 from harness import CHECKOUT, members, replace, write
 
+from npubuild.core.contents import write_file
 from npubuild.demo.inputs import git, pack_wheel
-from npubuild.sources.contents import write_file
-from npubuild.sources.patching import PatchedFiles
-from npubuild.sources.snapshot import Leftovers, Snapshot
+from npubuild.trees.patching import PatchedFiles
+from npubuild.trees.snapshot import Leftovers, Snapshot
 
 # Upstream's script uses these if it finds them, and npubuild's wheel is that of a machine without them.
 _OPTIONAL_TOOLS = ("patchelf", "eu-strip", "ninja")

@@ -9,7 +9,7 @@ import time
 import pytest
 from harness import Workspace, replace, write
 
-from npubuild.files import remove, sha256_of
+from npubuild.core.files import remove, sha256_of
 
 MUL = "third_party/op-plugin/op_plugin/ops/MulKernelNpuOpApi.cpp"
 STATE, TREE = "work/.npubuild", "work/clone/build-tree"

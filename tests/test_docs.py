@@ -5,9 +5,9 @@ import pytest
 from harness import CHECKOUT, contents_of, replace, write
 
 from docs import generate
-from npubuild.cli.arguments import parse
+from npubuild.commands.arguments import parse
 from npubuild.diagnose.rules import load_rules
-from npubuild.sources.patch_files import read_edits
+from npubuild.trees.patch_files import read_edits
 
 PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
 # Sentences that begin with the program's name.

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import CHECKOUT, Workspace, write
 
-from npubuild.version import VERSION
+from npubuild import VERSION
 
 DOIT = Path(sys.executable).with_name("doit")
 

@@ -7,16 +7,16 @@ from contextlib import suppress
 
 import pytest
 from harness import write
-from npubuild.compile.stale import objects_of
 
-from npubuild import redact
 from npubuild.ascend.npus import parse_smi
-from npubuild.compile.command import Command, read_dependencies
+from npubuild.compat.dependency_files import objects_of, read_dependencies
+from npubuild.compile.command import Command
 from npubuild.compile.groups import is_suited, opening_includes
+from npubuild.core import redact
+from npubuild.core.errors import Problem
 from npubuild.demo.inputs import MINIATURES
-from npubuild.errors import Problem
 from npubuild.recipe import template
-from npubuild.sources.diffs import read_diff, split_by_file
+from npubuild.trees.diffs import read_diff, split_by_file
 
 # A hang ends the whole test run after this long, with the place where it hangs. It is no measure of speed.
 HANG_SECONDS = 120

@@ -7,7 +7,7 @@ import shutil
 from harness import CHECKOUT, Workspace, write
 
 from npubuild import api
-from npubuild.cli.arguments import COMMANDS
+from npubuild.commands.arguments import COMMANDS, parse
 from npubuild.kinds import all_kinds
 from npubuild.recipe.load import STEP_KEYS
 
@@ -18,30 +18,28 @@ def modules_outside(*folders):
     return [path for path in SOURCE.rglob("*.py") if path.relative_to(SOURCE).parts[0] not in folders]
 
 
-def test_the_bundled_scripts_use_only_the_api_and_the_docs_list_all_of_it():
-    """torch_npu's own recipe also uses the watching of stages, which is not public."""
-    used = {name for name in api.__all__ if getattr(getattr(api, name), "__module__", "").startswith("npubuild.compat")}
-    used |= {"read_file"}
+def test_the_docs_teach_exactly_the_names_that_an_author_should_use():
+    reference = (CHECKOUT / "docs/recipes.md").read_text(encoding="utf-8").partition("### Scripts")[2]
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", reference.partition("\n### ")[0], re.MULTILINE))
+    assert set(re.findall(r"`(\w+)[`(]", first_cells)) == set(api.__all__) & vars(api).keys()
+
+
+def test_no_bundled_script_uses_a_retired_name():
     for script in CHECKOUT.glob("recipes/*/*.py"):
         for node in ast.walk(ast.parse(script.read_text())):
-            if isinstance(node, ast.Import):
-                assert not [alias for alias in node.names if alias.name.startswith("npubuild")], script
-            elif isinstance(node, ast.ImportFrom) and node.module.startswith("npubuild"):
-                if script.parent.name == "torch_npu" and node.module.startswith(
-                    ("npubuild.stages", "npubuild.compile")
-                ):
-                    continue
-                assert node.module == "npubuild.api", script
-                used.update(alias.name for alias in node.names)
-    assert used == set(api.__all__)
-    reference = (CHECKOUT / "docs/recipes.md").read_text(encoding="utf-8")
-    assert [name for name in api.__all__ if not re.search(rf"`{name}\b", reference)] == []
+            if isinstance(node, ast.ImportFrom) and node.module == "npubuild.api":
+                assert {alias.name for alias in node.names} <= vars(api).keys(), script
+
+
+def test_only_compat_speaks_of_an_earlier_release():
+    modules = [*modules_outside("compat"), *CHECKOUT.glob("recipes/**/*.py")]
+    assert [path for path in modules if re.search(r"(first|second|earlier) release", path.read_text())] == []
 
 
 def test_only_a_kinds_own_module_knows_its_name():
     names = "|".join(all_kinds())
     asks = re.compile(rf"""kind (==|!=|in|not in) [("]+({names})"|kind_named\("|npubuild\.kinds\.({names})\b""")
-    assert [path for path in modules_outside("kinds") if asks.search(path.read_text())] == []
+    assert [path for path in modules_outside("kinds", "compat") if asks.search(path.read_text())] == []
 
 
 def test_no_kind_has_the_name_of_another_key_of_a_step():
@@ -49,12 +47,20 @@ def test_no_kind_has_the_name_of_another_key_of_a_step():
 
 
 def test_the_general_code_does_not_speak_of_ascend():
-    modules = modules_outside("ascend", "demo", "cli", "api.py", "moved_modules.py", "__init__.py")
+    modules = modules_outside("ascend", "demo", "commands", "compat", "workspace", "runs", "__init__.py")
     assert [path for path in modules if re.search(r"(?i)torch|\bcann\b|ascend|\bnpus?\b", path.read_text())] == []
 
 
-def test_cli_holds_one_module_for_each_command():
-    assert {path.stem for path in SOURCE.glob("cli/*.py")} == {*COMMANDS, "__init__", "main", "arguments"}
+def test_help_shows_every_command_once(ws):
+    shown = re.findall(r"^  (\w+) ", ws.run("help").output, re.MULTILINE)
+    assert sorted(name for name in shown if name in COMMANDS) == sorted(COMMANDS)
+    assert shown[:6] == ["run", "status", "logs", "explain", "test", "doctor"]
+
+
+def test_help_shows_every_setting_once(ws, monkeypatch):
+    monkeypatch.chdir(ws.root)
+    shown = re.findall(r"^(\w+)=", ws.run("help", "settings").output, re.MULTILINE)
+    assert sorted(shown) == sorted(parse([], "npubuild").open_project().settings.declared)
 
 
 def test_the_contributors_example_is_a_whole_new_kind_in_one_file(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from harness import Workspace, write
 from servers import index_of, serving
 
-from npubuild.redact import is_harmless
+from npubuild.core.redact import is_harmless
 
 MARKER = "s3cr3t"
 LEAKING = """

@@ -12,6 +12,7 @@ from npubuild.api import (
     build_tree_for,
     deliver,
     install_offline,
+    msg,
     remove,
     sha256_of,
     step,
@@ -40,8 +41,8 @@ def fill_in_the_chip(tree: BuildTree, soc: str) -> None:
     for name in tree.files:
         if name.endswith(("CMakeLists.txt", ".cmake")) and _PLACEHOLDER in (text := tree.read(name)):
             if not soc:
-                fix = "Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392."
-                raise Problem("this extension needs the chip's exact name", fix=fix)
+                fix = msg("Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392.")
+                raise Problem(msg("this extension needs the chip's exact name"), fix=fix)
             write_atomically(tree.root / name, text.replace(_PLACEHOLDER, soc.encode()))
 
 
@@ -55,15 +56,15 @@ def write_npu_smi(tools: Path, chip: str) -> None:
 def build(args: argparse.Namespace) -> None:
     tree = build_tree_for(args.path, spare=Path("source"))
     if "setup.py" not in tree.files:
-        fix = "Pass the extension's own folder as extension=."
-        raise Problem("there is no setup.py here", where=tree.origin["checkout"], fix=fix)
+        fix = msg("Pass the extension's own folder as extension=.")
+        raise Problem(msg("there is no setup.py here"), where=tree.origin["checkout"], fix=fix)
     if not args.npu_arch:
         raise Problem(
-            "bisheng's --npu-arch for this chip is not known", fix="Pass an A2, A3, 310P or 950 chip as soc=."
+            msg("bisheng's --npu-arch for this chip is not known"), fix=msg("Pass an A2, A3, 310P or 950 chip as soc=.")
         )
     found, bisheng = step.attempt(activated(args.env, "bash", "-c", "command -v bisheng"))
     if not found:
-        raise Problem("bisheng: command not found", fix="Install CANN's toolkit, or name one with cann=DIR.")
+        raise Problem(msg("bisheng: command not found"), fix=msg("Install CANN's toolkit, or name one with cann=DIR."))
     source, tools = tree.root, Path("bin").absolute()
     tree.reset()
     fill_in_the_chip(tree, args.soc)
@@ -78,7 +79,9 @@ def build(args: argparse.Namespace) -> None:
     step.run(activated(args.env, "python", "setup.py", "bdist_wheel", then=prepare), source)
     wheels = list(source.glob("dist/*.whl"))
     if len(wheels) != 1:
-        raise Problem(f"setup.py left {len(wheels)} wheels in dist/", fix="Its output above should say why.")
+        raise Problem(
+            msg("setup.py left {0} wheels in dist/", len(wheels)), fix=msg("Its output above should say why.")
+        )
     wheel = deliver(wheels[0], args.dist) if args.dist else wheels[0]
     step.watch(wheel)
     step.publish(wheel=wheel, sha256=sha256_of(wheel))
@@ -109,7 +112,7 @@ def test(args: argparse.Namespace) -> None:
     for file in tests:
         step.run(activated(args.env, "python", file.name), file.parent)
     if not tests and not has_custom_add:
-        step.skip("the extension has no test/test*.py")
+        step.skip(msg("the extension has no test/test*.py"))
 
 
 def main() -> None:

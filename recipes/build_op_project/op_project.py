@@ -12,23 +12,23 @@ from typing import Any
 from common.activated import activated
 from common.packages import build_package
 
-from npubuild.api import BuildTree, Problem, build_tree_for, replacing, step, write_atomically
+from npubuild.api import BuildTree, Problem, build_tree_for, msg, replacing, step, write_atomically
 
 MAX_JSON_BYTES = 1 << 20
 
 
 def read_json(path: Path) -> Any:
     if path.stat().st_size > MAX_JSON_BYTES:
-        raise Problem("the file is larger than 1 MiB", where=path, fix="Check that it is the right file.")
+        raise Problem(msg("the file is larger than 1 MiB"), where=path, fix=msg("Check that it is the right file."))
     try:
         return json.loads(path.read_bytes())
     except json.JSONDecodeError as error:
         raise Problem(
-            f"not valid JSON: {error.msg}", where=f"{path}:{error.lineno}", fix="Correct that line."
+            msg("not valid JSON: {0}", error.msg), where=f"{path}:{error.lineno}", fix=msg("Correct that line.")
         ) from None
     except (ValueError, RecursionError):
         raise Problem(
-            "the file is not UTF-8 text, or is nested too deeply", where=path, fix="Save it as UTF-8."
+            msg("the file is not UTF-8 text, or is nested too deeply"), where=path, fix=msg("Save it as UTF-8.")
         ) from None
 
 
@@ -42,12 +42,14 @@ def generate(args: argparse.Namespace) -> None:
     project = args.project
     if project.is_dir() and any(project.iterdir()):
         if args.json:
-            step.note(f"{project} exists and is kept as it is; move it away to generate it again")
+            step.note(msg("{0} exists and is kept as it is; move it away to generate it again", project))
     elif not args.json:
-        raise Problem("there is no project here", where=project, fix="Correct op_project=, or pass op_json=FILE.")
+        raise Problem(
+            msg("there is no project here"), where=project, fix=msg("Correct op_project=, or pass op_json=FILE.")
+        )
     elif not args.soc:
         raise Problem(
-            "msopgen needs the chip's exact name", fix="Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392."
+            msg("msopgen needs the chip's exact name"), fix=msg("Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392.")
         )
     else:
         with tempfile.TemporaryDirectory(dir=_plain_temporary_folder()) as folder, replacing(project) as draft:
@@ -59,7 +61,9 @@ def generate(args: argparse.Namespace) -> None:
             step.run(activated(args.env, "msopgen", "gen", *options))
             shutil.move(f"{folder}/project", draft)
     if not (project / "build.sh").is_file():
-        raise Problem("this is not an msopgen project: it has no build.sh", where=project, fix="Correct op_project=.")
+        raise Problem(
+            msg("this is not an msopgen project: it has no build.sh"), where=project, fix=msg("Correct op_project=.")
+        )
     step.made(project / "build.sh")
 
 
@@ -72,8 +76,10 @@ def set_presets(tree: BuildTree, args: argparse.Namespace) -> None:
             for name, _, value in (each.partition("=") for each in args.presets):
                 variables[name] = {"type": "PATH" if name.endswith("_PATH") else "STRING", "value": value}
     except (KeyError, TypeError, AttributeError):
-        fix = "Take the file from a project that msopgen has made."
-        raise Problem("it has no list of configurePresets", where=args.project / "CMakePresets.json", fix=fix) from None
+        fix = msg("Take the file from a project that msopgen has made.")
+        raise Problem(
+            msg("it has no list of configurePresets"), where=args.project / "CMakePresets.json", fix=fix
+        ) from None
     write_atomically(Path("CMakePresets.json").absolute(), json.dumps(presets, indent=4))
 
 
@@ -83,7 +89,7 @@ def build(args: argparse.Namespace) -> None:
 
 
 def copy(args: argparse.Namespace) -> None:
-    """For copies of the first release's recipe, which have no snapshot step."""
+    """For a recipe that has no snapshot step."""
     set_presets(build_tree_for(args.project, spare=Path.cwd()), args)
 
 

@@ -5,7 +5,7 @@ import os
 
 from common.activated import activated, add_device_options, has_device
 
-from npubuild.api import Problem, step
+from npubuild.api import Problem, msg, step
 
 OPERATOR = "flash_attention_score"
 LOADED = """
@@ -38,14 +38,14 @@ def main() -> None:
     parser.add_argument("--ops")
     args = parser.parse_args()
     if args.ops and OPERATOR not in args.ops.split(","):
-        step.skip(f"npubuild has a reference for {OPERATOR} only")
+        step.skip(msg("npubuild has a reference for {0} only", OPERATOR))
     elif has_device(args):
         said = step.output(activated(args.env, "python", "-c", ATTENTION + LOADED))
         if f"loaded {os.path.realpath(args.library)}" not in said:
-            fix = "So its kernel cannot have run. Check ASCEND_CUSTOM_OPP_PATH after `source env.sh`."
-            raise Problem(f"torch_npu did not load {args.library}", fix=fix)
+            fix = msg("So its kernel cannot have run. Check ASCEND_CUSTOM_OPP_PATH after `source env.sh`.")
+            raise Problem(msg("torch_npu did not load {0}", args.library), fix=fix)
         step.note(
-            "the values are right and your library was loaded. That does not prove that its kernel ran, not CANN's"
+            msg("the values are right and your library was loaded. That does not prove that its kernel ran, not CANN's")
         )
 
 

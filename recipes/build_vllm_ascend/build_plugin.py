@@ -11,7 +11,7 @@ from npubuild.api import BuildTree, deliver, run_pip, sha256_of, step
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    for name in ("python", "ref", "soc", "against"):
+    for name in ("python", "ref", "soc"):
         parser.add_argument(f"--{name}")
     parser.add_argument("--dist", type=Path)
     args = parser.parse_args()

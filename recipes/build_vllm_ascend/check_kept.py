@@ -5,10 +5,10 @@ import re
 import zipfile
 from pathlib import Path
 
-from npubuild.api import Problem, step
+from npubuild.api import Problem, msg, step
 
 _WHERE = "import importlib.util as u; [print('found', n, u.find_spec(n).origin) for n in ('torch', 'torch_npu')]"
-_FIX = "Run `npubuild forget python:venv`, and then this task again."
+_FIX = msg("Run `{program} forget python:venv`, and then this task again.")
 
 
 def require_the_wheels_files(wheel: Path, site: Path) -> int:
@@ -18,7 +18,7 @@ def require_the_wheels_files(wheel: Path, site: Path) -> int:
         names = [name for name in archive.namelist() if not re.search(r"^[^/]*\.data/|\.dist-info/RECORD$|/$", name)]
         for name in names:
             if not (site / name).is_file() or (site / name).read_bytes() != archive.read(name):
-                raise Problem(f"this is no longer the file of {wheel.name}", where=site / name, fix=_FIX)
+                raise Problem(msg("this is no longer the file of {0}", wheel.name), where=site / name, fix=_FIX)
     return len(names)
 
 
@@ -27,7 +27,7 @@ def report_conflicts() -> None:
     for line in step.attempt(["python", "-m", "pip", "check"])[1].splitlines():
         print(line)
         if re.match(r"vllm[-_]ascend \S+ (has requirement|requires) torch([-_]npu)?[=<>~!,]", line):
-            raise Problem(line, fix="Pass the branch= that `npubuild versions` names for this release.")
+            raise Problem(line, fix=msg("Pass the branch= that `{program} versions` names for this release."))
         if " has requirement " in line or " requires " in line:
             step.warn(f"pip check: {line}")
 
@@ -41,10 +41,10 @@ def main() -> None:
     found = dict(re.findall(r"^found (\w+) (.+)$", step.output(["python", "-c", _WHERE]), re.MULTILINE))
     for name in ("torch", "torch_npu"):
         if Path(found[name]).resolve() != site / name / "__init__.py":
-            raise Problem(f"another {name} has taken the place of the workspace's", where=found[name], fix=_FIX)
+            raise Problem(msg("another {0} has taken the place of the workspace's", name), where=found[name], fix=_FIX)
     count = require_the_wheels_files(args.wheel, site)
     report_conflicts()
-    step.note(f"torch is the workspace's, and all {count} files of torch_npu are those of {args.wheel.name}")
+    step.note(msg("torch is the workspace's, and all {0} files of torch_npu are those of {1}", count, args.wheel.name))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from projects import requirements_in
 
-from npubuild.api import Matrix, Problem, step
+from npubuild.api import Problem, msg, step
+from npubuild.ascend.matrix import Matrix
 
 
 def versions_to_come(args: argparse.Namespace) -> dict[str, str]:
@@ -26,8 +27,8 @@ def how_to_meet(pin: Requirement | None) -> str:
     matrix = Matrix(step.data_file("matrix.yaml"))
     for specifier in pin.specifier if pin else ():
         if ref := matrix.ref_for(specifier.version):
-            return f"Pass branch={ref}, which builds torch_npu {specifier.version}."
-    return "Pass a branch= that builds it. `npubuild versions --all` lists them."
+            return msg("Pass branch={0}, which builds torch_npu {1}.", ref, specifier.version)
+    return msg("Pass a branch= that builds it. `{program} versions --all` lists them.")
 
 
 def main() -> None:
@@ -35,19 +36,19 @@ def main() -> None:
     parser.add_argument("pins", type=Path)
     parser.add_argument("requirements", nargs="*", help="those of torch_npu's sources, with torch first")
     parser.add_argument("--sources", type=Path)
-    for name in ("published", "soc", "atb", "against"):
+    for name in ("published", "soc", "atb"):
         parser.add_argument(f"--{name}")
     args = parser.parse_intermixed_args()
     pins = {str(canonicalize_name(each.name)): each for each in requirements_in(args.pins.absolute())}
     for name, version in versions_to_come(args).items():
         if name in pins and not pins[name].specifier.contains(version, prereleases=True):
-            what = f"this vllm-ascend needs {pins[name]}, and the workspace would have {version}"
+            what = msg("this vllm-ascend needs {0}, and the workspace would have {1}", pins[name], version)
             raise Problem(what, fix=how_to_meet(pins.get("torch-npu")))
     if not args.soc:
-        fix = "Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392."
-        raise Problem("vllm-ascend needs the chip's exact name", fix=fix)
+        fix = msg("Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392.")
+        raise Problem(msg("vllm-ascend needs the chip's exact name"), fix=fix)
     if not args.atb:
-        step.warn("NNAL was not found. vllm-ascend builds without it, but needs its libatb.so to run a model")
+        step.warn(msg("NNAL was not found. vllm-ascend builds without it, but needs its libatb.so to run a model"))
 
 
 if __name__ == "__main__":

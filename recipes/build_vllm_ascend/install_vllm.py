@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     for name in ("vllm", "vllm-ascend", "under", "env", "write-env"):
         parser.add_argument(f"--{name}", type=Path)
-    for name in ("vllm-ref", "index", "against"):
+    for name in ("vllm-ref", "index"):
         parser.add_argument(f"--{name}")
     parser.add_argument("--extra-index", action="append")
     args = parser.parse_args()

@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from npubuild.api import Problem
+from npubuild.api import Problem, msg
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -22,7 +22,9 @@ VERSION_VARIABLE = "SETUPTOOLS_SCM_PRETEND_VERSION"
 
 def requirements_in(path: Path) -> list[Requirement]:
     if not path.is_file():
-        raise Problem("there is no such file", where=path, fix="Check that vllm_ascend_repo= is vllm-ascend's.")
+        raise Problem(
+            msg("there is no such file"), where=path, fix=msg("Check that vllm_ascend_repo= is vllm-ascend's.")
+        )
     found = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
         text = line.partition("#")[0].strip()
@@ -36,7 +38,9 @@ def build_requirements(project: Path) -> list[Requirement]:
     try:
         lines = tomllib.loads(path.read_text(encoding="utf-8-sig"))["build-system"]["requires"]
     except (ValueError, KeyError):
-        raise Problem("it has no list of requirements to build with", where=path, fix="Correct the file.") from None
+        raise Problem(
+            msg("it has no list of requirements to build with"), where=path, fix=msg("Correct the file.")
+        ) from None
     return [_requirement(line, path) for line in lines]
 
 
@@ -44,7 +48,7 @@ def _requirement(text: str, place: object) -> Requirement:
     try:
         return Requirement(text)
     except InvalidRequirement:
-        raise Problem(f"'{text}' is not a requirement", where=place, fix="Correct that line.") from None
+        raise Problem(msg("'{0}' is not a requirement", text), where=place, fix=msg("Correct that line.")) from None
 
 
 def without_kept(requirements: list[Requirement]) -> list[str]:

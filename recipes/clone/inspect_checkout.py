@@ -7,7 +7,9 @@ from pathlib import Path
 from common.source_versions import own_versions, pinned_torch
 from packaging.version import Version
 
-from npubuild.api import BuildTree, Matrix, Problem, Repository, step
+from npubuild.api import BuildTree, Problem, Repository, msg, step
+from npubuild.ascend.matrix import Matrix
+from npubuild.core.messages import joined
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 # What only some branches need to build, beside python_packages.
@@ -23,7 +25,7 @@ def torch_requirement(tree: Path, expected: str, arch: str, matrix: Matrix) -> t
     elif offered:
         torch = expected if expected in offered else offered[0]
     else:
-        raise Problem("requirements.txt does not pin torch", fix="Add a line such as torch==2.7.1.")
+        raise Problem(msg("requirements.txt does not pin torch"), fix=msg("Add a line such as torch==2.7.1."))
     if not matrix.needs_cpu_index(torch, arch) and not (pin and pin.local):
         return f"torch=={torch}", ""
     named = re.search(r"index-url[ =](\S+/cpu)\b", _text_of(tree / "requirements.txt")) if pin else None
@@ -46,8 +48,8 @@ def require_whole(tree: Path, prefix: str = "") -> None:
         if path.startswith("third_party/acl_src/") and (tree / "third_party/acl/inc/acl/acl.h").exists():
             continue  # a build has deleted it, after copying the headers that are needed
         if not any((tree / path).glob("[!.]*")):
-            fix = "Run `git submodule update --init --recursive` in your checkout."
-            raise Problem(f"the submodule {path.rstrip('/')} is empty", fix=fix)
+            fix = msg("Run `git submodule update --init --recursive` in your checkout.")
+            raise Problem(msg("the submodule {0} is empty", path.rstrip("/")), fix=fix)
         if (tree / path / ".git").exists():
             require_whole(tree, path)
 
@@ -58,17 +60,22 @@ def warn_of_another_release(requirement: str, expected_torch: str, gcc: str, mat
     needed = matrix.find(f"v{torch}", "master")
     if expected_torch not in ("", torch) or needed.gcc != gcc:
         step.warn(
-            f"the sources pin torch {torch}, but GCC {gcc} and Python were chosen for another; pass based_on=v{torch}"
+            msg(
+                "the sources pin torch {0}, but GCC {1} and Python were chosen for another; pass based_on=v{2}",
+                torch,
+                gcc,
+                torch,
+            )
         )
 
 
 def require_no_pointers(tree: Path, checkout: Path) -> None:
     for path in filter(Path.is_file, tree.glob("third_party/dvm/dvm/prebuild/*")):
         if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):
-            fix = f"Install git-lfs, run `git -C {checkout}/third_party/dvm/dvm lfs pull`, and run again.\n"
-            fix += "If your system has no package for it, take it from conda-forge."
+            fix = msg("Install git-lfs, run `git -C {0}/third_party/dvm/dvm lfs pull`, and run again.\n", checkout)
+            fix = joined("", [fix, msg("If your system has no package for it, take it from conda-forge.")])
             raise Problem(
-                "this is a Git LFS pointer, not DVM's kernel", where=checkout / path.relative_to(tree), fix=fix
+                msg("this is a Git LFS pointer, not DVM's kernel"), where=checkout / path.relative_to(tree), fix=fix
             )
 
 
@@ -78,13 +85,12 @@ def main() -> None:
     parser.add_argument("--arch")
     parser.add_argument("--expected-torch")
     parser.add_argument("--gcc")
-    parser.add_argument("--commits", help="those of all repositories, so that they are in the step's key")
     args = parser.parse_args()
     tree, repository = args.tree, Repository(args.tree)
     checkout = Path(BuildTree(tree).origin["checkout"] or tree)
     if not (tree / "ci/build.sh").exists() or not repository.is_checked_out():
-        what = "this is not a git checkout of torch_npu: it needs a commit, and ci/build.sh"
-        raise Problem(what, where=checkout, fix="Check source= or repo=.")
+        what = msg("this is not a git checkout of torch_npu: it needs a commit, and ci/build.sh")
+        raise Problem(what, where=checkout, fix=msg("Check source= or repo=."))
     commit, epoch = repository.git("log", "-1", "--no-show-signature", "--format=%H %ct").split()
     require_whole(tree)
     require_no_pointers(tree, checkout)
@@ -93,8 +99,7 @@ def main() -> None:
     if args.gcc:
         warn_of_another_release(requirement, args.expected_torch, args.gcc, matrix)
     others = other_requirements(tree)
-    if not args.commits:  # a copy of the first release's recipe
-        step.watch(tree / "requirements.txt", repository.git_path("HEAD"), repository.git_path("logs/HEAD"))
+    step.watch(tree / "requirements.txt", repository.git_path("HEAD"), repository.git_path("logs/HEAD"))
     step.publish(commit=commit, epoch=epoch, torch=[requirement, *others] if others else requirement, index=index)
 
 

@@ -7,7 +7,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from npubuild.api import Problem, step
+from npubuild.api import Problem, msg, step
 
 HANDSHAKE = b"\x16\x03"
 
@@ -34,7 +34,9 @@ def main() -> None:
         finally:
             listener.shutdown(socket.SHUT_RDWR)
         if heard.result() != HANDSHAKE:
-            raise Problem("this CMake has no TLS", fix="Install openssl-devel, then run `npubuild clean cmake`.")
+            raise Problem(
+                msg("this CMake has no TLS"), fix=msg("Install openssl-devel, then run `{program} clean cmake`.")
+            )
     print("it began a TLS handshake")
 
 

@@ -4,7 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from npubuild.api import Problem, empty_folder, link, step
+from npubuild.api import Problem, empty_folder, link, msg, step
 
 
 def main() -> None:
@@ -15,7 +15,9 @@ def main() -> None:
     choice = args.built if args.choice == "build" else args.choice
     program = shutil.which("cmake", path=None if choice == "system" else f"{choice}/bin")
     if not program:
-        raise Problem(f"there is no cmake for cmake={choice}", fix="Correct the prefix, or pass cmake=build.")
+        raise Problem(
+            msg("there is no cmake for cmake={0}", choice), fix=msg("Correct the prefix, or pass cmake=build.")
+        )
     tools = empty_folder(Path("bin").absolute())
     link(tools / "cmake", program)
     step.watch(Path(program))

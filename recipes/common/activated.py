@@ -9,7 +9,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from npubuild.api import Problem, step
+from npubuild.api import Problem, msg, step
+from npubuild.core.messages import joined
 
 _SHOWN_FRAMES = 8
 
@@ -28,7 +29,7 @@ def run_python(env_sh: Path | str, code: str, variables: Sequence[str] = (), the
     if done.returncode < 0:
         raise Problem(_crash_report(signal.Signals(-done.returncode).name, done.stderr, code))
     if done.returncode:
-        raise Problem(f"python exited with status {done.returncode}")
+        raise Problem(msg("python exited with status {0}", done.returncode))
     return done.stdout.strip()
 
 
@@ -42,25 +43,24 @@ def _crash_report(signal_name: str, said: str, code: str) -> str:
             frames.append((f"{file}:{number}", line.strip()))
     imports = [line for _, line in frames if re.match(r"(from \S+ )?import ", line)]
     if imports:
-        what = f"Python was killed by {signal_name} in `{imports[0]}`"
+        what = msg("Python was killed by {0} in `{1}`", signal_name, imports[0])
     else:
-        what = f"Python was killed by {signal_name}"
-    return "\n  ".join([what, *(f"{place}: {line}" for place, line in frames[:_SHOWN_FRAMES])])
+        what = msg("Python was killed by {0}", signal_name)
+    return joined("\n  ", [what, *(f"{place}: {line}" for place, line in frames[:_SHOWN_FRAMES])])
 
 
 def add_device_options(parser: argparse.ArgumentParser) -> None:
     for name in ("env", "cann", "fault"):
         parser.add_argument(f"--{name}", default="")
-    parser.add_argument("--against", help="what the result depends on, so that it is in the step's key")
 
 
 def has_device(args: argparse.Namespace) -> bool:
     """If not, the step is reported as skipped."""
     if not args.cann:
-        step.skip("CANN was not found")
+        step.skip(msg("CANN was not found"))
         return False
     if args.fault:
-        step.skip(f"no usable NPU: {args.fault}")
+        step.skip(msg("no usable NPU: {0}", args.fault))
         return False
     return True
 

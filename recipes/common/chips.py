@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.api import Problem, family_of, load_yaml
+from npubuild.api import Problem, load_yaml, msg
+from npubuild.ascend.npus import family_of
 
 
 class Chip(NamedTuple):
@@ -24,5 +25,7 @@ def chip_named(name: str, table: Path) -> Chip:
         if name.lower() in (family.lower(), chip.ops_soc.lower()):
             return chip
     if family_of(name) not in chips:
-        raise Problem(f"'{name}' is not a chip that npubuild knows", fix="Pass one such as soc=Ascend910B4.")
+        raise Problem(
+            msg("'{0}' is not a chip that npubuild knows", name), fix=msg("Pass one such as soc=Ascend910B4.")
+        )
     return chips[family_of(name)]

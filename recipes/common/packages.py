@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from common.activated import activated
-from npubuild.api import Problem, sha256_of, step
+from npubuild.api import Problem, msg, sha256_of, step
 
 # set_env.sh does not export the first, which these builds read. A stale second breaks the installer.
 PREPARE = 'export ASCEND_CANN_PACKAGE_PATH="$ASCEND_HOME_PATH"; unset ASCEND_CUSTOM_OPP_PATH'
@@ -17,7 +17,7 @@ def build_package(env_sh: str, pattern: str, options: Sequence[str] = ()) -> Non
     step.run(activated(env_sh, "bash", "build.sh", *options, then=PREPARE))
     packages = list(Path.cwd().glob(pattern))
     if len(packages) != 1:
-        fix = "It exited with status 0 all the same. Its output above should say why."
-        raise Problem(f"build.sh left {len(packages)} files named {pattern}", fix=fix)
+        fix = msg("It exited with status 0 all the same. Its output above should say why.")
+        raise Problem(msg("build.sh left {0} files named {1}", len(packages), pattern), fix=fix)
     step.made(packages[0])
     step.publish(package=packages[0], sha256=sha256_of(packages[0]))

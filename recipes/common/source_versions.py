@@ -1,9 +1,12 @@
 """The versions of torch_npu and torch that a checkout is for. Each kind of branch keeps them in another place."""
 
+import os
 import re
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
+
+from npubuild.api import step
 
 
 def _read(path: Path) -> str:
@@ -33,3 +36,12 @@ def installed_torch(venv: Path) -> str:
     """Without +cpu."""
     about = next(venv.glob("lib/*/site-packages/torch-*.dist-info"), None)
     return about.stem.removeprefix("torch-").partition("+")[0] if about else ""
+
+
+_ASK_FOR_ABI = "import torch; print(int(torch.compiled_with_cxx11_abi()))"
+
+
+def cxx11_abi_of(python: str) -> str:
+    """The value of _GLIBCXX_USE_CXX11_ABI. torch is kept from loading torch_npu, which needs CANN."""
+    env = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+    return step.output([python, "-I", "-c", _ASK_FOR_ABI], env=env).split()[-1]

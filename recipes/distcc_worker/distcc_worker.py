@@ -7,7 +7,8 @@ import shutil
 import stat
 from pathlib import Path
 
-from npubuild.api import Problem, remote_name, step, write_script
+from npubuild.api import Problem, msg, step, write_script
+from npubuild.compile.launcher import remote_name
 
 
 def main() -> None:
@@ -17,8 +18,8 @@ def main() -> None:
     args = parser.parse_args()
     distccd = shutil.which("distccd")
     if not distccd:
-        fix = "Install the package distcc-server (distcc with apt), or build it into /usr/local."
-        raise Problem("distccd is not installed", fix=fix)
+        fix = msg("Install the package distcc-server (distcc with apt), or build it into /usr/local.")
+        raise Problem(msg("distccd is not installed"), fix=fix)
     step.watch(Path(distccd))
     commands = []
     for name, variable in (("gcc", "CC"), ("g++", "CXX")):
@@ -28,7 +29,9 @@ def main() -> None:
     on_the_way = [*commands[0].parents, *Path(os.environ["CXX"]).parents]
     closed = [folder for folder in on_the_way if not folder.stat().st_mode & stat.S_IXOTH]
     if closed and os.geteuid() == 0:
-        step.warn(f"distccd gives up root, and then cannot enter {closed[0]}: use a workspace that others can read")
+        step.warn(
+            msg("distccd gives up root, and then cannot enter {0}: use a workspace that others can read", closed[0])
+        )
     address, port = args.listen.split(":")
     daemon = [distccd, "--daemon", "--no-detach", "--log-stderr"]
     daemon += ["--allow", args.allow, "--listen", address, "--port", port]

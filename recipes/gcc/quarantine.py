@@ -9,7 +9,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from npubuild.api import Problem, step
+from npubuild.api import Problem, msg, step
 
 PROBE = "#include <sys/mount.h>\n#include <linux/fs.h>\n"
 
@@ -41,9 +41,9 @@ def main() -> None:
     agree, complaint = compile_probe(args.cc)
     if not agree:
         print(complaint)
-        move = f"npubuild leaves this GCC alone. Run:\n  {shlex.join(['mv', str(header), str(aside)])}"
-        fix = move if header.exists() else "Install kernel-headers (linux-libc-dev with apt)."
-        raise Problem("<sys/mount.h> and <linux/fs.h> do not compile together", fix=fix)
+        move = msg("npubuild leaves this GCC alone. Run:\n  {0}", shlex.join(["mv", str(header), str(aside)]))
+        fix = move if header.exists() else msg("Install kernel-headers (linux-libc-dev with apt).")
+        raise Problem(msg("<sys/mount.h> and <linux/fs.h> do not compile together"), fix=fix)
     print("after: the headers agree")
 
 

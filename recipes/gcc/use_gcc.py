@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from npubuild.api import Problem, digest_of, empty_folder, link, sha256_of, step
+from npubuild.api import Problem, digest_of, empty_folder, link, msg, sha256_of, step
 
 PROGRAM = """\
 #include <stdexcept>
@@ -19,7 +19,9 @@ SYSTEM_LIBRARIES = ("usr/lib64", "usr/lib/*-linux-gnu", "usr/lib")
 def find(choice: str, name: str) -> Path:
     found = shutil.which(name, path=None if choice == "system" else f"{choice}/bin")
     if not found:
-        raise Problem(f"there is no {name} for gcc={choice}", fix="Correct the prefix, or pass gcc=build.")
+        raise Problem(
+            msg("there is no {0} for gcc={1}", name, choice), fix=msg("Correct the prefix, or pass gcc=build.")
+        )
     return Path(found)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from common import wheel_file
 
-from npubuild.api import Problem, empty_folder, install_offline, sha256_of, step
+from npubuild.api import Problem, empty_folder, install_offline, msg, sha256_of, step
 
 # These come with torch or CANN, or are in the wheel already. auditwheel must not put copies of them into it.
 _NOT_BUNDLED = (
@@ -16,8 +16,9 @@ _NOT_BUNDLED = (
     *("hccl", "ascendcl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "fmk_parser"),
     *("ascend_protobuf", "ascend_ml", "atb"),
 )
-_WHAT_TO_DO = (
-    "A wheel cannot be for an older system than the one that builds it. GCC 13's C++ library needs glibc 2.39.\n"
+_WHAT_TO_DO = msg(
+    "A wheel cannot be for an older system than the one that builds it. GCC 13's C++ library needs glibc "
+    "2.39.\n"
     "manylinux=auto takes the widest tag that fits. If there is none, build without one: manylinux="
 )
 
@@ -40,7 +41,7 @@ def split_debug_information(wheel: Path, epoch: int) -> dict[str, bytes]:
 
 def repair(wheel: Path, epoch: int, args: argparse.Namespace) -> Path:
     if not shutil.which("patchelf"):
-        raise Problem("auditwheel needs patchelf", fix="Install the OS package patchelf.")
+        raise Problem(msg("auditwheel needs patchelf"), fix=msg("Install the OS package patchelf."))
     tools, repaired = empty_folder(Path("auditwheel").absolute()), empty_folder(Path("repaired").absolute())
     install_offline(args.python, "--no-deps", "--target", tools, *args.tools)
     command: list[str | Path] = [args.python, "-m", "auditwheel", "repair", "--wheel-dir", repaired, wheel]
@@ -52,10 +53,10 @@ def repair(wheel: Path, epoch: int, args: argparse.Namespace) -> Path:
     print(said)
     if not succeeded:
         fix = _WHAT_TO_DO if "too-recent" in said else ""
-        raise Problem(f"auditwheel could not give the tag {args.manylinux}", fix=fix)
+        raise Problem(msg("auditwheel could not give the tag {0}", args.manylinux), fix=fix)
     tagged = next(repaired.glob("*.whl"))
     if not wheel_file.installs_here(tagged.name):
-        what = f"the wheel would get the tag {tagged.stem.rpartition('-')[2]}, which pip refuses on this machine"
+        what = msg("the wheel would get the tag {0}, which pip refuses on this machine", tagged.stem.rpartition("-")[2])
         raise Problem(what, fix=_WHAT_TO_DO)
     wheel.unlink()
     return wheel_file.repack(tagged, Path.cwd(), epoch)
@@ -68,7 +69,6 @@ def main() -> None:
     parser.add_argument("--split-debug", action="store_true")
     for name in ("manylinux", "arch", "python"):
         parser.add_argument(f"--{name}")
-    parser.add_argument("--against", help="the wheel's hash, so that it is in the step's key")
     args = parser.parse_intermixed_args()
     epoch = int(os.environ["SOURCE_DATE_EPOCH"])
     wheel = Path(shutil.copyfile(args.wheel, Path(args.wheel.name).absolute()))

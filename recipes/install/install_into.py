@@ -10,7 +10,8 @@ from install_wheel import install_exactly
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from npubuild.api import Problem, install_offline, step, users_environment
+from npubuild.api import Problem, install_offline, msg, step, users_environment
+from npubuild.core.messages import joined
 
 _ABOUT = """
 import importlib.metadata as m, json, sys
@@ -24,7 +25,7 @@ def describe(python: str) -> tuple[str, dict[str, list[str]]]:
     with users_environment():
         ok, output = step.attempt([python, "-I", "-c", _ABOUT])
     if not ok:
-        raise Problem(f"{python} does not run: {output}", fix="Correct install_into=.")
+        raise Problem(msg("{0} does not run: {1}", python, output), fix=msg("Correct install_into=."))
     tag, packages = json.loads(output.splitlines()[-1])
     return tag, {canonicalize_name(name): about for name, about in packages.items()}
 
@@ -41,7 +42,7 @@ def main() -> None:
         python = shutil.which(args.python) or args.python
     tag, had = describe(python)
     if f"-{tag}-" not in args.wheel.name:
-        raise Problem(f"{args.wheel.name} is not for {python}", fix=f"Build for it: python={python}")
+        raise Problem(msg("{0} is not for {1}", args.wheel.name, python), fix=msg("Build for it: python={0}", python))
     # Only torch must be the very version. What else the interpreter has is the user's choice.
     names = {line: canonicalize_name(Requirement(line).name) for line in args.requirements}
     wanted = [
@@ -57,17 +58,23 @@ def main() -> None:
             for each in json.load(report)["install"]
         }
     new["torch-npu"] = args.wheel.name.split("-")[1]  # type: ignore[index]
-    changes = [f"{name} {had[name][0]} is replaced by {version}" for name, version in new.items() if name in had]
+    changes = [
+        msg("{0} {1} is replaced by {2}", name, had[name][0], version) for name, version in new.items() if name in had
+    ]
     if "torch" not in had:
-        changes.insert(0, "it has no torch yet")
+        changes.insert(0, msg("it has no torch yet"))
     elif "torch" not in new:
-        changes.insert(0, f"its torch {had['torch'][0]} stays")
-    step.note(f"{python}: {'; '.join(changes)}")
+        changes.insert(0, msg("its torch {0} stays", had["torch"][0]))
+    step.note(joined(": ", [python, joined("; ", changes)]))
     install_offline(python, *needs)
     install_exactly(python, args.wheel)
     if args.runtime:
         step.warn(
-            f"this machine's libstdc++ is too old for this wheel: run {python} with LD_LIBRARY_PATH={args.runtime}"
+            msg(
+                "this machine's libstdc++ is too old for this wheel: run {0} with LD_LIBRARY_PATH={1}",
+                python,
+                args.runtime,
+            )
         )
     step.watch(*Path(describe(python)[1]["torch-npu"][1]).glob("torch_npu*.dist-info/RECORD"))
 

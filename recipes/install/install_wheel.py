@@ -27,14 +27,13 @@ def main() -> None:
     parser.add_argument("--python", type=Path)
     parser.add_argument("--dist", type=Path)
     parser.add_argument("--debug", type=Path, help="a zip file with the libraries' debug information")
-    parser.add_argument("--against", help="the wheel's hash, so that it is in the step's key")
     parser.add_argument("wheels", type=Path, nargs="+", help="the one that was built, or all that were fetched")
     args = parser.parse_args()
     wheel = next((path for path in args.wheels if path.name.startswith("torch_npu-")), args.wheels[0])
     copy = deliver(wheel, args.dist)
     site = next(args.python.parents[1].glob("lib/python*/site-packages"))
     sha256, started = sha256_of(copy), time.monotonic()
-    written = None if step.occasion()["afresh"] else update_install(site, copy, sha256)
+    written = None if step.occasion()["afresh"] else update_install(site, copy, sha256, Path("installed.json"))
     if written is None:
         # pip cannot replace an install of its own that was cut short, and this venv is npubuild's.
         for old in [*site.glob("[t~]orch_npu*"), *site.glob("[t~]orchnpugen")]:

@@ -2,15 +2,17 @@
 
 import json
 import os
+import stat
 import zipfile
 from pathlib import Path
 
 from common.wheel_record import RECORD, Row, parse_record, read_record, record_text, row_for
 
 from npubuild.api import remove, write_atomically
+from npubuild.core.contents import ContentIds
 
 
-def update_install(site: Path, wheel: Path, sha256: str) -> int | None:
+def update_install(site: Path, wheel: Path, sha256: str, memory_file: Path | None = None) -> int | None:
     """Returns the number of files written, or None if the install must be left to pip."""
     records = list(site.glob(f"{wheel.name.partition('-')[0]}-*{RECORD}"))
     if len(records) != 1:
@@ -25,12 +27,14 @@ def update_install(site: Path, wheel: Path, sha256: str) -> int | None:
         same_packages = tops - {about} == {name.partition("/")[0] for name in installed} - {old_about.name, ".."}
         if not about or not same_scripts or not same_packages:
             return None
-        installed_at = records[0].stat().st_mtime_ns
         records[0].unlink()  # so that after a kill, pip starts again
         old_about.rename(site / about)
         for package in tops - {about}:
             _remove_others(site, package, wanted)
-        stale = [name for name in wanted if not _is_as_wanted(site, name, installed, wanted[name], installed_at)]
+        # A file that someone has edited since it was installed is put right too.
+        on_disk = ContentIds(site, memory_file, _digest_of)
+        stale = [name for name, row in wanted.items() if installed.get(name) != row or on_disk.of(name) != row.digest]
+        on_disk.remember()
         for name in stale:
             write_atomically(site / name, archive.read(name), archive.getinfo(name).external_attr >> 16 & 0o755 | 0o644)
             _remove_bytecode(site / name)
@@ -39,13 +43,8 @@ def update_install(site: Path, wheel: Path, sha256: str) -> int | None:
     return len(stale)
 
 
-def _is_as_wanted(site: Path, name: str, installed: dict[str, Row], row: Row, installed_at: int) -> bool:
-    """A file that someone has edited since it was installed is put right too."""
-    try:
-        info = os.stat(f"{site}/{name}")
-    except OSError:
-        return False
-    return installed.get(name) == row and str(info.st_size) == row.size and info.st_ctime_ns <= installed_at
+def _digest_of(path: str, info: os.stat_result) -> str:
+    return row_for(Path(path).read_bytes()).digest if stat.S_ISREG(info.st_mode) else ""
 
 
 def _remove_others(site: Path, package: str, wanted: dict[str, Row]) -> None:

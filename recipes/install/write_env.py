@@ -5,7 +5,7 @@ from pathlib import Path
 from shlex import quote
 
 from common.activated import prepend
-from common.torch_abi import cxx11_abi_of
+from common.source_versions import cxx11_abi_of
 
 from npubuild.api import Problem, remove, set_aside, step, write_atomically
 
@@ -42,7 +42,6 @@ def main() -> None:
     for name in ("venv", "cann", "libraries", "work"):
         parser.add_argument(f"--{name}")
     parser.add_argument("--atb", default="")
-    parser.add_argument("--against", help="which torch it is, so that this is in the step's key")
     parser.add_argument("headers", nargs="*")
     args = parser.parse_intermixed_args()
     if args.target.exists() and not args.target.read_bytes().startswith(HEADER.encode()):
@@ -50,8 +49,8 @@ def main() -> None:
     libraries = [folder for folder in args.libraries.split(":") if folder]
     last_written = Path(args.work, "install/last-env.sh")
     if args.target.exists() and last_written.is_file() and args.target.read_bytes() != last_written.read_bytes():
-        shelf = set_aside(Path(args.work), args.target.parent, [args.target.name])
-        step.warn(f"env.sh was changed, so it is written again. The changed one is in {shelf}")
+        moved_to = set_aside(Path(args.work), args.target.parent, [args.target.name])
+        step.warn(f"env.sh was changed, so it is written again. The changed one is in {moved_to}")
     remove(last_written)
     text = script(args.venv, args.cann, args.atb, libraries, args.headers, args.work)
     for path in (args.target, last_written):

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from common.activated import activated
 from common.chips import chip_named
 
-from npubuild.api import SUPPORTED, Matrix, Problem, find_canns, step
+from npubuild.api import Problem, msg, step
+from npubuild.ascend.cann import find_canns
+from npubuild.ascend.matrix import SUPPORTED, Matrix
 
 _NAME = re.compile(
     r"(?:Ascend-cann-(?P<part>toolkit|nnal)|Ascend-cann-kernels-(?P<old>\w+?)|Ascend-cann-(?P<new>\w+?)-ops"
@@ -32,10 +34,10 @@ class Installer(NamedTuple):
 def read_name(path: Path) -> Installer:
     named = _NAME.fullmatch(path.name)
     if not named:
-        fix = "Pass them under their own names. The driver is not npubuild's to touch."
-        raise Problem("this is neither CANN's toolkit, an operator package nor NNAL", where=path, fix=fix)
+        fix = msg("Pass them under their own names. The driver is not npubuild's to touch.")
+        raise Problem(msg("this is neither CANN's toolkit, an operator package nor NNAL"), where=path, fix=fix)
     if not path.is_file():
-        raise Problem("there is no such file", where=path, fix="Correct cann_files=.")
+        raise Problem(msg("there is no such file"), where=path, fix=msg("Correct cann_files=."))
     chip = named["old"] or named["new"] or named["atlas"] or ""
     return Installer(path, named["part"] or "operators", chip.lower(), named["version"], named["arch"] or "")
 
@@ -44,23 +46,28 @@ def check_fit(installers: list[Installer], arch: str, chip: str, driver: str) ->
     toolkit, *others = installers
     if toolkit.part != "toolkit" or any(each.part == "toolkit" for each in others):
         raise Problem(
-            "cann_files= must name exactly one toolkit", fix="Add Ascend-cann-toolkit_*.run, or drop the others."
+            msg("cann_files= must name exactly one toolkit"),
+            fix=msg("Add Ascend-cann-toolkit_*.run, or drop the others."),
         )
     for each in installers:
         if each.arch not in ("", arch):
             raise Problem(
-                f"it is for {each.arch}, and this machine is {arch}", where=each.path, fix=f"Get the linux-{arch} file."
+                msg("it is for {0}, and this machine is {1}", each.arch, arch),
+                where=each.path,
+                fix=msg("Get the linux-{0} file.", arch),
             )
         if each.chip and chip and each.chip != (wanted := chip_named(chip, step.data_file("chips.yaml")).package):
             raise Problem(
-                f"it is for {each.chip}, and the chip is {chip}", where=each.path, fix=f"Get the {wanted} package."
+                msg("it is for {0}, and the chip is {1}", each.chip, chip),
+                where=each.path,
+                fix=msg("Get the {0} package.", wanted),
             )
         if each.version != toolkit.version:
-            step.warn(f"{each.path.name} is not of the toolkit's version, {toolkit.version}")
+            step.warn(msg("{0} is not of the toolkit's version, {1}", each.path.name, toolkit.version))
     if not any(each.chip for each in others):
-        step.warn("without an operator package, CANN can compile but not run operators")
+        step.warn(msg("without an operator package, CANN can compile but not run operators"))
     if not driver:
-        step.warn("no driver was found: CANN will compile, but no device can be used")
+        step.warn(msg("no driver was found: CANN will compile, but no device can be used"))
         return
     support = Matrix(step.data_file("matrix.yaml")).driver_support(toolkit.version, driver)
     if support.word != SUPPORTED:
@@ -70,7 +77,7 @@ def check_fit(installers: list[Installer], arch: str, chip: str, driver: str) ->
 def installed_env(prefix: Path) -> Path:
     installed = find_canns(Path("/"), str(prefix))
     if not installed or not installed[0].set_env:
-        raise Problem("the installer left no CANN", where=prefix, fix="Its output above should say why.")
+        raise Problem(msg("the installer left no CANN"), where=prefix, fix=msg("Its output above should say why."))
     return Path(installed[0].set_env)
 
 
@@ -88,7 +95,9 @@ def main() -> None:
     is_ours = claim.is_file() and claim.read_text() == version
     if not is_ours and [*args.prefix.glob("cann*"), *args.prefix.glob("ascend-toolkit")]:
         raise Problem(
-            "another CANN is installed here", where=args.prefix, fix="Pass an empty folder as cann_prefix=DIR."
+            msg("another CANN is installed here"),
+            where=args.prefix,
+            fix=msg("Pass an empty folder as cann_prefix=DIR."),
         )
     args.prefix.mkdir(parents=True, exist_ok=True)
     claim.write_text(version)

@@ -7,7 +7,7 @@ from pathlib import Path
 from common.activated import activated, add_device_options, prepend
 from common.packages import PREPARE, build_package
 
-from npubuild.api import BuildTree, Problem, remove, step, write_atomically
+from npubuild.api import BuildTree, Problem, msg, remove, step, write_atomically
 
 
 def build(args: argparse.Namespace) -> None:
@@ -27,7 +27,8 @@ def install(args: argparse.Namespace) -> None:
     libraries = list(folder.glob("vendors/*/op_api/lib/libcust_opapi.so"))
     if len(libraries) != 1:
         raise Problem(
-            "the package holds no libcust_opapi.so", fix="No operator in it supports this chip: check ops= and soc=."
+            msg("the package holds no libcust_opapi.so"),
+            fix=msg("No operator in it supports this chip: check ops= and soc=."),
         )
     script = libraries[0].parents[2] / "bin/set_env.bash"
     source = f"source {shlex.quote(str(script))}\n{prepend('LD_LIBRARY_PATH', [str(libraries[0].parent)])}"

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from npubuild.api import Problem, digest_of, install_offline, step, store
+from npubuild.api import Problem, digest_of, install_offline, msg, step, store
 
 
 def _name(wheel: str) -> str:
@@ -31,7 +31,9 @@ def main() -> None:
     for about in venv.glob("lib/python*/site-packages/torch/version.py"):
         step.watch(about)  # `pip install torchvision` replaces torch, and upstream never checks
         if re.search(r"^(cuda|hip)\b.*= *['\"]", about.read_text(), re.MULTILINE):
-            raise Problem("this torch is not a CPU build", fix="Name an index that has one with torch_index=URL.")
+            raise Problem(
+                msg("this torch is not a CPU build"), fix=msg("Name an index that has one with torch_index=URL.")
+            )
     store.save(whole, {"torch": "", **contents})
     step.publish(torch=contents.get("torch", ""), contents=digest_of(contents))
 

@@ -4,7 +4,9 @@ import argparse
 import re
 from pathlib import Path
 
-from npubuild.api import Problem, choose_python, find_pythons, step, users_environment
+from npubuild.api import Problem, msg, step, users_environment
+from npubuild.host.pythons import choose as choose_python
+from npubuild.host.pythons import find_pythons
 
 
 def main() -> None:
@@ -17,13 +19,15 @@ def main() -> None:
     supported = args.supported.split(",")
     if args.for_another_box and re.fullmatch(r"3\.\d+", args.asked):
         if args.asked not in supported:
-            raise Problem(f"this release builds for Python {args.supported}", fix="Pass one of them as python=.")
+            raise Problem(
+                msg("this release builds for Python {0}", args.supported), fix=msg("Pass one of them as python=.")
+            )
         step.publish(base="", version=args.asked, library_path="")
         return
     with users_environment():
         python = choose_python(args.asked, supported, find_pythons(args.root))
     if not python.headers and not args.for_another_box:
-        raise Problem(f"{python.path} has no Python.h", fix="Install python3-devel (python3-dev with apt).")
+        raise Problem(msg("{0} has no Python.h", python.path), fix=msg("Install python3-devel (python3-dev with apt)."))
     print(f"using Python {python.version}, {python.path}")
     step.watch(Path(python.path))
     step.publish(base=python.path, version=python.version, library_path=python.library_path)

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.api import BuildTree, Repository, differing, remove, set_aside, step, store
+from npubuild.api import BuildTree, Repository, msg, remove, set_aside, step, store
+from npubuild.core.contents import differing
 
 # In the step's folder, so that they are forgotten when that is emptied.
 NOTES = Path("build/npubuild").absolute()
@@ -53,10 +54,16 @@ class BuildFolder:
     def _rescue(self, names: list[str]) -> None:
         """These have changed between two builds: a person has taken the build tree for the checkout."""
         if names:
-            shelf = set_aside(self._work.parent, self._tree.root, names)
+            moved_to = set_aside(self._work.parent, self._tree.root, names)
             step.warn(
-                f"{len(names)} file(s) were changed in the build tree, such as {names[0]}. They are not built, "
-                f"and were moved to {shelf}. Make your edits in {self._tree.origin['checkout']}"
+                msg(
+                    "{0} file(s) were changed in the build tree, such as {1}. They are not built, and were "
+                    "moved to {2}. Make your edits in {3}",
+                    len(names),
+                    names[0],
+                    moved_to,
+                    self._tree.origin["checkout"],
+                )
             )
 
 

@@ -7,13 +7,13 @@ import platform
 import tarfile
 from pathlib import Path
 
-from common.source_versions import installed_torch, own_versions
-from common.torch_abi import cxx11_abi_of
+from common.source_versions import cxx11_abi_of, installed_torch, own_versions
 from common.wheel_file import normalised
 from options import read_options
 from upstream_tools import Tools, states_for
 
-from npubuild.api import BuildTree, File, Problem, build_tree_for, deliver, remove, sha256_of, step, write_file
+from npubuild.api import BuildTree, Problem, build_tree_for, deliver, msg, remove, sha256_of, step
+from npubuild.core.contents import File, write_file
 from npubuild.stages.record import inputs_from
 from npubuild.stages.states import Seen, States, StatesBeforeBuild
 from npubuild.stages.watch import Call
@@ -36,7 +36,9 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 def copy_sources(sources: BuildTree, root: Path) -> None:
     if _SCRIPT not in sources.files:
-        raise Problem(f"these sources have no {_SCRIPT}", where=sources.origin["checkout"], fix="Check branch=.")
+        raise Problem(
+            msg("these sources have no {0}", _SCRIPT), where=sources.origin["checkout"], fix=msg("Check branch=.")
+        )
     for old in root.iterdir():
         remove(old)
     for name, content_id in sources.files.items():
@@ -71,20 +73,22 @@ def main() -> None:
     copy_sources(sources, root)
     python = str(options.venv / "bin/python")
     abi = cxx11_abi_of(python)
-    launcher = Tools(options, root, states_for(options, root)).launcher
+    tools = Tools(options, root, states_for(options, root))
+    tools.put_on_path()
+    launcher = tools.launcher
     step.share_environment({"_GLIBCXX_USE_CXX11_ABI": abi})  # without it the script takes 0, whatever torch has
     version = _version(root, options.venv)
     with launcher.watcher.new_log() as log:
         done = launcher.watcher.run_with_log(Call([python, "-c", _GUARDED], str(root), os.environ), log, capture=False)
     step.measured(**launcher.figures())
     if done.status:
-        raise Problem(f"{_SCRIPT} exited with status {done.status}")
+        raise Problem(msg("{0} exited with status {1}", _SCRIPT, done.status))
     if not done.trace.blind:
         tell_inputs(
             done.trace.saw, launcher.watcher.states, StatesBeforeBuild(states_for(options, sources.root), sources.files)
         )
     if not (root / _RESULT / "lib/libtorch_npu.so").is_file():
-        raise Problem(f"{_SCRIPT} left no libtorch_npu.so", fix="Its output above should say why.")
+        raise Problem(msg("{0} left no libtorch_npu.so", _SCRIPT), fix=msg("Its output above should say why."))
     packed = root / f"{_RESULT}-{version}-cxx11abi{abi}-linux_{platform.machine()}.tar.gz"
     pack(root / _RESULT, packed, int(os.environ["SOURCE_DATE_EPOCH"]))
     archive = deliver(packed, options.dist)

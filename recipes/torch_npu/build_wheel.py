@@ -10,37 +10,29 @@ import re
 import shutil
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
-import signposts
+import editor_links
 from build_folder import NOTES, BuildFolder
 from common import wheel_file
 from options import Options, read_options
-from script_flags import flags_for
-from upstream_script import Handed, SourceError, UpstreamScript
+from upstream_script import Handed, SourceError, UpstreamScript, flags_for
 from upstream_tools import Tools, states_for
 
-from npubuild.api import (
-    File,
-    Problem,
-    StageCache,
-    build_tree_for,
-    empty_folder,
-    remove,
-    sha256_of,
-    step,
-    store,
-    write_atomically,
-)
+from npubuild.api import Problem, build_tree_for, msg, remove, sha256_of, step, store, write_atomically
+from npubuild.cache.stage_results import StageCache
+from npubuild.core.contents import File
 from npubuild.stages import record
 from npubuild.stages.record import Record, Summary
 from npubuild.stages.repeat import NeedsScript, Repeater
 from npubuild.stages.reuse import Stages, key_of, key_of_entry
 from npubuild.stages.states import StatesBeforeBuild
 from npubuild.stages.watch import Call
+from npubuild.trees.ownership import OwnFolder
 
 _DEV_LABEL = "dev"
 _STUB = re.compile(r"third_party/(acl|op-plugin/.*)/libs/[^/]+\.so")
@@ -74,7 +66,7 @@ class Build:
         self.before = StatesBeforeBuild(self.states, self.tree.files)
         self.last = store.load_as(NOTES / "last-wheel.json", LastWheel)
         # The stubs that the wheel was linked to stay beside it, for a check of the import without CANN.
-        self.wheels, self.stubs = work / "wheel", work / "stubs"
+        self.wheels, self.stubs = work / "wheel", OwnFolder(work / "stubs", Path(os.environ[step.STATE_VARIABLE]))
         self.cache = StageCache(options.stages or NOTES / "stages")
         self.epoch, self.compiler = int(os.environ["SOURCE_DATE_EPOCH"]), os.environ["CXX"]
         self.command = ["bash", "ci/build.sh", *flags_for(self.tree.root, options)]
@@ -96,7 +88,7 @@ class Build:
         finally:
             self.finish_compiling()
             step.measured(upstream_seconds=time.monotonic() - started)
-        for other in self.wheels.iterdir():
+        for other in self.wheels.glob("torch_npu*.whl"):
             if other != wheel:
                 remove(other)
         made = LastWheel(
@@ -138,7 +130,9 @@ class Build:
         except Exception as failure:
             if not isinstance(failure, Problem):
                 traceback.print_exc()
-            step.warn(f"npubuild's own way of building has failed ({failure}), so upstream's script runs plainly")
+            step.warn(
+                msg("npubuild's own way of building has failed ({0}), so upstream's script runs plainly", failure)
+            )
         self.folder.make_clean()
         script.run_plainly(self.command)
         return self.repack(self.upstreams_wheel()), None
@@ -161,14 +155,14 @@ class Build:
         summary = self.last["summary"]
         changed = set(self.before.differing(summary["inputs"]))
         if record.are_only_copied(changed, summary) and self.last["debug_files"] == self.options.debug_files:
-            step.note("only files that go into the wheel as they are have changed: nothing is compiled")
+            step.note(msg("only files that go into the wheel as they are have changed: nothing is compiled"))
             members = record.members_from(changed, summary["members"], self.states)
             summary["inputs"] |= {name: self.before.of(name) for name in changed}
         else:
             members, summary = self.repeat_stages(changed)
         if any(".dist-info/" in name for name in members):  # a label may have given that folder another name
             raise NeedsScript("the wheel's metadata has changed")
-        step.begin_stage("pack")
+        step.begin_stage(msg("pack"))
         wheel_file.update(self.last_wheel, self.epoch, members)
         return self.last_wheel, summary
 
@@ -181,7 +175,7 @@ class Build:
         if not self.is_as_left:
             raise NeedsScript("the build tree is not as the last build left it")
         stages = Repeater(tools.launcher.watcher, self.salt, earlier, changed)
-        step.note("no edit reaches upstream's script: skipping the generators and the configure")
+        step.note(msg("no edit reaches upstream's script: skipping the generators and the configure"))
         script = UpstreamScript(self.options, self.tree, tools, stages, self.cache)
         for handed in last["handed"]:
             script.repeat(handed)
@@ -209,7 +203,7 @@ class Build:
         objects = self.begin().launcher.objects
         remove(NOTES / "last-script.json")
         if blind := record.blind_spot(now, objects):
-            step.note(f"not all that the build reads can be seen ({blind}), so any edit runs upstream's script")
+            step.note(msg("not all that the build reads can be seen ({0}), so any edit runs upstream's script", blind))
             return None
         if script.has_led_make and record.can_go_on_from(objects, self.states):
             store.save(NOTES / "last-script.json", _LastScript(key=self.key, handed=script.handed, record=now), None)
@@ -218,11 +212,13 @@ class Build:
     def upstreams_wheel(self) -> Path:
         wheels = list(self.tree.root.glob("dist/*.whl"))
         if len(wheels) != 1:
-            raise Problem(f"ci/build.sh left {len(wheels)} wheels in dist/", fix="Its output above should say why.")
+            raise Problem(
+                msg("ci/build.sh left {0} wheels in dist/", len(wheels)), fix=msg("Its output above should say why.")
+            )
         return wheels[0]
 
     def repack(self, packed: Path) -> Path:
-        step.begin_stage("pack")
+        step.begin_stage(msg("pack"))
         output = self.folder.output()
         self.tree.put_back(name for name, content in output.items() if not content)  # other recipes may read them
         self.keep_stubs(output)
@@ -233,14 +229,22 @@ class Build:
         return wheel_file.repack(packed, self.wheels, self.epoch, earlier, ".".join(labels))
 
     def keep_stubs(self, among: Iterable[str]) -> None:
-        empty_folder(self.stubs)
-        for name in filter(_STUB.fullmatch, among):
-            shutil.copy(self.tree.root / name, self.stubs)
+        with self.new_stubs():
+            for name in filter(_STUB.fullmatch, among):
+                shutil.copy(self.tree.root / name, self.stubs.folder)
+
+    @contextmanager
+    def new_stubs(self) -> Iterator[None]:
+        if moved_to := self.stubs.empty():
+            step.warn(msg("files in {0} that npubuild has not made were moved to {1}", self.stubs.folder, moved_to))
+        yield
+        self.stubs.note_contents()
 
     def share(self, wheel: Path, summary: Summary) -> None:
         if self.options.stages:
             files = {
-                f"{path.parent.name}/{path.name}": File(path.read_bytes()) for path in [wheel, *self.stubs.glob("*")]
+                f"{path.parent.name}/{path.name}": File(path.read_bytes())
+                for path in [wheel, *self.stubs.folder.glob("*.so")]
             }
             files["members.json"] = File(json.dumps(summary["members"]).encode())
             self.cache.keep("wheel", key_of_entry(self.wheel_key, summary["inputs"]), files, summary["inputs"])
@@ -249,13 +253,13 @@ class Build:
         entry = None if self.afresh else self.cache.search("wheel", self.wheel_key, self.before.all_hold)
         if entry is None:
             return None
-        step.note("the cache has the wheel of these sources")
+        step.note(msg("the cache has the wheel of these sources"))
         for name in ("last-wheel.json", "last-script.json"):
             remove(NOTES / name)
         members = json.loads(entry.files.pop("members.json").data)
-        empty_folder(self.stubs)
-        for name, file in entry.files.items():
-            write_atomically(self.options.work / name, file.data)
+        with self.new_stubs():
+            for name, file in entry.files.items():
+                write_atomically(self.options.work / name, file.data)
         return self.options.work / next(iter(entry.files)), Summary(inputs=entry.assumes, members=members)
 
     def begin(self) -> Tools:
@@ -263,6 +267,7 @@ class Build:
         if not self.tools:
             self.is_as_left = self.folder.begin()
             self.tools = Tools(self.options, self.tree.root, self.states, self.tree.origin["commits"].get(".", ""))
+            self.tools.put_on_path()
         return self.tools
 
     def finish_compiling(self) -> None:
@@ -274,7 +279,7 @@ class Build:
             step.measured(compiles=0, cache_hits=0, headers=0, with_header=0)
         self.states.remember()
         is_elsewhere = not self.last or self.last["checkout"] != self.tree.origin["checkout"]
-        signposts.lead_to_checkout(self.tree, self.options.work, self.compiler, is_elsewhere)
+        editor_links.lead_to_checkout(self.tree, self.options.work, self.compiler, is_elsewhere)
 
 
 if __name__ == "__main__":

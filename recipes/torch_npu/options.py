@@ -46,7 +46,4 @@ def read_options() -> Options:
     parser.add_argument("--local-version", default="")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--upstream", action="append", default=[])
-    parser.add_argument("--against", help="what else the wheel depends on, so that it is in the step's key")
-    for name in ("marker", "workspace", "unused"):
-        parser.add_argument(f"--{name}", help="has no effect; copies of earlier releases' recipes pass it")
     return parser.parse_args(namespace=Options())

@@ -9,13 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
+from common.source_versions import installed_torch, own_versions
 from common.wheel_file import without_template_paths
 from options import Options
 from upstream_tools import HIDDEN, Tools
 
-from npubuild.api import BuildTree, File, Problem, StageCache, digest_of, step
+from npubuild.api import BuildTree, Problem, digest_of, msg, step
+from npubuild.cache.stage_results import StageCache
 from npubuild.compile.cmake_build import CMakeBuild, CommandFailed
 from npubuild.compile.command import Command
+from npubuild.core.contents import File
 from npubuild.stages.relay import Answer, Request
 from npubuild.stages.reuse import Stage, Stages, print_line
 from npubuild.stages.watch import Call, Watched, run_plainly
@@ -40,7 +43,8 @@ class SourceError(Problem):
 class _GeneratorFailed(SourceError):
     def __init__(self) -> None:
         super().__init__(
-            "a code generator failed", fix="Upstream's script would go on with stale code. Fix the error above."
+            msg("a code generator failed"),
+            fix=msg("Upstream's script would go on with stale code. Fix the error above."),
         )
 
 
@@ -83,13 +87,13 @@ class UpstreamScript:
             )
         self._check(done.status)
         if not self.has_led_make:
-            step.note("npubuild does not know this build system, so it has only cached the compiles")
+            step.note(msg("npubuild does not know this build system, so it has only cached the compiles"))
         return done
 
     def run_plainly(self, command: list[str]) -> None:
         """With the compiler cache, the prefix maps and the job count, and no other help."""
         print("$", *command, flush=True)
-        step.begin_stage("upstream's plain script")
+        step.begin_stage(msg("upstream's plain script"))
         self._is_plain, self._log, self._failure, self.handed = True, "", None, []
         self._is_incomplete, self._launcher.compiler.headers = False, None
         env = {name: value for name, value in os.environ.items() if name != "CMAKE_GENERATOR"}
@@ -108,9 +112,9 @@ class UpstreamScript:
         if self._failure and (status or isinstance(self._failure, _GeneratorFailed)):
             raise self._failure
         if self._is_incomplete:
-            raise Problem(f"the script has gone on after a failure: {self._failure}")
+            raise Problem(msg("the script has gone on after a failure: {0}", self._failure))
         if status:
-            raise Problem(f"ci/build.sh exited with status {status}")
+            raise Problem(msg("ci/build.sh exited with status {0}", status))
 
     def _answer(self, kind: str, request: Request) -> Answer:
         if isinstance(self._failure, _GeneratorFailed):
@@ -155,7 +159,7 @@ class UpstreamScript:
     def _run(self, stage: Stage) -> None:
         status, output = self._stages.run(stage)
         if status:
-            raise CommandFailed(f"{stage.name} has failed with status {status}", output)
+            raise CommandFailed(msg("{0} has failed with status {1}", stage.name, status), output)
 
     def _generate(self, call: Call) -> None:
         if self._is_plain:
@@ -163,12 +167,12 @@ class UpstreamScript:
             if status or _SWALLOWED.search(output):
                 raise _GeneratorFailed
             return
-        step.begin_stage("generators")
+        step.begin_stage(msg("generators"))
         # With this workspace's path in it, a header would never be found in another one's ccache.
         self._run(Stage("generators", call, may_repeat=False, tidy=without_template_paths, sign_of_failure=_SWALLOWED))
 
     def _configure(self, call: Call) -> None:
-        step.begin_stage("configure")
+        step.begin_stage(msg("configure"))
         self._run(Stage("configure", call, may_repeat=False))
 
     def _compile_or_link(self, call: Call) -> None:
@@ -181,7 +185,7 @@ class UpstreamScript:
         print_line(done.output)
         self._stages.note(stage._replace(may_repeat=not done.status), done.trace)
         if done.status:
-            raise CommandFailed("a file did not compile", done.output)
+            raise CommandFailed(msg("a file did not compile"), done.output)
 
     def _make(self, call: Call) -> None:
         root, debugged = self._tree.root, self._debugged_sources()
@@ -189,8 +193,10 @@ class UpstreamScript:
         build = CMakeBuild(self._launcher, self._tools.jobs, set().union(*debugged.values()), make, self._stages)
         for pattern, paths in debugged.items():
             if build.sources.isdisjoint(paths):
-                fix = "Give the name of a .cpp file, or a path with `*`. Go back to none with debug_files="
-                raise SourceError(f"debug_files={pattern} fits no file that the libraries are compiled from", fix=fix)
+                fix = msg("Give the name of a .cpp file, or a path with `*`. Go back to none with debug_files=")
+                raise SourceError(
+                    msg("debug_files={0} fits no file that the libraries are compiled from", pattern), fix=fix
+                )
         key = digest_of(self._options.dev)
         found = self._times.find("times", key)
         times: dict[str, float] = json.loads(found["times.json"].data) if found else {}
@@ -198,7 +204,7 @@ class UpstreamScript:
         times |= {os.path.relpath(path, root): seconds for path, seconds in self._launcher.times().items()}
         known = {name: seconds for name, seconds in times.items() if root / name in build.sources}
         self._times.keep("times", key, {"times.json": File(json.dumps(known).encode())})
-        step.begin_stage("_C and upstream's packing")
+        step.begin_stage(msg("_C and upstream's packing"))
 
     def _debugged_sources(self) -> dict[str, set[Path]]:
         """For each pattern, the files whose paths end like it."""
@@ -209,3 +215,19 @@ class UpstreamScript:
             fitting = [*fnmatch.filter(names, ending), *fnmatch.filter(names, f"*/{ending}")]
             found[pattern] = {self._tree.root / name for name in fitting}
         return found
+
+
+def flags_for(tree: Path, options: Options) -> list[str]:
+    """ci/build.sh refuses flags that it does not know, and they differ between branches."""
+    script = (tree / "ci/build.sh").read_text(errors="replace")
+    flags = [f"--python={options.python}"]
+    for flag in options.upstream:
+        if flag in script:
+            flags.append(flag)
+        else:
+            step.warn(msg("this branch's ci/build.sh has no {0}, so it builds as it does by default", flag))
+    # --torch= becomes the wheel's version. Where version.txt has the one that fits, that is kept, with its .postN.
+    torch = installed_torch(options.venv)
+    if "--torch" in script and torch and [version.base_version for version in own_versions(tree)] != [torch]:
+        flags.append(f"--torch={torch}")
+    return flags

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from options import Options
 
-from npubuild.api import Launcher, empty_folder, link, probe_python, step, users_environment, write_script
+from npubuild.api import empty_folder, link, step, users_environment, write_script
+from npubuild.compile.launcher import Launcher
+from npubuild.host.pythons import probe as probe_python
 from npubuild.stages.relay import Answer, Request
 from npubuild.stages.states import States
 
@@ -43,8 +45,8 @@ def states_for(options: Options, tree: Path, memory_file: Path | None = None) ->
 
 class Tools:
     def __init__(self, options: Options, root: Path, states: States, commit: str = "") -> None:
-        """Puts them on this process's PATH."""
-        self.folder, self._options, venv = empty_folder(options.work / "bin"), options, options.venv
+        self.folder, self._options, venv = options.work / "bin", options, options.venv
+        self.jobs = options.jobs
         # The venv stays as it is: a Python that is started through a link elsewhere is not in its venv.
         rest = (each for each in os.get_exec_path() if each != f"{venv}/bin" and os.path.isdir(each))
         self._rest = list(dict.fromkeys(map(os.path.realpath, rest)))
@@ -69,7 +71,10 @@ class Tools:
             mirrors={self._mirror_of(folder): Path(folder) for folder in self._rest},
             states=states,
         )
-        env, self.jobs = self.launcher.install(self.folder)
+
+    def put_on_path(self) -> None:
+        """Writes the wrappers, and changes this process's environment."""
+        env, self.jobs = self.launcher.install(empty_folder(self.folder))
         print(f"building with {self.jobs} jobs")
         with users_environment():  # the wrappers run npubuild's own Python, which may need its library path
             own = probe_python(sys.executable) if "LD_LIBRARY_PATH" in os.environ else None

@@ -7,7 +7,7 @@ from check_wheel import LOG_LINE, LOG_PATCH
 from common.activated import add_device_options, has_device, run_python
 from packaging.version import Version
 
-from npubuild.api import Problem
+from npubuild.api import Problem, msg
 
 IMPORT = """
 import torch
@@ -32,7 +32,9 @@ if not torch.equal(copy, left):
 def require_version(said: str, wheel: Path) -> None:
     found = said.rpartition("version ")[2].split()[0]  # CANN's warnings go to standard output too
     if Version(found) != Version(wheel.name.split("-")[1]):
-        raise Problem(f"Python imported torch_npu {found}, not {wheel}", fix="Take the other off PYTHONPATH.")
+        raise Problem(
+            msg("Python imported torch_npu {0}, not {1}", found, wheel), fix=msg("Take the other off PYTHONPATH.")
+        )
 
 
 def main() -> None:
@@ -49,7 +51,10 @@ def main() -> None:
     else:
         said = run_python(args.env, DEVICE)
         if LOG_PATCH in args.patches.split(",") and LOG_LINE not in said.partition("cloning")[2]:
-            raise Problem(f"clone did not print '{LOG_LINE}'", fix="Another torch_npu may be in use: check PYTHONPATH.")
+            raise Problem(
+                msg("clone did not print '{0}'", LOG_LINE),
+                fix=msg("Another torch_npu may be in use: check PYTHONPATH."),
+            )
 
 
 if __name__ == "__main__":

@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import TypedDict
 
 from common.wheel_file import installs_here
+from common.wheel_record import read_record
 from packaging.utils import parse_wheel_filename
 
-from npubuild.api import Problem, step, store
+from npubuild.api import Problem, msg, step
+from npubuild.core.memo import remembered
+from npubuild.core.messages import joined
 
 LOG_PATCH, LOG_LINE = "op_api_log", "antares-test"
 _MAIN = "torch_npu/lib/libtorch_npu.so"
@@ -23,11 +26,11 @@ def tag_faults(name: str, python: str, arch: str) -> Iterator[str]:
     _, version, _, tags = parse_wheel_filename(name)
     interpreter = "cp" + python.replace(".", "")
     if not any(tag.interpreter == interpreter and tag.platform.endswith(f"_{arch}") for tag in tags):
-        yield f"it is not tagged for {interpreter} on {arch}"
+        yield msg("it is not tagged for {0} on {1}", interpreter, arch)
     elif not installs_here(name):
-        yield "pip refuses its tag on this machine"
+        yield msg("pip refuses its tag on this machine")
     if "unknown" in (version.local or ""):
-        yield "its version has no commit, so git failed during the build"
+        yield msg("its version has no commit, so git failed during the build")
 
 
 def content_faults(wheel: zipfile.ZipFile, arch: str, torchair: bool, rpc: bool) -> Iterator[str]:
@@ -39,33 +42,33 @@ def content_faults(wheel: zipfile.ZipFile, arch: str, torchair: bool, rpc: bool)
         wanted.append("torch_npu/lib/libtensorpipe")
     for start in wanted:
         if not any(name.startswith(start) for name in names):
-            yield f"it has no {start}"
+            yield msg("it has no {0}", start)
     libraries = [name for name in names if name.endswith(".so")]
     for name in libraries:
         with wheel.open(name) as file:
             head = file.read(20)
         if not head.startswith(b"\x7fELF") or int.from_bytes(head[18:], "little") != _MACHINES.get(arch):
-            yield f"{name} is not a library for {arch}"
+            yield msg("{0} is not a library for {1}", name, arch)
         if Path(name).name in _STUBS:
-            yield f"it holds the build's stub {name}, which would hide CANN's"
+            yield msg("it holds the build's stub {0}, which would hide CANN's", name)
 
 
 class Library(TypedDict):
-    """What was found in libtorch_npu.so. It is remembered, since most edits of Python leave that file as it was."""
-
-    identity: str
     needed: list[str]
     patched: bool
 
 
 def examine_library(wheel: zipfile.ZipFile, memory: Path | None) -> Library | None:
+    """The answer is remembered, since most edits of Python leave libtorch_npu.so as it was."""
     if _MAIN not in wheel.namelist():
         return None
-    record = b"".join(wheel.read(name) for name in wheel.namelist() if name.endswith(".dist-info/RECORD"))
-    identity = f"{wheel.getinfo(_MAIN).CRC} {[row for row in record.splitlines() if _MAIN.encode() in row]}"
-    known = store.load_as(memory, Library) if memory else None
-    if known and known["identity"] == identity:
-        return known
+    if not memory:
+        return _read_library(wheel)
+    identity = f"{wheel.getinfo(_MAIN).CRC} {read_record(wheel).get(_MAIN)}"
+    return remembered(memory, _MAIN, identity, lambda: _read_library(wheel))
+
+
+def _read_library(wheel: zipfile.ZipFile) -> Library | None:
     content = wheel.read(_MAIN)
     if not content.startswith(b"\x7fELF"):
         return None
@@ -73,10 +76,7 @@ def examine_library(wheel: zipfile.ZipFile, memory: Path | None) -> Library | No
         file.write(content)
         file.flush()
         needed = re.findall(r"\(NEEDED\).*\[(?:.*/)?(.+)\]", step.output(["readelf", "-d", file.name]))
-    found = Library(identity=identity, needed=needed, patched=LOG_LINE.encode() in content)
-    if memory:
-        store.save(memory, found)
-    return found
+    return Library(needed=needed, patched=LOG_LINE.encode() in content)
 
 
 def main() -> None:
@@ -96,15 +96,20 @@ def main() -> None:
         ]
         library = examine_library(wheel, None if step.occasion()["afresh"] else Path("library.json"))
     if library and "libhccl.so" not in library["needed"]:
-        faults.append("libtorch_npu.so is not linked to libhccl.so")
+        faults.append(msg("libtorch_npu.so is not linked to libhccl.so"))
     patched = bool(library and library["patched"])
     if LOG_PATCH in args.patches.split(",") and not patched:
-        faults.append(f"libtorch_npu.so lacks the patch's '{LOG_LINE}'")
+        faults.append(msg("libtorch_npu.so lacks the patch's '{0}'", LOG_LINE))
     if faults:
-        raise Problem("\n  ".join([f"{args.wheel.name} is not right:", *faults]), fix="Try `npubuild clean torch_npu`.")
+        raise Problem(
+            joined("\n  ", [msg("{0} is not right:", args.wheel.name), *faults]),
+            fix=msg("Try `{program} clean torch_npu`."),
+        )
     print(f"the wheel is {'patched' if patched else 'unpatched'}")
     if patched and args.release:
-        step.warn(f"THIS RELEASE WHEEL HOLDS A DEBUGGING PATCH: every clone prints '{LOG_LINE}'. Pass patches=none")
+        step.warn(
+            msg("THIS RELEASE WHEEL HOLDS A DEBUGGING PATCH: every clone prints '{0}'. Pass patches=none", LOG_LINE)
+        )
     step.publish(patched=patched)
 
 

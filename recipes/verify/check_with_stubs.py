@@ -12,7 +12,7 @@ from typing import NamedTuple
 from check_runtime import IMPORT, require_version
 from common.activated import activated, prepend, run_python
 
-from npubuild.api import Problem, step
+from npubuild.api import Problem, msg, step
 
 # The interpreter has the first kind. The second is CANN's and ATB's, of which the stubs may have only a part.
 _PYTHONS = re.compile(r"_?Py")
@@ -48,7 +48,7 @@ def load(library: Path, package: Path, env_sh: str, folders: list[Path]) -> Load
 
 def one_more_stub(symbols: list[str]) -> Path:
     """The library calls some of CANN's functions that it is not linked to, such as those of the runtime."""
-    step.note(f"the stubs lack {len(symbols)} function(s) that are taken to be CANN's, such as {symbols[0]}")
+    step.note(msg("the stubs lack {0} function(s) that are taken to be CANN's, such as {1}", len(symbols), symbols[0]))
     Path("more.c").write_text("".join(f"long {symbol}(void) {{ return 0; }}\n" for symbol in dict.fromkeys(symbols)))
     step.run(["gcc", "-fPIC", "-shared", "more.c", "-o", "libmore.so"])
     return Path("libmore.so").absolute()
@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("--env")
     args = parser.parse_args()
     if not any(args.stubs.glob("*.so")):
-        step.skip("the build made no stub libraries")
+        step.skip(msg("the build made no stub libraries"))
         return
     package = next(args.venv.glob("lib/python*/site-packages/torch_npu")).resolve()
     # A conda Python leads the loader to its own libraries, which ldd does not know of.
@@ -78,13 +78,13 @@ def main() -> None:
     later = {path.name: load(path, package, args.env, folders) for path in others}
     if faults := [fault for each in (imported, *later.values()) for fault in each.faults]:
         print(*dict.fromkeys(faults), sep="\n")
-        raise Problem("a library of the wheel uses a symbol that nothing defines")
+        raise Problem(msg("a library of the wheel uses a symbol that nothing defines"))
     if imported.absent:
-        step.skip(f"the import needs {imported.absent[0]}, which the stubs lack")
+        step.skip(msg("the import needs {0}, which the stubs lack", imported.absent[0]))
         return
     for name, each in later.items():
         if each.absent:
-            step.note(f"{name} is not checked: it needs {each.absent[0]}, which the stubs lack")
+            step.note(msg("{0} is not checked: it needs {1}, which the stubs lack", name, each.absent[0]))
     preload = [f"LD_PRELOAD={one_more_stub(imported.lacking)}"] if imported.lacking else []
     said = run_python(args.env, IMPORT, preload, then=_finding([args.stubs]))
     require_version(said, args.wheel)

@@ -1,5 +1,5 @@
 import sys
 
-from npubuild.cli.main import main
+from npubuild.commands.main import main
 
 sys.exit(main())

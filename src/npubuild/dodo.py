@@ -12,11 +12,12 @@ from doit.cmd_base import DodoTaskLoader
 from doit.loader import get_module
 from doit.task import Task
 
-from npubuild.cli.arguments import COMMANDS, parse, split_settings
-from npubuild.cli.main import as_typed, dispatch, main, reporting_errors
-from npubuild.errors import Problem
-from npubuild.session.doit_tasks import Dodo, ask_doit, own_tasks, show_through_doit, tasks_to_run, tasks_to_show
-from npubuild.session.project import Project
+from npubuild.commands.arguments import COMMANDS, parse, split_settings
+from npubuild.commands.doit_tasks import Dodo, ask_doit, own_tasks, show_through_doit, tasks_to_run, tasks_to_show
+from npubuild.commands.main import as_typed, dispatch, main, reporting_errors
+from npubuild.core.errors import Problem
+from npubuild.core.messages import msg
+from npubuild.workspace.project import Project
 
 # npubuild does these for its own tasks, also in a call that names the user's too.
 _SHARED_COMMANDS = ("clean", "forget", "ignore")
@@ -78,7 +79,7 @@ def _leave_at_once(status: int) -> NoReturn:
 def _share_with_doit(words: list[str], command: str, named: list[str], dodo: Dodo) -> int:
     project, arguments = _open_project(words)
     if command in _SHOWING_COMMANDS:
-        return show_through_doit(words, list(tasks_to_show(project.assessor(), project.domain.default_task)), dodo)
+        return show_through_doit(words, list(tasks_to_show(project.assessor(), project.ascend.default_task)), dodo)
     ours = [word for word in words if word in project.plan.steps or word in project.plan.recipes]
     if command in _SHARED_COMMANDS and ours:
         if status := dispatch(parse([word for word in words if word not in named], as_typed("doit"))):
@@ -97,7 +98,7 @@ def _read_dodo() -> Dodo:
 
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith("/dodo.py")]
         where = f"dodo.py:{frames[-1].lineno}" if len(frames) > 1 else "dodo.py"
-        raise Problem(f"{type(error).__name__}: {error}", where=where, fix="Correct that file.") from None
+        raise Problem(f"{type(error).__name__}: {error}", where=where, fix=msg("Correct that file.")) from None
     return {name: member for name, member in vars(module).items() if member is not task_npubuild}
 
 

@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import store
-from npubuild.errors import Problem
-from npubuild.redact import redact
+from npubuild.core import store
+from npubuild.core.errors import Problem
+from npubuild.core.messages import map_texts, msg, with_templates
+from npubuild.core.redact import redact
 
 OUTPUT_VARIABLE = "STEP_OUTPUT"
 # After that file's name, for the one that `occasion` reads.
@@ -29,8 +30,8 @@ Command = Sequence[str | Path]
 def tell(kind: str, value: object) -> None:
     """Appends one message to the step's output file. Run by hand, a script prints it instead."""
     if kind in ("note", "warning", "skipped", "problem"):
-        value = redact(str(value))
-    line = json.dumps({kind: value}, default=str)
+        value = map_texts(str(value), redact)
+    line = json.dumps(with_templates({kind: value}), default=str)
     if OUTPUT_VARIABLE not in os.environ:
         print(line)
         return
@@ -117,7 +118,7 @@ def data_file(name: str) -> Path:
     for path in candidates:
         if path.is_file():
             return path
-    raise Problem(f"there is no data/{name} beside the recipes", fix="Add the file, or correct its name.")
+    raise Problem(msg("there is no data/{0} beside the recipes", name), fix=msg("Add the file, or correct its name."))
 
 
 def _announce(command: Command) -> list[str]:
@@ -128,8 +129,8 @@ def _announce(command: Command) -> list[str]:
 
 def _failed(words: list[str], status: int) -> Problem:
     if status < 0:
-        return Problem(f"{Path(words[0]).name} was killed by signal {-status}")
-    return Problem(f"{Path(words[0]).name} exited with status {status}")
+        return Problem(msg("{0} was killed by signal {1}", Path(words[0]).name, -status))
+    return Problem(msg("{0} exited with status {1}", Path(words[0]).name, status))
 
 
 def run(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> None:

@@ -5,7 +5,7 @@ from harness import write
 
 from npubuild.ascend import cann, npus
 from npubuild.ascend.hardware import Hardware
-from npubuild.errors import Problem
+from npubuild.core.errors import Problem
 from npubuild.host import pythons, system
 
 

@@ -1,5 +1,9 @@
 """Workspaces, caches and recipes of commit d039e07, which is taken from this repository's history."""
 
+import re, subprocess, sys
+import pytest
+import yaml
+from harness import Workspace
 import shutil
 
 from harness import replace, write
@@ -36,3 +40,55 @@ def test_a_copy_of_its_recipe_for_torch_npu_still_builds_and_takes_its_short_pat
     assert "running upstream's script" not in demo.log("torch_npu:build")
     assert result.end_of("torch_npu:build")["figures"]["compiles"] == 1
     assert_as_upstream(demo)
+
+
+def test_every_import_that_it_documents_works(second_release):
+    names = re.findall(r'^    "(\w+)",$', (second_release / "src/npubuild/api.py").read_text(), re.MULTILINE)
+    assert len(names) == 39
+    code = f"""
+from npubuild.api import *
+{", ".join(names)}
+from npubuild.api import {", ".join(names)}
+from npubuild import errors, step
+from npubuild.errors import Problem as released
+from npubuild.job import Job
+from npubuild.kinds.base import Kind
+assert released is errors.Problem is Problem
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.fixture(scope="module")
+def made_by_it(tmp_path_factory, miniatures, second_release):
+    """A workspace in which that release has built the wheel and made a bundle."""
+    ws, old = Workspace(tmp_path_factory.mktemp("old"), miniatures), {"PYTHONPATH": str(second_release / "src")}
+    # npubuild's own wheels would come from an index.
+    write(second_release / "requirements.txt", "")
+    ws.run("build_torch_npu", "patches=none", env=old)
+    ws.run("bundle", "all.tar", env=old | {"PIP_NO_INDEX": "1"})
+    ws.old_lock, ws.old_sha256 = (ws.root / "npubuild.lock").read_text(), ws.sha256
+    ws.old_cache = shutil.copytree(ws.root / "cache", tmp_path_factory.mktemp("old-cache") / "cache")
+    return ws
+
+
+def test_its_workspace_opens_whole(made_by_it):
+    result = made_by_it.run("build_torch_npu")
+    assert "patches=none" in result.output
+    assert not {"gcc:make", "cmake:make", "clone:fetch"} & set(result.ran)
+    assert (made_by_it.sha256, made_by_it.lock) == (made_by_it.old_sha256, yaml.safe_load(made_by_it.old_lock))
+    assert made_by_it.run("build_torch_npu").ran == []
+    for run in made_by_it.runs():
+        made_by_it.run("report", run.name)
+
+
+def test_its_lock_gives_the_same_wheel_from_its_cache(made_by_it, miniatures, tmp_path):
+    other = Workspace(tmp_path, {**miniatures, "cache": made_by_it.old_cache})
+    write(other.root / "npubuild.lock", made_by_it.old_lock)
+    assert not {"gcc:make", "cmake:make"} & set(other.run("build_torch_npu", "locked=true").ran)
+    assert other.sha256 == made_by_it.old_sha256
+
+
+def test_its_bundle_gives_the_same_wheel(made_by_it, miniatures, tmp_path):
+    other = Workspace(tmp_path, miniatures)
+    other.run("build_torch_npu", f"bundle={made_by_it.root}/all.tar", "locked=true")
+    assert other.sha256 == made_by_it.old_sha256

@@ -16,9 +16,9 @@ from servers import free_port
 
 from npubuild.compat.dependency_files import read_dependencies
 from npubuild.compile import launcher as launcher_module
+from npubuild.compile.ccache import fault_of_remote
 from npubuild.compile.groups import opening_includes
 from npubuild.demo.inputs import SUBMODULES, commit_all
-from npubuild.host.ccache import fault_of_remote
 
 needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
 FILES = 14

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from harness import CHECKOUT, processes_in, wait_for, write
 
+from npubuild.core.errors import Problem
 from npubuild.diagnose import scan
 from npubuild.diagnose.explain import explain
 from npubuild.diagnose.rules import load_rules
-from npubuild.errors import Problem
 from npubuild.host.system import read
 
 RULES = load_rules([CHECKOUT / "recipes/rules"])
@@ -29,7 +29,7 @@ Warning : ASCEND_HOME_PATH environment variable is not set.
 
 
 def explained(text):
-    return explain(io.BytesIO(text.encode()), RULES, "en")
+    return explain(io.BytesIO(text.encode()), RULES)
 
 
 def ids(text):
@@ -149,7 +149,7 @@ def test_memory_is_flat_on_one_huge_line(tmp_path):
     path = write(tmp_path / "log", b"\xff" * (40 << 20) + b" virtual memory exhausted")
     tracemalloc.start()
     with open(path, "rb") as log:
-        found = explain(log, RULES, "en")
+        found = explain(log, RULES)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (found["diagnoses"][0]["id"], peak < 16 << 20) == ("compiler-oom", True)

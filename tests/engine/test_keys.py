@@ -6,10 +6,9 @@ import shutil
 import pytest
 from harness import CHECKOUT, Workspace, replace, write
 
-from npubuild.ascend.domain import Ascend
+from npubuild.core.files import digest_of
 from npubuild.engine.records import new_record
-from npubuild.files import digest_of
-from npubuild.session.project import Project, Request
+from npubuild.workspace.project import Project, Request
 
 OPENEULER = {"host.arch": "aarch64", "host.libc": "glibc 2.38", "host.distribution": "openEuler-24.03"}
 GCC = "<workspace>/work/gcc"
@@ -46,7 +45,7 @@ def before_the_wheel(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def assessor_for(branch):
-        assessor = Project(Request(Ascend, {"branch": branch}, assumed_facts=OPENEULER)).assessor()
+        assessor = Project(Request({"branch": branch}, assumed_facts=OPENEULER)).assessor()
         for step in assessor.plan.steps_for(["gcc", "cmake", "clone", "python"]):
             if assessor.artifact_steps(step.id):
                 assessor.settle(step.id, new_record(assessor.artifact_inputs(step.recipe)), by_artifact=True)

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from harness import processes_in, wait_for, write
 
-from npubuild.engine.folders import files_under
 from npubuild.engine.half_written import remove_binaries
+from npubuild.engine.work_folders import files_under
 
 STALLS = """
 steps:

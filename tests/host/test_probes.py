@@ -5,7 +5,7 @@ import pytest
 from harness import CHECKOUT, write
 
 from npubuild.ascend.matrix import Matrix
-from npubuild.errors import Problem
+from npubuild.core.errors import Problem
 from npubuild.host import system
 from npubuild.host.pythons import Python, choose
 

@@ -9,8 +9,8 @@ import pytest
 from harness import write
 from servers import serving
 
-from npubuild.job import with_mirrors
-from npubuild.sources import downloads as download
+from npubuild.core.job import with_mirrors
+from npubuild.fetch import downloads as download
 
 CONTENT = random.Random(3).randbytes(300_000)
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

@@ -7,7 +7,7 @@ from harness import contents_of, replace, write
 from servers import serving
 
 from npubuild.demo.inputs import BRANCH, SUBMODULES, commit_all, git
-from npubuild.sources.repository import absolute_url
+from npubuild.trees.repository import absolute_url
 
 NESTED = "third_party/torchair/torchair/third_party/secure_c/bounds.cpp"
 OPERATOR = "third_party/op-plugin/op_plugin/ops/AddKernelNpuOpApi.cpp"

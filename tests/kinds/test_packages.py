@@ -6,7 +6,7 @@ import shutil
 import pytest
 from harness import write
 
-from npubuild.errors import Problem
+from npubuild.core.errors import Problem
 from npubuild.host.packages import Manager
 from npubuild.kinds import packages
 

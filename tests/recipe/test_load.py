@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from harness import CHECKOUT, write
 
-from npubuild import document
-from npubuild.errors import Problem
-from npubuild.files import digest_of
+from npubuild.core import document
+from npubuild.core.errors import Problem
+from npubuild.core.files import digest_of
 from npubuild.kinds import all_kinds
 from npubuild.plan.graph import Plan
 from npubuild.recipe.load import load_recipes

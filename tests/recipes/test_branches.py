@@ -8,13 +8,12 @@ import pytest
 from clone.inspect_checkout import other_requirements, torch_requirement
 from harness import CHECKOUT, Workspace, members, replace, write
 
-from npubuild.ascend.domain import Ascend
 from npubuild.ascend.matrix import Matrix
 from npubuild.demo.branches import read_branches
 from npubuild.demo.inputs import MINIATURES, SUBMODULES, commit_all, git
 from npubuild.engine.records import new_record
 from npubuild.plan.resolve import resolve
-from npubuild.session.project import Project, Request
+from npubuild.workspace.project import Project, Request
 
 MATRIX_FILE = CHECKOUT / "recipes/data/matrix.yaml"
 MATRIX = Matrix(MATRIX_FILE)
@@ -162,7 +161,7 @@ def test_every_row_resolves_to_a_full_plan(tmp_path, monkeypatch, arch):
     (tmp_path / "work/.npubuild").mkdir(parents=True)  # so that the recipes are parsed once
     assert len(MATRIX.releases) == 46
     for release in MATRIX.releases:
-        project = Project(Request(Ascend, {"branch": release.branch}, assumed_facts={"host.arch": arch}))
+        project = Project(Request({"branch": release.branch}, assumed_facts={"host.arch": arch}))
         sources = sources_of(release, tmp_path / release.branch)
         torch, index = torch_requirement(sources, project.facts["release.torch"](), arch, MATRIX)
         on_pypi = arch == "aarch64" and int(release.torch.split(".")[1]) < 11
@@ -190,7 +189,7 @@ def test_master_takes_its_torch_from_based_on_and_nanobind_from_its_requirements
     monkeypatch.chdir(tmp_path)
     sources = sources_of(MATRIX.find("master", ""), tmp_path / "master")
     for based_on, expected in {"v2.14.0-26.2.0": "2.14.0", "v2.9.0-26.0.0": "2.13.0"}.items():
-        torch = Project(Request(Ascend, {"branch": "master", "based_on": based_on})).facts["release.torch"]()
+        torch = Project(Request({"branch": "master", "based_on": based_on})).facts["release.torch"]()
         assert torch_requirement(sources, torch, "aarch64", MATRIX) == (f"torch=={expected}+cpu", CPU_INDEX)
     write(sources / "requirements_2.13-build.txt", "setuptools>=81\nnanobind>=2.9\n")
     assert other_requirements(sources) == ["nanobind>=2.9"]

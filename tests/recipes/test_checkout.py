@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from harness import Workspace, clone_recursively, contents_of, members, replace, write
 
+from npubuild.core.files import sha256_of
 from npubuild.demo.inputs import commit_all, git
-from npubuild.files import sha256_of
 
 PLUGIN = "third_party/op-plugin"
 ADD, MUL = (f"{PLUGIN}/op_plugin/ops/{name}KernelNpuOpApi.cpp" for name in ("Add", "Mul"))

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from harness import Workspace, members, replace, write
 
+from npubuild.core.files import sha256_of
 from npubuild.demo.inputs import SUBMODULES, commit_all, pack_wheel
-from npubuild.files import sha256_of
-from npubuild.products import deliver, read_manifest
+from npubuild.report.products import deliver, read_manifest
 
 ADD = "import torch, torch_npu; torch.tensor([5.0]).npu() + torch.tensor([2.0]).npu()"
 WARNING = "THIS RELEASE WHEEL HOLDS A DEBUGGING PATCH"

@@ -11,7 +11,7 @@ from harness import CHECKOUT, Workspace, contents_of, members, replace, write
 from operators.identify_chip import exact_name
 
 from npubuild.demo import inputs
-from npubuild.products import read_manifest
+from npubuild.report.products import read_manifest
 
 STAND_INS = CHECKOUT / "tests/stand_ins"
 ARCH = os.uname().machine

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from harness import CHECKOUT, Workspace, members, replace, write
 
+from npubuild.core.errors import Problem
+from npubuild.core.store import load
 from npubuild.demo.inputs import SUBMODULES, commit_all, pack_torch, pack_wheel
-from npubuild.errors import Problem
-from npubuild.store import load
 
 OFFLINE = ["unshare", "--map-root-user", "--net"]
 can_unshare = pytest.mark.skipif(subprocess.run([*OFFLINE, "true"]).returncode != 0, reason="needs user namespaces")

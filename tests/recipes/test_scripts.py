@@ -8,12 +8,11 @@ from clone.inspect_checkout import require_no_pointers, torch_requirement
 from gcc.use_gcc import runtime_folder
 from harness import CHECKOUT, write
 
-from npubuild.ascend.domain import Ascend
 from npubuild.ascend.matrix import Matrix
-from npubuild.errors import Problem
+from npubuild.core.errors import Problem
 from npubuild.kinds.packages import wanted
 from npubuild.plan.resolve import resolve
-from npubuild.session.project import Project, Request
+from npubuild.workspace.project import Project, Request
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,7 @@ def test_gccs_libstdcxx_is_used_only_where_the_systems_is_older(tmp_path):
 def test_cmake_gets_the_static_cxx_library_where_gcc_is_not_built(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for gcc, expected in {"system": True, "build": False}.items():
-        assessor = Project(Request(Ascend, {"gcc": gcc})).assessor()
+        assessor = Project(Request({"gcc": gcc})).assessor()
         spec = resolve(assessor.scope(), assessor.plan.nodes["system:packages"]).spec
         assert ("libstdc++-static" in [package.name for package in wanted(spec, "rpm")]) == expected
 

@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 from harness import CHECKOUT, Workspace, members, replace, write
 
-from npubuild.ascend.domain import Ascend
 from npubuild.demo import inputs
-from npubuild.products import read_manifest
-from npubuild.session.project import Project, Request
+from npubuild.report.products import read_manifest
+from npubuild.workspace.project import Project, Request
 
 STAND_INS = CHECKOUT / "tests/stand_ins"
 TASK = "build_vllm_ascend"
@@ -80,7 +79,7 @@ def test_it_is_built_against_the_self_built_wheel_which_pip_leaves_alone(demo, u
 
 def test_no_compiler_starts_before_the_pins_are_checked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    plan = Project(Request(Ascend, {})).plan
+    plan = Project(Request({})).plan
     waits_for = plan.prerequisites(plan.order([TASK]))
     assert all(f"{TASK}:pins" in waits_for[name] for name in ("gcc:make", "cmake:bootstrap", "torch_npu:build"))
     assert plan.prerequisites(plan.order(["gcc"]))["gcc:make"] == ["gcc:configure"]
@@ -96,11 +95,11 @@ def test_no_compiler_starts_before_the_pins_are_checked(tmp_path, monkeypatch):
 )
 def test_a_release_picks_vllm_torch_and_torch_npu(tmp_path, monkeypatch, release, vllm, branch, published):
     monkeypatch.chdir(tmp_path)
-    built = Project(Request(Ascend, {"vllm_ascend": release}))
+    built = Project(Request({"vllm_ascend": release}))
     assert (built.facts["release.vllm"](), built.settings["branch"]) == (vllm, branch)
     assert built.facts["release.torch"]() == published.partition(".post")[0]
     assert "3.13" not in built.facts["release.pythons"]()
-    taken = Project(Request(Ascend, {"vllm_ascend": release, "wheel": "published"}))
+    taken = Project(Request({"vllm_ascend": release, "wheel": "published"}))
     assert taken.facts["release.published"]() == published
 
 

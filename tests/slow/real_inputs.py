@@ -11,8 +11,8 @@ from pathlib import Path
 
 from harness import CHECKOUT, Workspace
 
+from npubuild.core.files import empty_folder, sha256_of
 from npubuild.demo import inputs as miniature
-from npubuild.files import empty_folder, sha256_of
 
 DEBIAN_PACKAGES = (
     "gcc-11-source libmpfr-dev libmpc-dev zlib1g-dev dpkg-dev flex "

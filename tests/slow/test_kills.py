@@ -11,9 +11,9 @@ from contextlib import suppress
 import pytest
 from harness import Workspace, contents_of, processes_in, replace, wait_for, write
 
+from npubuild.core.files import remove
 from npubuild.demo.inputs import BRANCH, SUBMODULES, commit_all, git
 from npubuild.engine.events import read_events, step_verdicts
-from npubuild.files import remove
 
 pytestmark = pytest.mark.slow
 MUL = "third_party/op-plugin/op_plugin/ops/MulKernelNpuOpApi.cpp"

@@ -9,7 +9,7 @@ import sys
 import pytest
 from harness import CHECKOUT, Workspace, members
 
-from npubuild.files import sha256_of
+from npubuild.core.files import sha256_of
 from slow.real_inputs import sh
 
 pytestmark = pytest.mark.slow

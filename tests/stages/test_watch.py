@@ -8,7 +8,7 @@ import sys
 import pytest
 from harness import write
 
-from npubuild.sources.stage_cache import StageCache
+from npubuild.cache.stage_results import StageCache
 from npubuild.stages.copies import follow_copies
 from npubuild.stages.reuse import Stage, Stages
 from npubuild.stages.states import States

@@ -4,7 +4,8 @@ from functools import cached_property
 from pathlib import Path
 
 from npubuild.ascend import cann, npus
-from npubuild.errors import Problem
+from npubuild.core.errors import Problem
+from npubuild.core.messages import joined, msg
 
 _MOUNTS = (
     *("usr/local/dcmi", "usr/local/bin/npu-smi", "usr/local/sbin/npu-smi", "etc/ascend_install.info"),
@@ -46,12 +47,12 @@ class Hardware:
     @cached_property
     def device_fault(self) -> str:
         """Why no NPU can be used, or nothing."""
-        return "; ".join(npus.node_faults(self.root))
+        return joined("; ", npus.node_faults(self.root))
 
     @cached_property
     def chip(self) -> str:
         if self.smi.timed_out:
-            raise Problem(self.smi.fault, fix="Try again, or name the chip with soc=, such as soc=Ascend910B4.")
+            raise Problem(self.smi.fault, fix=msg("Try again, or name the chip with soc=, such as soc=Ascend910B4."))
         return self.smi.chips[0].name if self.smi.chips else ""
 
     def docker_flags(self) -> list[str]:

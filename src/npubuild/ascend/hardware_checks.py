@@ -7,6 +7,7 @@ from typing import NamedTuple
 from npubuild.ascend import cann, npus
 from npubuild.ascend.hardware import Hardware
 from npubuild.ascend.matrix import Matrix, Release, is_at_least
+from npubuild.core.messages import joined, msg
 from npubuild.diagnose.findings import Arguments, Finding
 
 
@@ -18,29 +19,33 @@ class HardwareChecks(NamedTuple):
 
     def cann_at_least(self, arguments: Arguments) -> Iterator[Finding]:
         found, versions = self.hardware.cann, arguments.texts()
-        fix = "Pass cann=DIR, or install one: `npubuild install_cann cann_files=TOOLKIT.run,OPS.run`."
+        fix = msg("Pass cann=DIR, or install one: `{program} install_cann cann_files=TOOLKIT.run,OPS.run`.")
         if not found or not found.set_env:
-            yield Finding("CANN", "problem", "this task needs CANN, and none was found", fix)
+            yield Finding("CANN", "problem", msg("this task needs CANN, and none was found"), fix)
         elif newer := [version for version in versions if not is_at_least(found.version, version)]:
-            yield Finding("CANN", "problem", f"CANN {found.version} is too old: this task needs {newer[0]}", fix)
+            yield Finding(
+                "CANN", "problem", msg("CANN {0} is too old: this task needs {1}", found.version, newer[0]), fix
+            )
 
     def cann_fits(self, _: Arguments) -> Iterator[Finding]:
         found = self.hardware.cann
         if not found:
-            fix = "The wheel compiles without it, but cannot run on a device. Pass cann=DIR, or see `install_cann`."
-            yield Finding("CANN", "warning", "not found", fix)
+            fix = msg(
+                "The wheel compiles without it, but cannot run on a device. Pass cann=DIR, or see `install_cann`."
+            )
+            yield Finding("CANN", "warning", msg("not found"), fix)
             return
         support = self.matrix.cann_support(self.release(), found.version)
-        fix = "`npubuild versions` lists the branches that fit."
-        yield support.as_finding("CANN", f"{found.version} in {found.home}", fix)
-        if others := ", ".join(f"{each.version} in {each.home}" for each in self.hardware.canns[1:]):
-            text = f"using {found.version}; also installed: {others}"
-            yield Finding("CANN", "warning", text, "cann=DIR picks another. Never source two in one shell.")
+        fix = msg("`{program} versions` lists the branches that fit.")
+        yield support.as_finding("CANN", msg("{0} in {1}", found.version, found.home), fix)
+        if others := joined(", ", (msg("{0} in {1}", each.version, each.home) for each in self.hardware.canns[1:])):
+            text = msg("using {0}; also installed: {1}", found.version, others)
+            yield Finding("CANN", "warning", text, msg("cann=DIR picks another. Never source two in one shell."))
         if found.arch and found.arch.replace("arm64", "aarch64") != self.arch:
-            text = f"it is for {found.arch}, not {self.arch}"
-            yield Finding("CANN", "warning", text, "Install the package for this machine.")
+            text = msg("it is for {0}, not {1}", found.arch, self.arch)
+            yield Finding("CANN", "warning", text, msg("Install the package for this machine."))
         if not found.set_env:
-            yield Finding("CANN", "warning", "it has no set_env.sh", "Install the toolkit again.")
+            yield Finding("CANN", "warning", msg("it has no set_env.sh"), msg("Install the toolkit again."))
         yield _operators(found)
         yield self._bisheng(found)
         yield _nnal(found)
@@ -49,8 +54,8 @@ class HardwareChecks(NamedTuple):
         hardware = self.hardware
         chips, fault = hardware.smi.chips, hardware.smi.fault
         if not hardware.driver.get("Version") and hardware.device_fault == npus.NO_NODES and fault == npus.NO_SMI:
-            fix = "The wheel compiles without one; the device checks are skipped."
-            yield Finding("NPU", "warning", "no driver, npu-smi or /dev/davinci<N>", fix)
+            fix = msg("The wheel compiles without one; the device checks are skipped.")
+            yield Finding("NPU", "warning", msg("no driver, npu-smi or /dev/davinci<N>"), fix)
             return
         yield self._driver()
         yield self._firmware()
@@ -58,64 +63,70 @@ class HardwareChecks(NamedTuple):
             yield Finding("npu-smi", "warning", fault, _fix_for_smi(fault))
         yield from map(_chip, chips)
         if hardware.device_fault:
-            fix = "Pass them to the container with --device, and join the group that owns them (usually HwHiAiUser)."
-            yield Finding("Devices", "warning", hardware.device_fault, fix)
+            fix = msg(
+                "Pass them to the container with --device, and join the group that owns them (usually HwHiAiUser)."
+            )
+            yield Finding(msg("Devices"), "warning", hardware.device_fault, fix)
         else:
-            yield Finding("Devices", "ok", "accessible")
+            yield Finding(msg("Devices"), "ok", msg("accessible"))
 
     def _bisheng(self, found: cann.Cann) -> Finding:
         if not found.bisheng:
-            fix = "Only custom operators need it. It comes with the toolkit."
-            return Finding("bisheng", "warning", "not found", fix)
+            fix = msg("Only custom operators need it. It comes with the toolkit.")
+            return Finding("bisheng", "warning", msg("not found"), fix)
         if cann.headers_for_bisheng(self.hardware.root):
-            return Finding("bisheng", "ok", f"{found.bisheng}; npubuild points it at the C++ headers")
+            return Finding("bisheng", "ok", msg("{0}; npubuild points it at the C++ headers", found.bisheng))
         return Finding("bisheng", "ok", found.bisheng)
 
     def _driver(self) -> Finding:
         version = self.hardware.driver.get("Version", "")
         if not version:
-            fix = "In a container, mount /usr/local/Ascend/driver/version.info and lib64."
-            return Finding("Driver", "warning", "not found", fix)
+            fix = msg("In a container, mount /usr/local/Ascend/driver/version.info and lib64.")
+            return Finding(msg("Driver"), "warning", msg("not found"), fix)
         if not self.hardware.cann:
-            return Finding("Driver", "ok", version)
+            return Finding(msg("Driver"), "ok", version)
         support = self.matrix.driver_support(self.hardware.cann_version, version)
-        return support.as_finding("Driver", version, "It may work. If the device fails, ask for a listed driver.")
+        return support.as_finding("Driver", version, msg("It may work. If the device fails, ask for a listed driver."))
 
     def _firmware(self) -> Finding:
         firmware, driver = self.hardware.firmware, self.hardware.driver
         # Firmware has numbers of its own; only the package's can be compared.
         packages = {each["package_version"].lower() for each in (firmware, driver) if "package_version" in each}
         if len(packages) > 1:
-            text = f"{firmware.get('Version')} is from package {firmware['package_version']}, unlike the driver"
-            return Finding("Firmware", "warning", text, "On the host, install driver and firmware of one release.")
-        return Finding("Firmware", "ok", firmware.get("Version", "not visible, as is usual in a container"))
+            text = msg(
+                "{0} is from package {1}, unlike the driver", firmware.get("Version"), firmware["package_version"]
+            )
+            return Finding(
+                msg("Firmware"), "warning", text, msg("On the host, install driver and firmware of one release.")
+            )
+        return Finding(msg("Firmware"), "ok", firmware.get("Version", msg("not visible, as is usual in a container")))
 
 
 def _operators(found: cann.Cann) -> Finding:
     if found.operators:
-        return Finding("Operators", "ok", found.operators)
-    fix = "Install the chip's package: Ascend-cann-<chip>-ops, or Ascend-cann-kernels-<chip> before 8.5."
-    return Finding("Operators", "warning", "not found", fix)
+        return Finding(msg("Operators"), "ok", found.operators)
+    fix = msg("Install the chip's package: Ascend-cann-<chip>-ops, or Ascend-cann-kernels-<chip> before 8.5.")
+    return Finding(msg("Operators"), "warning", msg("not found"), fix)
 
 
 def _nnal(found: cann.Cann) -> Finding:
     if found.atb_env:
-        return Finding("NNAL", "ok", f"ATB {found.atb or 'of an unknown version'}, {found.atb_env}")
-    return Finding("NNAL", "ok", "not found; only vllm-ascend and the ATB operators need it")
+        return Finding("NNAL", "ok", msg("ATB {0}, {1}", found.atb or msg("of an unknown version"), found.atb_env))
+    return Finding("NNAL", "ok", msg("not found; only vllm-ascend and the ATB operators need it"))
 
 
 def _fix_for_smi(fault: str) -> str:
     if "did not answer" in fault:
-        return "The NPUs are unknown, not absent. Try `npu-smi info`: the driver may be stuck."
+        return msg("The NPUs are unknown, not absent. Try `npu-smi info`: the driver may be stuck.")
     if re.search("-8005|-8020", fault):
-        return "Another container may hold the device: take a free one."
-    return "Mount npu-smi and the driver."
+        return msg("Another container may hold the device: take a free one.")
+    return msg("Mount npu-smi and the driver.")
 
 
 def _chip(chip: npus.Npu) -> Finding:
     subject = f"NPU {chip.card}.{chip.chip}"
     about = f"{chip.name} ({chip.family}), {chip.health}, {chip.memory_used_mb}/{chip.memory_total_mb} MB"
-    text = f"{about}, busy" if chip.busy else f"{about}, idle"
+    text = msg("{0}, busy", about) if chip.busy else msg("{0}, idle", about)
     if chip.health == "OK":
         return Finding(subject, "ok", text)
-    return Finding(subject, "warning", text, f"See `npu-smi info -t health -i {chip.card}`.")
+    return Finding(subject, "warning", text, msg("See `npu-smi info -t health -i {0}`.", chip.card))

@@ -5,15 +5,16 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from npubuild import document, yaml_memory
+from npubuild.core import document, yaml_memory
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem
+from npubuild.core.messages import msg
 from npubuild.diagnose.findings import Finding
-from npubuild.document import Data
-from npubuild.errors import Problem
 
 if TYPE_CHECKING:
     from packaging.version import Version
 
-SUPPORTED, BROKEN, UNKNOWN = "supported", "known not to work", "unknown"
+SUPPORTED, BROKEN, UNKNOWN = msg("supported"), msg("known not to work"), msg("unknown")
 _TORCH_IN_REF = re.compile(r"(?<![A-Za-z0-9])v(\d+\.\d+\.\d+)")
 
 
@@ -25,8 +26,10 @@ class Support(NamedTuple):
 
     def as_finding(self, subject: str, text: str, fix: str) -> Finding:
         if self.word == SUPPORTED:
-            return Finding(subject, "ok", f"{text}, supported")
-        return Finding(subject, "problem" if self.word == BROKEN else "warning", f"{self.word}: {self.why}", fix)
+            return Finding(subject, "ok", msg("{0}, supported", text))
+        return Finding(
+            subject, "problem" if self.word == BROKEN else "warning", msg("{0}: {1}", self.word, self.why), fix
+        )
 
 
 class Release(NamedTuple):
@@ -90,7 +93,7 @@ class Matrix:
 
     @cached_property
     def data(self) -> dict[str, Data]:
-        return document.fields(yaml_memory.load(self._path, self._state), "the matrix")
+        return document.fields(yaml_memory.load(self._path, self._state), msg("the matrix"))
 
     @cached_property
     def releases(self) -> list[Release]:
@@ -150,8 +153,8 @@ class Matrix:
         """The published wheel for this CANN: with this torch if there is one, and made for it rather than tolerated."""
         fitting = [r for r in self.releases if r.series and self.cann_support(r, cann).word == SUPPORTED]
         if not fitting:
-            what = f"no published torch_npu is known to fit CANN {cann}" if cann else "CANN was not found"
-            raise Problem(what, fix="Name an install with cann=DIR, or build the wheel: wheel=build.")
+            what = msg("no published torch_npu is known to fit CANN {0}", cann) if cann else msg("CANN was not found")
+            raise Problem(what, fix=msg("Name an install with cann=DIR, or build the wheel: wheel=build."))
         return max(reversed(fitting), key=lambda release: (release.torch == torch, fits(cann, release.cann)))
 
     def wheels_of(self, release: Release) -> list[str]:
@@ -187,7 +190,7 @@ class Matrix:
     def cann_support(self, release: Release, cann: str) -> Support:
         if release.known and any(fits(cann, pattern) for pattern in self.declared_canns(release)):
             return Support(SUPPORTED)
-        return Support(UNKNOWN, f"{release.branch} is not declared to fit CANN {cann}")
+        return Support(UNKNOWN, msg("{0} is not declared to fit CANN {1}", release.branch, cann))
 
     def driver_support(self, cann: str, driver: str) -> Support:
         drivers = []
@@ -197,9 +200,9 @@ class Matrix:
         if any(fits(driver, pattern) for pattern in drivers):
             return Support(SUPPORTED)
         if not drivers:
-            return Support(UNKNOWN, f"CANN {cann} is not declared to fit driver {driver}")
+            return Support(UNKNOWN, msg("CANN {0} is not declared to fit driver {1}", cann, driver))
         listed = ", ".join(dict.fromkeys(drivers))
-        return Support(UNKNOWN, f"CANN {cann} is not declared to fit driver {driver}; it lists {listed}")
+        return Support(UNKNOWN, msg("CANN {0} is not declared to fit driver {1}; it lists {2}", cann, driver, listed))
 
     def tool_support(self, release: Release, tool: str, version: str) -> Support:
         from packaging.specifiers import SpecifierSet
@@ -213,9 +216,7 @@ class Matrix:
         documented = {"gcc": f"{release.gcc} {release.documented_gcc}", "cmake": f"3.18.4 {release.documented_cmake}"}
         if found and release.known and str(found.major) in re.findall(r"(?<![\d.])(\d+)\.", documented[tool]):
             return Support(SUPPORTED)
-        return Support(UNKNOWN, f"{tool} {version} is not documented for {release.branch}")
-
-    driver_verdict = driver_support  # its name in the first release
+        return Support(UNKNOWN, msg("{0} {1} is not documented for {2}", tool, version, release.branch))
 
 
 def _numbers(version: str) -> list[int]:

@@ -6,11 +6,12 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild.core.messages import msg
 from npubuild.host.system import ask
 
 SMI_SECONDS = 30
 MANAGEMENT_NODES = ("davinci_manager", "devmm_svm", "hisi_hdc")
-NO_SMI = "npu-smi is not installed"
+NO_SMI = msg("npu-smi is not installed")
 NO_NODES = "no /dev/davinci<N>"
 _FAMILIES = (
     (r"910B\d.*", "A2"),
@@ -63,10 +64,10 @@ def query_smi(root: Path) -> SmiAnswer:
         return SmiAnswer([], NO_SMI)
     status, output = ask([program, "info"], SMI_SECONDS)
     if status is None:
-        return SmiAnswer([], f"npu-smi did not answer within {SMI_SECONDS:g} s", timed_out=True)
+        return SmiAnswer([], msg("npu-smi did not answer within {0} s", format(SMI_SECONDS, "g")), timed_out=True)
     if chips := parse_smi(output):
         return SmiAnswer(chips)
-    last_line = output.strip().rpartition("\n")[2] or f"exit status {status}"
+    last_line = output.strip().rpartition("\n")[2] or msg("exit status {0}", status)
     return SmiAnswer([], f"npu-smi failed: {last_line[:200]}")
 
 
@@ -82,7 +83,7 @@ def node_faults(root: Path) -> list[str]:
     faults = []
     for node in nodes:
         if not node.exists():
-            faults.append(f"/dev/{node.name} is missing")
+            faults.append(msg("/dev/{0} is missing", node.name))
         elif not os.access(node, os.R_OK | os.W_OK):
-            faults.append(f"/dev/{node.name} cannot be opened")
+            faults.append(msg("/dev/{0} cannot be opened", node.name))
     return faults

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from npubuild.ascend.matrix import BROKEN, SUPPORTED, UNKNOWN, Matrix, Release, VllmAscend, version_of
-from npubuild.errors import Problem, unknown
+from npubuild.core.errors import Problem, unknown
+from npubuild.core.messages import msg
 
 STARTING_POINTS = ("cann", "torch", "torch_npu", "vllm_ascend")
-HEADINGS = ("branch=", "torch", "torch_npu", "made for CANN", "GCC", "Python here", "verdict")
-VLLM_HEADINGS = ("vllm_ascend=", "vllm", "torch_npu", "made for CANN", "Python", "builds on branch=")
+HEADINGS = ("branch=", "torch", "torch_npu", msg("made for CANN"), "GCC", msg("Python here"), msg("verdict"))
+VLLM_HEADINGS = ("vllm_ascend=", "vllm", "torch_npu", msg("made for CANN"), "Python", msg("builds on branch="))
 
 
 class Row(NamedTuple):
@@ -22,14 +23,14 @@ class Row(NamedTuple):
 
 
 def describe_machine(cann: str, pythons: Sequence[str]) -> str:
-    return f"This machine: CANN {cann or 'not found'}; Python {', '.join(pythons)}."
+    return msg("This machine: CANN {0}; Python {1}.", cann or msg("not found"), ", ".join(pythons))
 
 
 def releases_with(matrix: Matrix, given: Mapping[str, str]) -> list[Release]:
     """Those that go with every given version, by the names in STARTING_POINTS."""
     for name, text in given.items():
         if name != "vllm_ascend" and not version_of(text):
-            raise Problem(f"'{text}' is not a version", where=f"{name}=", fix="Give one such as 2.9.0.")
+            raise Problem(msg("'{0}' is not a version", text), where=f"{name}=", fix=msg("Give one such as 2.9.0."))
     found = matrix.releases
     if "cann" in given:
         found = [each for each in found if matrix.cann_support(each, given["cann"]).word == SUPPORTED]
@@ -48,7 +49,7 @@ def release_rows(matrix: Matrix, releases: Sequence[Release], cann: str, pythons
     for release in releases:
         usable = [python for python in release.pythons if python in pythons]
         support = matrix.cann_support(release, cann).word if usable else BROKEN
-        wheels, here = " ".join(matrix.wheels_of(release)) or "none", " ".join(usable) or "none"
+        wheels, here = " ".join(matrix.wheels_of(release)) or msg("none"), " ".join(usable) or msg("none")
         rows.append(Row(release.branch, release.torch, wheels, release.cann, release.gcc, here, support))
     return rows
 
@@ -63,7 +64,7 @@ def declared_canns(matrix: Matrix, releases: Sequence[Release]) -> list[str]:
     lines = []
     for release in releases:
         canns = ", ".join(dict.fromkeys(matrix.declared_canns(release)))
-        lines.append(f"{release.series or release.branch} is declared to fit CANN {canns}")
+        lines.append(msg("{0} is declared to fit CANN {1}", release.series or release.branch, canns))
     return list(dict.fromkeys(lines))
 
 
@@ -95,5 +96,5 @@ def _release_of(matrix: Matrix, torch_npu: str) -> Release | None:
 def _vllm_ascend_named(matrix: Matrix, name: str) -> VllmAscend:
     found = matrix.vllm_ascend.get(name) or matrix.vllm_ascend.get(f"v{_public(name).partition('.post')[0]}")
     if not found:
-        raise unknown("release of vllm-ascend", name, matrix.vllm_ascend)
+        raise unknown(msg("release of vllm-ascend"), name, matrix.vllm_ascend)
     return found

@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import store
 from npubuild.bundle import verify
-from npubuild.cache_folder import discard, using
-from npubuild.errors import Problem
-from npubuild.files import empty_folder, fingerprint, remove, replacing, sha256_of
-from npubuild.sources.shelf import set_aside
-from npubuild.workspace import Workspace
+from npubuild.cache.entries import discard, using
+from npubuild.core import store
+from npubuild.core.errors import Problem
+from npubuild.core.files import empty_folder, fingerprint, remove, replacing, sha256_of
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import msg
+from npubuild.trees.ownership import set_aside
 
 
 class _Opened(TypedDict):
@@ -46,9 +47,13 @@ def open_bundle(path: Path, workspace: Workspace, arch: str) -> list[str]:
     try:
         listing = verify.verify(str(path))
     except verify.BadBundle as fault:
-        raise Problem(str(fault), where=path, fix="Copy it again, or make a new one with `npubuild bundle`.") from None
+        raise Problem(
+            str(fault), where=path, fix=msg("Copy it again, or make a new one with `{program} bundle`.")
+        ) from None
     if listing["arch"] != arch:
-        raise Problem(f"it is for {listing['arch']}, not {arch}", where=path, fix=f"Make one with --arch={arch}.")
+        raise Problem(
+            msg("it is for {0}, not {1}", listing["arch"], arch), where=path, fix=msg("Make one with --arch={0}.", arch)
+        )
     draft = empty_folder(workspace.cache / f".bundle-{listing['seal'][:16]}-{workspace.root.name}")
     verify.copy_out(str(path), ("cache/", "workspace/"), lambda name: str(draft / name))
     entries = [str(entry.relative_to(draft / "cache")) for entry in draft.glob("cache/*/*")]
@@ -68,7 +73,11 @@ def _place_files(folder: Path, workspace: Workspace) -> list[str]:
         name = str(file.relative_to(folder))
         if fingerprint(workspace.root / name) not in ("absent", fingerprint(file)):
             notes.append(
-                f"the bundle has another {name}; yours is in {set_aside(workspace.work, workspace.root, [name])}"
+                msg(
+                    "the bundle has another {0}; yours is in {1}",
+                    name,
+                    set_aside(workspace.work, workspace.root, [name]),
+                )
             )
         with replacing(workspace.root / name) as copy:
             copy.write_bytes(file.read_bytes())

@@ -1,1 +1,8 @@
-"""What exists only for recipes that were written for an earlier release."""
+"""All that exists only for an earlier release: its workspaces, its recipes and its imports."""
+
+# The first release let a recipe have these names. Where one has, the name means the recipe, or its setting.
+LATER_COMMANDS = ("test", "stop")
+LATER_SETTINGS = (
+    *("ascend_index", "based_on", "debug_files", "local_version", "manylinux", "op_plugin_ref"),
+    *("vllm", "vllm_ascend", "vllm_ascend_repo", "vllm_repo"),
+)

@@ -7,12 +7,15 @@ only stores: what the compile saw goes in among the compiler's messages, and is 
 import base64
 import json
 import os
+import re
 import tempfile
 import zlib
 from pathlib import Path
 
-from npubuild.cache_folder import is_shared, share
-from npubuild.files import digest_of, write_script
+from npubuild.cache.entries import is_shared, share
+from npubuild.core.files import digest_of, write_script
+from npubuild.core.messages import msg
+from npubuild.host.system import ask
 from npubuild.stages.states import UNKNOWN, VARIABLE, States
 from npubuild.stages.trace import Trace
 from npubuild.stages.watch import Call, Watched, run_plainly
@@ -76,3 +79,28 @@ def _access_to(folder: Path) -> dict[str, str]:
     if not os.access(folder, os.W_OK):
         return {"CCACHE_READONLY": "1", "CCACHE_NOSTATS": "1"}
     return {"CCACHE_UMASK": "002"} if is_shared(folder.parent) else {}
+
+
+_FIRST_WITH_REMOTE, _FIRST_WITH_SOCKETS = (4, 4), (4, 7)
+
+
+def fault_of_remote(program: str, remote: str) -> str:
+    """Why this ccache cannot use that store, if it cannot. It would ignore it without a word, or fail every compile."""
+    said = ask([program, "--version"])[1]
+    version = re.search(r"version (\d+)\.(\d+)", said)
+    if not version:
+        return ""
+    scheme = remote.partition(":")[0]
+    least = _FIRST_WITH_SOCKETS if scheme == "redis+unix" else _FIRST_WITH_REMOTE
+    if (int(version[1]), int(version[2])) < least:
+        return msg(
+            "ccache {0}.{1} cannot use ccache_remote=, which needs {2}.{3} or later",
+            version[1],
+            version[2],
+            least[0],
+            least[1],
+        )
+    features = re.search(r"^Features:(.*)", said, re.MULTILINE)
+    if features and f" {scheme}-storage" not in features[1]:
+        return msg("this ccache was built without support for {0}, so it cannot use ccache_remote=", scheme)
+    return ""

@@ -18,7 +18,8 @@ from npubuild.compile import unity
 from npubuild.compile.launcher import Launcher
 from npubuild.compile.pool import Pool
 from npubuild.compile.targets import Targets, Unit, name_of
-from npubuild.errors import Problem
+from npubuild.core.errors import Problem
+from npubuild.core.messages import msg
 from npubuild.stages.reuse import Stage, Stages, print_line
 from npubuild.stages.states import READ
 from npubuild.stages.watch import Call
@@ -60,12 +61,12 @@ class CMakeBuild:
     def build_all(self, seconds: Mapping[Path, float], in_batches: bool) -> None:
         alone = self._edited_sources() if in_batches else None
         beside = {name: partial(self.make, name) for name in self.targets if self.is_independent(name)}
-        step.begin_stage("compile")
+        step.begin_stage(msg("compile"))
         self.compile(seconds, alone, beside, is_ahead=True)
         step.parallel_parts(
             {os.path.relpath(path, self._build.parent): took for path, took in self._launcher.times().items()}
         )
-        step.begin_stage("link")
+        step.begin_stage(msg("link"))
         for name, target in self.targets.items():
             if name not in beside:
                 if generated := self._targets.generated_for(target):
@@ -117,7 +118,7 @@ class CMakeBuild:
         else:
             status, output = subprocess.call(call.words, cwd=call.folder, env=call.env), b""
         if status:
-            raise CommandFailed(f"make exited with status {status} for the target {name}", output)
+            raise CommandFailed(msg("make exited with status {0} for the target {1}", status, name), output)
 
     def _missing(self, keys: Sequence[str]) -> list[Unit]:
         """Those that must be compiled. The objects of the others are in place when this returns."""
@@ -147,7 +148,7 @@ class CMakeBuild:
             self._launcher.objects.save()
         if failure is not None and not may_fail:
             print_line(failure)
-            raise CommandFailed("a file did not compile", failure)
+            raise CommandFailed(msg("a file did not compile"), failure)
 
     def _run_beside(self, name: str, make: Callable[[], None], ended: Mapping[str, threading.Event]) -> None:
         stopping = self._launcher.compiler.stopping

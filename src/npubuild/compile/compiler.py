@@ -11,7 +11,8 @@ from pathlib import Path
 from npubuild.compile.ccache import Ccache
 from npubuild.compile.command import DATE_VARIABLE, DEPENDENCY_SUFFIX, NO_DATE, Command, with_traps
 from npubuild.compile.pch import Headers
-from npubuild.files import remove
+from npubuild.core.files import remove
+from npubuild.core.messages import msg
 from npubuild.stages.states import PRESENT, READ
 from npubuild.stages.trace import Trace
 from npubuild.stages.watch import Call, Watched, Watcher, run_plainly
@@ -21,7 +22,7 @@ _COLLECT_LATER = "--param=ggc-min-heapsize=655360"
 # Debug data differs when it is made elsewhere, and records the compiler's options.
 _RECORDS_OPTIONS = ("-g", "-frecord", "-flto")
 _RECORDS_MACROS = ("-g3", "-ggdb3")
-STOPPED = Watched(1, b"", Trace(blind="the build is stopping"))
+STOPPED = Watched(1, b"", Trace(blind=msg("the build is stopping")))
 
 
 @dataclass

@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.errors import Problem
-from npubuild.files import write_atomically
-from npubuild.shapes import fits
+from npubuild.core.errors import Problem
+from npubuild.core.files import write_atomically
+from npubuild.core.messages import msg
+from npubuild.core.store import fits
 
 
 class Entry(TypedDict):
@@ -37,7 +38,9 @@ def words_of(command: str) -> list[str]:
         words = []
     if not words:
         raise Problem(
-            "it has a command that cannot be read", where="compile_commands.json", fix="Delete its build folder."
+            msg("it has a command that cannot be read"),
+            where="compile_commands.json",
+            fix=msg("Delete its build folder."),
         )
     return words
 

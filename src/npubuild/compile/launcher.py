@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from npubuild import step
-from npubuild.compile.ccache import REMOTE_VARIABLES, Ccache
+from npubuild.compile.ccache import REMOTE_VARIABLES, Ccache, fault_of_remote
 from npubuild.compile.command import DEPENDENCY_SUFFIX, Command
 from npubuild.compile.compiler import Compiler
 from npubuild.compile.pch import Headers
-from npubuild.files import empty_folder, link, remove, write_script
-from npubuild.host.ccache import fault_of_remote
-from npubuild.job import git_settings_files
+from npubuild.core.files import empty_folder, link, remove, write_script
+from npubuild.core.job import git_settings_files
+from npubuild.core.messages import msg
 from npubuild.stages import LOGIC
 from npubuild.stages.objects import Objects
 from npubuild.stages.relay import Answer, Relay, Request
@@ -66,7 +66,7 @@ class Launcher:
         states = self.states or States(self.workspace, self.build.parent, own / "states.json")
         self.watcher = Watcher(own / "watcher", states, [own, tools, *git_settings_files()], self.mirrors)
         if not self.watcher.build(self.compilers["gcc"]):
-            step.warn("the watcher could not be compiled, so nothing of this build is reused")
+            step.warn(msg("the watcher could not be compiled, so nothing of this build is reused"))
         self.relay = Relay(tools, self.watcher)
         self.objects = Objects(own / "objects", states)
         self._write_wrappers(tools)
@@ -157,7 +157,7 @@ class Launcher:
     def _ccache(self, states: States, tools: Path) -> Ccache | None:
         program = shutil.which("ccache")
         if self.object_cache and not program:
-            step.note("ccache is not installed, so objects are not cached")
+            step.note(msg("ccache is not installed, so objects are not cached"))
         if not self.object_cache or not program:
             return None
         remote = os.environ.get(REMOTE_VARIABLES[0], "")
@@ -171,7 +171,7 @@ class Launcher:
         if not self.distcc_hosts:
             return {}, []
         if not shutil.which("distcc"):
-            step.warn("distcc is not installed, so everything is compiled here")
+            step.warn(msg("distcc is not installed, so everything is compiled here"))
             return {}, []
         for name, compiler in self.compilers.items():
             write_script(tools / remote_name(self.identity, name), f'exec {shlex.quote(compiler)} "$@"')
@@ -184,7 +184,7 @@ class Launcher:
         for host in self.distcc_hosts:
             its_env = {**os.environ, **env, **only_there, "DISTCC_HOSTS": host}
             if subprocess.run(trial, cwd=folder, env=its_env, capture_output=True).returncode:
-                step.warn(f"the worker {host} is not used: it does not answer, or has another compiler")
+                step.warn(msg("the worker {0} is not used: it does not answer, or has another compiler", host))
             else:
                 usable.append(host)
         local = f"--localslots={self.jobs} --localslots_cpp={self.jobs}"

@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from npubuild import store
 from npubuild.compile import groups
 from npubuild.compile.command import Command, with_traps
-from npubuild.files import empty_folder, remove, write_atomically
+from npubuild.core import store
+from npubuild.core.files import empty_folder, remove, write_atomically
 from npubuild.stages.states import Seen
 from npubuild.stages.trace import Trace
 from npubuild.stages.watch import Call, Watcher, run_plainly

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import document
-from npubuild.files import remove, write_atomically
+from npubuild.core import document
+from npubuild.core.files import remove, write_atomically
 
 
 class Branch(TypedDict, total=False):

@@ -13,12 +13,13 @@ from pathlib import Path
 
 import yaml
 
+from npubuild.core.errors import Problem
+from npubuild.core.files import empty_folder, link, locked, sha256_of, write_atomically
+from npubuild.core.messages import msg
 from npubuild.demo.branches import Branch, change_files, read_branches
-from npubuild.errors import Problem
-from npubuild.files import empty_folder, link, locked, sha256_of, write_atomically
 
 MINIATURES = Path(__file__).parent / "miniatures"
-NOTICE = "The toolchain, the sources, CANN and the NPU are all stand-ins."
+NOTICE = msg("The toolchain, the sources, CANN and the NPU are all stand-ins.")
 BRANCH = "v2.7.1-26.0.0"
 # Parents come after their submodules. Each has: path -> (repository, more lines for .gitmodules).
 SUBMODULES: dict[str, dict[str, tuple[str, str]]] = {
@@ -44,7 +45,8 @@ def prepare(workspace: Path) -> None:
     """Does nothing if the workspace has its inputs already."""
     if missing := [name for name in ("git", "make", "gcc", "g++") if not shutil.which(name)]:
         raise Problem(
-            f"the demo needs {', '.join(missing)}", fix="Install that; the demo itself changes nothing on the machine."
+            msg("the demo needs {0}", ", ".join(missing)),
+            fix=msg("Install that; the demo itself changes nothing on the machine."),
         )
     with locked(workspace):
         if not (workspace / "npubuild.yaml").exists():

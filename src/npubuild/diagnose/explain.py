@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import IO
 
+from npubuild.core.messages import msg
+from npubuild.core.redact import redact
 from npubuild.diagnose.first_error import FirstError, lines_of
 from npubuild.diagnose.rules import Rule
 from npubuild.diagnose.scan import Block, Hit, Pattern, blocks
 from npubuild.engine.events import Diagnosis, Explanation
-from npubuild.redact import redact
 
 MAX_EVIDENCE = 3
 _TAIL_BYTES = 4000
@@ -56,14 +57,14 @@ class _RuleSearch:
             return []
         return sorted(hits)
 
-    def fix(self, language: str) -> str:
+    def fix(self) -> str:
         for variant, searches in zip(self.rule.variants, self._variants, strict=True):
             if any(search.hits for search in searches):
-                return variant.fix[language]
-        return self.rule.fix[language]
+                return variant.fix["en"]
+        return self.rule.fix["en"]
 
 
-def explain(log: IO[bytes], rules: Sequence[Rule], language: str) -> Explanation:
+def explain(log: IO[bytes], rules: Sequence[Rule]) -> Explanation:
     searches = {rule.id: _RuleSearch(rule) for rule in rules}
     first_error, tail = FirstError(), b""
     for block in blocks(log):
@@ -72,7 +73,7 @@ def explain(log: IO[bytes], rules: Sequence[Rule], language: str) -> Explanation
         first_error.read(block)
         tail = (tail + block.text[-_TAIL_BYTES:])[-_TAIL_BYTES:]
     evidence = {name: search.evidence() for name, search in searches.items()}
-    diagnoses = [_diagnosis(searches[rule.id], evidence[rule.id], language) for rule in _ranked(rules, evidence)]
+    diagnoses = [_diagnosis(searches[rule.id], evidence[rule.id]) for rule in _ranked(rules, evidence)]
     if diagnoses and not first_error.lines:
         first_error.lines = diagnoses[0]["evidence"][:1]
     return Explanation(
@@ -92,12 +93,12 @@ def _ranked(rules: Sequence[Rule], evidence: dict[str, list[Hit]]) -> list[Rule]
     return sorted((rule for rule in rules if evidence[rule.id]), key=rank)
 
 
-def _diagnosis(search: _RuleSearch, hits: list[Hit], language: str) -> Diagnosis:
+def _diagnosis(search: _RuleSearch, hits: list[Hit]) -> Diagnosis:
     rule = search.rule
     lines = list(dict.fromkeys(redact(hit.line) for hit in hits))[:MAX_EVIDENCE]
     captured = rule.capture.search("\n".join(lines)) if rule.capture else None
     name = next(filter(None, captured.groups()), "") if captured else ""
     # The fix is meant to be pasted, so only a harmless word may come from the log.
     name = name if re.fullmatch(r"[\w./+-]+", name) else "NAME"
-    fix = search.fix(language).replace("{name}", name)
-    return Diagnosis(id=rule.id, cause=rule.cause[language], fix=fix, evidence=lines, heal=rule.heal)
+    cause, fix = (msg(rule.template_of(text), name) for text in (rule.cause["en"], search.fix()))
+    return Diagnosis(id=rule.id, cause=cause, fix=fix, evidence=lines, heal=rule.heal)

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from npubuild import document
-from npubuild.document import Data
-from npubuild.errors import Problem
+from npubuild.core import document
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem
+from npubuild.core.messages import msg
 
 Level = Literal["ok", "warning", "problem"]
 
@@ -23,7 +24,7 @@ class Arguments:
     """What the recipes have written after a check's name. A wrong shape is refused with its file and line."""
 
     def __init__(self, name: str) -> None:
-        self._what = f"the check '{name}'"
+        self._what = msg("the check '{0}'", name)
         self._items: list[tuple[Data, str]] = []
 
     def add(self, value: Data, place: str) -> None:
@@ -40,13 +41,15 @@ class Arguments:
         """Each has text under every one of these keys."""
         for item, place in self._items:
             if not isinstance(item, dict) or not all(isinstance(item.get(key), str) for key in keys):
-                fix = f"Write it as a list of items with {' and '.join(keys)}."
-                raise Problem(f"{self._what} has an item of the wrong shape", where=place, fix=fix)
+                fix = msg("Write it as a list of items with {0}.", " and ".join(keys))
+                raise Problem(msg("{0} has an item of the wrong shape", self._what), where=place, fix=fix)
         return [item for item, _ in self._items]
 
     def _text(self, item: Data, place: str) -> str:
         if isinstance(item, dict):
-            raise Problem(f"{self._what} takes plain values", where=place, fix="Write one value, or a list of them.")
+            raise Problem(
+                msg("{0} takes plain values", self._what), where=place, fix=msg("Write one value, or a list of them.")
+            )
         return document.located(str(item), place)
 
 

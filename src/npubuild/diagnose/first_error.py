@@ -4,8 +4,8 @@ import itertools
 import re
 from collections.abc import Callable
 
+from npubuild.core.redact import redact
 from npubuild.diagnose.scan import Block, Hit, Pattern
-from npubuild.redact import redact
 
 _TRACEBACK = "Traceback (most recent call last)"
 _SURE = (

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
+from npubuild.core.messages import joined, msg
 from npubuild.diagnose.findings import Finding
+from npubuild.fetch.web import web_session
 from npubuild.host.system import ask
-from npubuild.kinds.base import Source
+from npubuild.kinds.base_fetching import FetchingKind, Source
 from npubuild.plan.resolve import StepInScope
-from npubuild.sources.web import web_session
 
 SECONDS = 8
 
@@ -18,15 +19,16 @@ def check_sources(views: Iterable[StepInScope]) -> list[Finding]:
     with ThreadPoolExecutor(16) as pool:
         tries = []
         for view in views:
-            tries += [pool.submit(_try, view.step.id, source) for source in view.kind.sources(view)]
+            if isinstance(view.kind, FetchingKind):
+                tries += [pool.submit(_try, view.step.id, source) for source in view.kind.sources(view)]
         return [each.result() for each in tries]
 
 
 def _try(step: str, source: Source) -> Finding:
     if fault := _fault_of(source):
-        fix = f"Name a mirror with {source.setting}=URL, or set https_proxy."
-        return Finding(step, "warning", f"{source.url}: {fault}", fix)
-    return Finding(step, "ok", f"{source.url} answers")
+        fix = msg("Name a mirror with {0}=URL, or set https_proxy.", source.setting)
+        return Finding(step, "warning", joined(": ", [source.url, fault]), fix)
+    return Finding(step, "ok", msg("{0} answers", source.url))
 
 
 def _fault_of(source: Source) -> str:
@@ -35,10 +37,10 @@ def _fault_of(source: Source) -> str:
         status, output = ask(["git", "ls-remote", "--", source.url, "HEAD"], SECONDS, env)
         if status == 0:
             return ""
-        return output.strip()[-150:] or "no answer"
+        return output.strip()[-150:] or msg("no answer")
     try:
         if not source.url.startswith("http"):
-            return "" if os.path.exists(urlsplit(source.url).path) else "no such file"
+            return "" if os.path.exists(urlsplit(source.url).path) else msg("no such file")
         with web_session() as session, session.get(source.url, stream=True, timeout=SECONDS) as response:
             return "" if response.ok else f"HTTP {response.status_code}"
     except (OSError, ValueError) as error:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from npubuild import document
-from npubuild.document import Data
-from npubuild.errors import Problem, unknown
+from npubuild.core import document
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem, unknown
+from npubuild.core.messages import LANGUAGES, as_template, msg
 from npubuild.recipe.load import yaml_files
-from npubuild.wording import LANGUAGES
 
 HEALS = ("halve_jobs", "retry")
 _KEYS = ("id", "match", "unless", "follows", "weak", "heal", "capture", "cause", "fix", "absent", "only_if", "variants")
@@ -45,26 +45,31 @@ class Rule:
     only_if: re.Pattern[str] | None = None
     variants: tuple[Variant, ...] = ()
 
+    is_bundled: bool = False
+
+    def template_of(self, text: str) -> str:
+        return as_template(text, self.is_bundled).replace("{{name}}", "{0}")
+
     def translations(self) -> Iterator[tuple[str, str]]:
         for texts in (self.cause, self.fix, *(variant.fix for variant in self.variants)):
-            yield texts["en"].replace("{name}", "{0}"), texts["zh"].replace("{name}", "{0}")
+            yield self.template_of(texts["en"]), self.template_of(texts["zh"])
 
 
 def load_rules(folders: Iterable[Path]) -> list[Rule]:
-    """A later rule replaces an earlier one with its id."""
+    """The first folder is the bundled one. A later rule replaces an earlier one with its id."""
     rules: dict[str, Rule] = {}
-    for folder in folders:
+    for number, folder in enumerate(folders):
         for path in yaml_files(folder):
-            rules |= {rule.id: rule for rule in map(_rule, _entries(path))}
+            rules |= {rule.id: replace(rule, is_bundled=number == 0) for rule in map(_rule, _entries(path))}
     for rule in rules.values():
         for name in rule.follows:
             if name not in rules:
-                raise unknown("rule", name, rules, document.where(name))
+                raise unknown(msg("rule"), name, rules, document.where(name))
     return list(rules.values())
 
 
 def _entries(path: Path) -> list[Data]:
-    return document.items(document.load(path) or [], "a file of rules")
+    return document.items(document.load(path) or [], msg("a file of rules"))
 
 
 def _patterns(value: Data, what: str) -> tuple[str, ...]:
@@ -72,7 +77,9 @@ def _patterns(value: Data, what: str) -> tuple[str, ...]:
     for pattern in patterns or [value]:
         if len(str(pattern).replace("*", "").strip()) < 3:
             raise Problem(
-                "this pattern would match anything", where=document.where(pattern), fix="Quote more of the line."
+                msg("this pattern would match anything"),
+                where=document.where(pattern),
+                fix=msg("Quote more of the line."),
             )
     return patterns
 
@@ -84,10 +91,10 @@ def _wording(value: Data, what: str) -> dict[str, str]:
 
 
 def _rule(entry: Data) -> Rule:
-    data = document.fields(entry, "a rule", _KEYS, ("id", "match", "cause", "fix"))
+    data = document.fields(entry, msg("a rule"), _KEYS, ("id", "match", "cause", "fix"))
     heal = document.text(data.get("heal", ""), "'heal'")
     if heal and heal not in HEALS:
-        raise unknown("heal", heal, HEALS, document.where(heal))
+        raise unknown(msg("heal"), heal, HEALS, document.where(heal))
     return Rule(
         id=str(document.text(data["id"], "'id'")),
         match=tuple(_patterns(each, "'match'") for each in document.items(data["match"], "'match'")),
@@ -105,7 +112,7 @@ def _rule(entry: Data) -> Rule:
 
 
 def _variant(entry: Data) -> Variant:
-    data = document.fields(entry, "a variant", ("match", "fix"), ("match", "fix"))
+    data = document.fields(entry, msg("a variant"), ("match", "fix"), ("match", "fix"))
     return Variant(_patterns(data["match"], "'match'"), _wording(data["fix"], "'fix'"))
 
 
@@ -113,4 +120,6 @@ def _expression(value: Data, what: str) -> re.Pattern[str] | None:
     try:
         return re.compile(document.text(value, what)) if value else None
     except re.error as error:
-        raise Problem(f"not a regular expression: {error}", where=document.where(value), fix="Correct it.") from None
+        raise Problem(
+            msg("not a regular expression: {0}", error), where=document.where(value), fix=msg("Correct it.")
+        ) from None

@@ -4,7 +4,8 @@ import os
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from npubuild.errors import Problem
+from npubuild.core.errors import Problem
+from npubuild.core.messages import msg
 
 # What the files print goes to the log, not among the variables.
 _SCRIPT = 'files=("$@"); set --; for file in "${files[@]}"; do source "$file" >&2; done; exec /usr/bin/env -0'
@@ -15,10 +16,12 @@ def after_sourcing(files: Sequence[str], env: Mapping[str, str]) -> dict[str, st
         return dict(env)
     for file in files:
         if not os.path.isfile(file):
-            fix = "Name the step that writes it in 'needs', or correct 'activate'."
-            raise Problem("there is no such file to source", where=file, fix=fix)
+            fix = msg("Name the step that writes it in 'needs', or correct 'activate'.")
+            raise Problem(msg("there is no such file to source"), where=file, fix=fix)
     done = subprocess.run(["bash", "-c", _SCRIPT, "bash", *files], env=env, stdout=subprocess.PIPE)
     if done.returncode or not done.stdout:
-        raise Problem(f"bash stopped while it sourced {', '.join(files)}", fix="Its output above should say why.")
+        raise Problem(
+            msg("bash stopped while it sourced {0}", ", ".join(files)), fix=msg("Its output above should say why.")
+        )
     pairs = (os.fsdecode(entry).partition("=") for entry in done.stdout.split(b"\0")[:-1])
     return {name: value for name, _, value in pairs if name not in ("_", "SHLVL", "PWD", "OLDPWD")}

@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict
 
-from npubuild import step, store
-from npubuild.cache_folder import discard, using
-from npubuild.errors import Problem
-from npubuild.files import empty_folder, remove, replacing, sha256_of
-from npubuild.job import Job, Pin
+from npubuild import step
+from npubuild.cache.entries import discard, using
+from npubuild.core import store
+from npubuild.core.errors import Problem
+from npubuild.core.files import empty_folder, remove, replacing, sha256_of
+from npubuild.core.job import Job, Pin
+from npubuild.core.messages import msg
 from npubuild.kinds.base import Kind
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ class ArtifactAction(Kind):
                 return 0
             about = store.load_as(entry / _ABOUT, _About)
             if about is None or (spec["action"] == "verify" and not _is_whole(entry, about)):
-                step.warn(f"the cached {entry.name} is damaged, so it is built again")
+                step.warn(msg("the cached {0} is damaged, so it is built again", entry.name))
                 discard(entry)
                 return 1
             if spec["action"] == "restore":
@@ -64,7 +66,7 @@ def _is_whole(entry: Path, about: _About) -> bool:
 
 
 def _restore(entry: Path, path: Path) -> None:
-    from npubuild.sources.archives import extract
+    from npubuild.fetch.archives import extract
 
     with replacing(path) as draft:
         extract(entry / _ARCHIVE, empty_folder(draft))
@@ -74,7 +76,7 @@ def _restore(entry: Path, path: Path) -> None:
 def _relocatable(member: "tarfile.TarInfo") -> "tarfile.TarInfo":
     target = os.path.normpath(os.path.join(os.path.dirname(member.name), member.linkname))
     if member.issym() and target.startswith(("/", "../")):
-        raise Problem(f"{member.name} links outside the artifact, so it would not work elsewhere")
+        raise Problem(msg("{0} links outside the artifact, so it would not work elsewhere", member.name))
     return member
 
 

@@ -4,7 +4,10 @@ import time
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from npubuild.engine import artifact_action, folders
+from npubuild.core.errors import Problem
+from npubuild.core.job import Pin
+from npubuild.core.messages import msg
+from npubuild.engine import artifact_action, work_folders
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import Event
 from npubuild.engine.keys import Assessment
@@ -12,8 +15,6 @@ from npubuild.engine.reasons import FORGOTTEN
 from npubuild.engine.records import artifact_name, new_record
 from npubuild.engine.step_output import Outcome
 from npubuild.engine.supervisor import Supervisor
-from npubuild.errors import Problem
-from npubuild.job import Pin
 from npubuild.plan.resolve import Resolved
 from npubuild.recipe.model import Step
 
@@ -27,7 +28,7 @@ class Artifacts(NamedTuple):
         entry = self._usable_entry(step)
         if entry is None:
             return False
-        started, doc = time.time(), f"Restore {step.recipe} from the cache"
+        started, doc = time.time(), msg("Restore {0} from the cache", step.recipe)
         self.supervisor.log.emit(Event(event="start", step=step.id, doc=doc, reasons=list(assessment.reasons)))
         if self._ask(step, "verify", entry, {}).status:
             return False
@@ -35,7 +36,7 @@ class Artifacts(NamedTuple):
             self.assessor.records.drop(name)
         outcome = self._ask(step, "restore", entry, {})
         if outcome.status:
-            raise Problem(f"could not restore {step.recipe}: {outcome.problem or 'interrupted'}")
+            raise Problem(msg("could not restore {0}: {1}", step.recipe, outcome.problem or "interrupted"))
         self._settle(step, outcome.published["pins"])
         self.supervisor.report_end(step, started, outcome, Event(verdict="cached"))
         return True
@@ -47,7 +48,7 @@ class Artifacts(NamedTuple):
                 pins |= record["pins"]
         outcome = self._ask(last, "store", self.assessor.artifact_entries(last.recipe)[0], pins)
         if outcome.status:
-            text = f"not cached: {outcome.problem or 'interrupted'}"
+            text = msg("not cached: {0}", outcome.problem or "interrupted")
             self.supervisor.log.emit(Event(event="warning", step=last.id, text=text))
         self._settle(last, pins)
 
@@ -63,7 +64,7 @@ class Artifacts(NamedTuple):
         view = self.assessor.view(step)
         assert view.recipe.artifact
         path = view.path(view.recipe.artifact.path)
-        folders.require_ours(view.workspace, path)
+        work_folders.require_ours(view.workspace, path)
         return path
 
     def _ask(

@@ -5,16 +5,18 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
-from npubuild.document import Data, located
+from npubuild.core.document import Data, located
+from npubuild.core.errors import Problem, some_of
+from npubuild.core.files import digest_of, fingerprint
+from npubuild.core.messages import msg
 from npubuild.engine import reasons
-from npubuild.engine.keys import Assessment, FirstReleaseKeys, Keys
+from npubuild.engine.keys import Assessment, Keys
 from npubuild.engine.lock_file import LockFile
 from npubuild.engine.records import Inputs, Record, Records, artifact_name
 from npubuild.engine.trees import open_tree
-from npubuild.errors import Problem, some_of
-from npubuild.files import digest_of, fingerprint
-from npubuild.kinds import kind_named
-from npubuild.kinds.base import Reading
+from npubuild.kinds import follows_upstream, kind_named
+from npubuild.kinds.base_fetching import FetchingKind
+from npubuild.kinds.base_patching import CheckoutKind, Reading
 from npubuild.plan.graph import Node
 from npubuild.plan.resolve import StepInScope
 from npubuild.plan.scope import Context, Pending, Scope
@@ -23,16 +25,15 @@ from npubuild.recipe.template import holds
 
 
 class Assessor:
-    def __init__(self, context: Context, lock: LockFile, run_anyway: Iterable[str] = ()) -> None:
+    def __init__(self, context: Context, lock: LockFile, run_anyway: Iterable[str], other_keys: type[Keys]) -> None:
+        """The cache may also have an artifact under a key of the form `other_keys`."""
         self.context, self.lock = context, lock
         self.plan, self.workspace = context.plan, context.workspace
         self.records = Records(context.workspace)
         # Steps that run although they are done.
         self.run_anyway = set(run_anyway)
-        # Records of the first release that still hold, with today's keys.
-        self._upgraded: dict[str, Record] = {}
         self._keys = Keys(context, self._require)
-        self._first_release_keys = FirstReleaseKeys(context, self._require)
+        self._other_keys = other_keys(context, self._require)
         self._settled: dict[str, Assessment] = {}
         self._unsettled: dict[str, Assessment] = {}
         self._artifacts: dict[str, Inputs] = {}
@@ -45,7 +46,7 @@ class Assessor:
             try:
                 found = self._assess(self.plan.nodes[name])
             except Pending as pending:
-                found = Assessment("waits", (f"waits on {pending.step}",))
+                found = Assessment("waits", (msg("waits on {0}", pending.step),))
             if found.by_artifact:  # it also stands for a step that ran before its key was known
                 self._settled |= dict.fromkeys(set(self.artifact_steps(name)) - self.run_anyway, found)
             elif found.settled:
@@ -57,17 +58,11 @@ class Assessor:
     def settle(self, name: str, record: Record, by_artifact: bool = False) -> None:
         with self._mutex:
             self._settled[name] = Assessment("done", record=record, by_artifact=by_artifact)
-            self._upgraded.pop(artifact_name(self.plan.steps[name].recipe) if by_artifact else name, None)
             self._unsettled.clear()
 
     def settled_names(self) -> set[str]:
         """As far as is known. It assesses nothing, and never waits."""
         return set(self._settled.copy())
-
-    def save_upgraded_records(self) -> None:
-        with self._mutex:
-            while self._upgraded:
-                self.records.put(*self._upgraded.popitem())
 
     def finished_record(self, name: str) -> Record | None:
         assessment = self.assess(name)
@@ -119,18 +114,19 @@ class Assessor:
             return self._artifacts[recipe]
 
     def artifact_entries(self, recipe: str) -> list[Path]:
-        """Where the cache has or would have it: under today's key, or else under the first release's."""
+        """Where the cache has or would have it. A new entry goes to the first place."""
         with self._mutex:
             inputs = self.artifact_inputs(recipe)
             if inputs is None:
                 return []
-            keys = map(digest_of, (inputs, self._first_release_keys.artifact_inputs(recipe)))
+            keys = map(digest_of, (inputs, self._other_keys.artifact_inputs(recipe)))
         return [self.workspace.cache / "artifacts" / f"{recipe}-{key[:32]}" for key in keys]
 
     def cloning_step(self, name: str) -> Step | None:
         """The step that clones the sources of this one, when it is on."""
         step = self.plan.steps[name]
-        cloner = kind_named(step.kind).cloned_by(step.spec)
+        kind = kind_named(step.kind)
+        cloner = kind.cloned_by(step.spec) if isinstance(kind, CheckoutKind) else ""
         if not cloner:
             return None
         return self.plan.steps[self.plan.expand(located(f"{step.recipe}:{cloner}", step.where))[0]]
@@ -138,8 +134,9 @@ class Assessor:
     def locked_commits(self, name: str) -> dict[str, str]:
         """What the lock has for the repositories that a step reads."""
         cloner = self.cloning_step(name)
-        cloned = kind_named(cloner.kind).commits_in(self.lock.pins.get(cloner.id, {})) if cloner else None
-        return cloned or self.lock.commits_of(name)
+        if cloner and isinstance(kind := kind_named(cloner.kind), FetchingKind):
+            return kind.commits_in(self.lock.pins.get(cloner.id, {})) or self.lock.commits_of(name)
+        return self.lock.commits_of(name)
 
     def _require(self, step: str) -> Assessment:
         assessment = self.assess(step)
@@ -153,14 +150,15 @@ class Assessor:
             for need in node.needs:
                 self._require(need)
             return Assessment("off")
-        artifact = self._artifact_record(step)
+        may_use_artifact = self.artifact_steps(step.id) and step.id not in self.run_anyway
+        artifact = self.records.get(artifact_name(step.recipe)) if may_use_artifact else None
         if artifact and not self._artifact_faults(step, artifact):
             return Assessment("done", record=artifact, by_artifact=True)
         inputs = self._keys.step_inputs(node)
         reading = self._read_sources(step)
         if reading:
             inputs["sources"] = reading.digest
-        record = self._step_record(node, inputs)
+        record = self.records.get(step.id)
         if record:
             why = reasons.changed_inputs(record["inputs"], inputs, reading) or self._faults(node, record)
         elif artifact:
@@ -168,53 +166,30 @@ class Assessor:
         else:
             why = [self.records.mark_of(step.id) or reasons.NOT_RUN_YET]
         if not why and self.completes_artifact(step.id):
-            why = ["its artifact is not complete"]
+            why = [msg("its artifact is not complete")]
         return Assessment("run" if why else "done", tuple(why), inputs, record)
-
-    def _artifact_record(self, step: Step) -> Record | None:
-        if not self.artifact_steps(step.id) or step.id in self.run_anyway:
-            return None
-        name = artifact_name(step.recipe)
-        record = self.records.get(name)
-        if record is None:
-            return None
-        inputs = self.artifact_inputs(step.recipe)
-        if inputs is None or inputs == record["inputs"]:
-            return record
-        if record["inputs"] == self._first_release_keys.artifact_inputs(step.recipe):
-            return self._upgrade(name, record, inputs)
-        return record
 
     def _artifact_faults(self, step: Step, record: Record) -> list[str]:
         inputs = self.artifact_inputs(step.recipe) or {}
         return reasons.changed_inputs(record["inputs"], inputs) or self._damage(record)
 
-    def _step_record(self, node: Node, inputs: Inputs) -> Record | None:
-        record = self.records.get(node.step.id)
-        # The first release hashed sources in another way, so a record with them is never taken over.
-        if record is None or record["inputs"] == inputs or "sources" in inputs:
-            return record
-        if record["inputs"] == self._first_release_keys.step_inputs(node):
-            return self._upgrade(node.step.id, record, inputs)
-        return record
-
-    def _upgrade(self, name: str, record: Record, inputs: Inputs) -> Record:
-        record["key"], record["inputs"] = digest_of(inputs), inputs
-        if name not in self.run_anyway:
-            self._upgraded[name] = record
-        return record
-
     def _read_sources(self, step: Step) -> Reading | None:
         view = self.view(step)
         if rules := view.tree:
             return open_tree(rules, self.workspace, step.id).read()
+        if not isinstance(view.kind, CheckoutKind):
+            return None
         reading = view.kind.read_sources(view)
-        if reading and reading.differences_from and self.lock.frozen and self.cloning_step(step.id):
+        if reading.differences_from and self.lock.frozen and self.cloning_step(step.id):
             differences = reading.differences_from(self.locked_commits(step.id))
             if differences:
-                what = f"locked=true, but the sources differ from the lock: {some_of(differences, separator='; ')}"
-                fix = "Undo that, or run without locked=true. `npubuild save_patch NAME` keeps changes as a patch."
-                raise Problem(what, where=view.kind.checkout(view), fix=fix)
+                what = msg(
+                    "locked=true, but the sources differ from the lock: {0}", some_of(differences, separator="; ")
+                )
+                fix = msg(
+                    "Undo that, or run without locked=true. `{program} save_patch NAME` keeps changes as a patch."
+                )
+                raise Problem(what, where=view.kind.patched_folder(view), fix=fix)
         return reading
 
     def _faults(self, node: Node, record: Record) -> list[str]:
@@ -223,21 +198,23 @@ class Assessor:
         if damage := self._damage(record):
             return damage
         if step.id in self.run_anyway:
-            return ["it was asked to run again"]
+            return [msg("it was asked to run again")]
         has_moved = record["location"] != str(self.workspace.root)
         if has_moved and (step.fresh_on or kind_named(step.kind).depends_on_location):
-            return ["the workspace has moved"]
+            return [msg("the workspace has moved")]
         if step.id in self.lock.pins and self.lock.pins[step.id] != record["pins"].get(step.id):
-            return ["npubuild.lock pins something else"]
-        if kind_named(step.kind).follows_upstream and not self.lock.pins and not self.lock.path.exists():
+            return [msg("npubuild.lock pins something else")]
+        if follows_upstream(step.kind) and not self.lock.pins and not self.lock.path.exists():
             return [reasons.LOCK_IS_GONE]
         return []
 
     def _damage(self, record: Record) -> list[str]:
         local = self.workspace.local
-        gone = [f"{_short(path)} is gone" for path in record["made"] if not is_there(local(path))]
+        gone = [msg("{0} is gone", _short(path)) for path in record["made"] if not is_there(local(path))]
         watched = record["watched"]
-        return gone or [f"{_short(path)} changed" for path in watched if fingerprint(local(path)) != watched[path]]
+        return gone or [
+            msg("{0} changed", _short(path)) for path in watched if fingerprint(local(path)) != watched[path]
+        ]
 
 
 def is_there(path: str | Path) -> bool:

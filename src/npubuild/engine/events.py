@@ -8,12 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypedDict, cast
 
-from npubuild import store
+from npubuild.core import store
+from npubuild.core.files import link
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import map_texts, with_messages, with_templates
+from npubuild.core.redact import redact
+from npubuild.core.store import fits
 from npubuild.engine.records import file_stem
-from npubuild.files import link
-from npubuild.redact import redact
-from npubuild.shapes import fits
-from npubuild.workspace import Workspace, map_texts
 
 EVENTS_FILE = "events.jsonl"
 # These are shown, but not stored.
@@ -104,7 +105,7 @@ def read_events(run: Path) -> list[Event]:
             if isinstance(data, dict) and "format" in data:
                 store.check_format(data["format"], run / EVENTS_FILE)
             if fits(data, Event) and data.keys() >= {"event", "time"}:
-                events.append(data)
+                events.append(with_messages(data))
     return events
 
 
@@ -157,4 +158,4 @@ class RunLog:
             if event["event"] not in _PASSING:
                 # With the disk full, the console must still be told how the run ends.
                 with suppress(OSError), open(self.folder / EVENTS_FILE, "a") as file:
-                    file.write(json.dumps(event) + "\n")
+                    file.write(json.dumps(with_templates(event)) + "\n")

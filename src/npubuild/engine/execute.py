@@ -6,7 +6,12 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import cast
 
-from npubuild.engine import folders, half_written, ownership
+from npubuild.core.errors import Problem
+from npubuild.core.files import fingerprint, remove
+from npubuild.core.job import Pin
+from npubuild.core.messages import map_texts, msg
+from npubuild.core.redact import redact
+from npubuild.engine import half_written, work_folders
 from npubuild.engine.artifacts import Artifacts
 from npubuild.engine.assess import Assessor, is_there
 from npubuild.engine.events import Event, Explanation, log_path
@@ -17,14 +22,10 @@ from npubuild.engine.records import Inputs, Record, artifact_name, file_stem, ne
 from npubuild.engine.step_output import Outcome
 from npubuild.engine.supervisor import Supervisor
 from npubuild.engine.trees import StepTree, open_tree
-from npubuild.errors import Problem
-from npubuild.files import fingerprint, remove
-from npubuild.job import Pin
-from npubuild.kinds import kind_named
+from npubuild.kinds import follows_upstream, kind_named
 from npubuild.plan import environment
 from npubuild.plan.resolve import resolve
 from npubuild.recipe.model import Step
-from npubuild.redact import redact
 from npubuild.step import Occasion
 
 # How often each way of recovering is tried.
@@ -46,7 +47,7 @@ class Executor:
         self._records, self._workspace, self._log = assessor.records, assessor.workspace, supervisor.log
         self.plan, self.stop = assessor.plan, supervisor.stop
         environment.prepare_home(self._workspace)
-        for messages in self._workspace.state.glob("tmp/*.output"):  # a kill or the first release has left them
+        for messages in self._workspace.state.glob("tmp/*.output"):  # a kill has left them
             remove(messages)
 
     def is_up_to_date(self, name: str) -> bool:
@@ -64,7 +65,7 @@ class Executor:
                 return True
             if self.stop.is_set():
                 return False
-            with ownership.noting_new_entries(self._assessor, step):
+            with work_folders.noting_new_entries(self._assessor, step):
                 if self._artifacts.restore(step, assessment):
                     return True
                 with self._pool.lease(step.heavy) as jobs:
@@ -105,7 +106,7 @@ class Executor:
             pin = assessment.record["pins"].get(step.id)
         if pin is None:
             return []
-        if kind_named(step.kind).follows_upstream:
+        if follows_upstream(step.kind):
             self._records.keep_pin(step.id, pin)
         return self._workspace.local(self._records.earlier_pins(step.id) or [pin])
 
@@ -138,14 +139,14 @@ class Executor:
         """The linker can fail on one without a word."""
         free = shutil.disk_usage(self._workspace.work).free
         if free < _FULL_DISK_BYTES:
-            text = f"the disk is full: the workspace has {free >> 10} KiB left"
+            text = msg("the disk is full: the workspace has {0} KiB left", free >> 10)
             self._log.emit(Event(event="warning", step=step.id, text=text))
 
     def _attempt(self, step: Step, inputs: Inputs, pins: list[Pin], jobs: int) -> Outcome:
         kind = kind_named(step.kind)
         resolved = resolve(self._assessor.scope(jobs), self.plan.nodes[step.id])
         if resolved.folder:
-            folders.prepare(
+            work_folders.prepare(
                 self._workspace, resolved.folder, step.fresh_on, inputs, lambda: self._before_emptying(step)
             )
         (self._workspace.work / step.recipe).mkdir(exist_ok=True)
@@ -170,7 +171,7 @@ class Executor:
     def _sources_after(self, step: Step, tree: StepTree) -> str:
         reading = tree.after_step()
         if changed := reading.changed():
-            text = f"{changed[0]} changed during the build: run again for it"
+            text = msg("{0} changed during the build: run again for it", changed[0])
             self._log.emit(Event(event="warning", step=step.id, text=text))
             return "edited while it ran"
         return reading.digest
@@ -178,7 +179,7 @@ class Executor:
     def _before_emptying(self, step: Step) -> None:
         folder = self._assessor.view(step).build_folder
         assert folder
-        for text in ownership.set_belongings_aside(self._assessor, folder):
+        for text in work_folders.set_users_files_aside(self._assessor, folder):
             self._log.emit(Event(event="warning", step=step.id, text=text))
         for name in self.plan.with_dependants([step.id])[1:]:
             self._records.drop(name)
@@ -187,22 +188,26 @@ class Executor:
         """Cleans up after an attempt that did not succeed. Returns the file whose time says when this one began."""
         begun = self._workspace.state / "tmp" / f"{file_stem(step.id)}.begun"
         if begun.exists():
-            suspects = set(folders.files_under(folder)) if folder else set()
+            suspects = set(work_folders.files_under(folder)) if folder else set()
             if tree:
                 suspects.update(tree.output_files())
             if removed := half_written.remove_binaries(sorted(suspects), begun.stat().st_mtime_ns):
-                text = f"removed {len(removed)} half-written file(s): {removed[0].name}"
+                text = msg("removed {0} half-written file(s): {1}", len(removed), removed[0].name)
                 self._log.emit(Event(event="note", step=step.id, text=text))
         begun.touch()
         return begun
 
     def _record(self, step: Step, inputs: Inputs, outcome: Outcome) -> Record:
         if undeclared := outcome.published.keys() - set(step.publishes):
-            raise Problem(f"it published {sorted(undeclared)}", where=step.where, fix="List that in 'publishes'.")
+            raise Problem(
+                msg("it published {0}", sorted(undeclared)), where=step.where, fix=msg("List that in 'publishes'.")
+            )
         outputs = [self._assessor.view(step).path(template) for template in step.outputs]
         for path in outputs:
             if not outcome.skipped and not is_there(path):
-                raise Problem(f"it did not make {path}", where=step.where, fix="Correct the command, or 'outputs'.")
+                raise Problem(
+                    msg("it did not make {0}", path), where=step.where, fix=msg("Correct the command, or 'outputs'.")
+                )
         portable = self._workspace.portable
         # A file may have been saved since the step was assessed.
         record = new_record(inputs | {"sources": outcome.sources} if outcome.sources else inputs)
@@ -210,10 +215,10 @@ class Executor:
         record["published"] = portable(outcome.published)
         record["made"] = portable([path for path in (*map(str, outputs), *outcome.made) if is_there(path)])
         record["watched"] = {portable(path): fingerprint(path) for path in outcome.watched}
-        record["skipped"] = redact(outcome.skipped)
-        record["notes"] = [redact(text) for text in outcome.notes]
+        record["skipped"] = map_texts(outcome.skipped, redact)
+        record["notes"] = map_texts(outcome.notes, redact)
         if outcome.pin is not None:
             record["pins"][step.id] = portable(outcome.pin)
             for change in self._assessor.lock.set_pin(step.id, record["pins"][step.id]):
-                self._log.emit(Event(event="note", step=step.id, text=f"lock: {change}"))
+                self._log.emit(Event(event="note", step=step.id, text=msg("lock: {0}", change)))
         return record

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from npubuild.engine.reasons import FORGOTTEN, LOCK_IS_GONE
 from npubuild.engine.records import Records, artifact_name
-from npubuild.kinds import kind_named
+from npubuild.kinds import follows_upstream
 from npubuild.plan.graph import Plan
 
 
@@ -22,7 +22,7 @@ def forget(plan: Plan, records: Records, steps: Iterable[str]) -> list[str]:
 def forget_pins(plan: Plan, records: Records) -> None:
     """The steps that follow a branch or an index then resolve it again."""
     for name, step in plan.steps.items():
-        if kind_named(step.kind).follows_upstream:
+        if follows_upstream(step.kind):
             records.drop_earlier_pins(name)
             if records.get(name):
                 records.mark(name, LOCK_IS_GONE)

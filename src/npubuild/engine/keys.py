@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from npubuild.document import Data
+from npubuild.core.document import Data
+from npubuild.core.files import digest_of
 from npubuild.engine.records import Inputs, Record
-from npubuild.files import digest_of
 from npubuild.plan.graph import Node
-from npubuild.plan.resolve import StepInScope, resolve
-from npubuild.plan.scope import Context, FirstReleaseScope, Scope
+from npubuild.plan.resolve import resolve
+from npubuild.plan.scope import Context, Scope
 from npubuild.recipe.model import Step
 from npubuild.recipe.template import holds
 
@@ -83,28 +83,3 @@ class Keys:
     def _own_inputs(self, scope: Scope, node: Node) -> Inputs:
         resolve(scope, node)
         return scope.inputs
-
-
-class FirstReleaseKeys(Keys):
-    """What the same keys were in the first release, so that its records and cached artifacts still count."""
-
-    _scope = FirstReleaseScope
-
-    def __init__(self, context: Context, settled: Callable[[str], Assessment]) -> None:
-        super().__init__(context, settled)
-        self._known: dict[str, str] = {}
-
-    def _key_of(self, node: Node, record: Record, by_artifact: bool) -> str:
-        name = node.step.recipe if by_artifact else node.step.id
-        if name not in self._known:
-            self._known[name] = digest_of(self.artifact_inputs(name) if by_artifact else self.step_inputs(node))
-        return self._known[name]
-
-    def _only_inspects(self, step: Step) -> bool:
-        return False
-
-    def _own_inputs(self, scope: Scope, node: Node) -> Inputs:
-        inputs = super()._own_inputs(scope, node)
-        view = StepInScope(scope, node.step)
-        spec, own = view.kind.as_first_released(view)
-        return inputs | own | {"definition": view.definition(spec)}

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from npubuild import document, store, yaml_memory
-from npubuild.document import Data
-from npubuild.errors import Problem, some_of
-from npubuild.files import write_atomically
-from npubuild.job import Pin
+from npubuild.core import document, store, yaml_memory
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem, some_of
+from npubuild.core.files import write_atomically
+from npubuild.core.job import Pin
+from npubuild.core.messages import msg
 from npubuild.recipe.settings import Stored
 
 _HEADER = "# Written by npubuild: commit it to build the same wheel again. `npubuild update` moves the pins.\n"
@@ -23,14 +24,14 @@ class LockFile:
         self.path, self.frozen = path, frozen
         data: dict[str, Data] = {"format": store.FORMAT}
         if path.exists():
-            data = document.fields(yaml_memory.load(path, state), "the lock")
+            data = document.fields(yaml_memory.load(path, state), msg("the lock"))
         store.check_format(data.get("format"), path)
-        document.fields(data, "the lock", ("format", "settings", "pins", "box"))
+        document.fields(data, msg("the lock"), ("format", "settings", "pins", "box"))
         self.settings: dict[str, Stored] = dict(document.fields(data.get("settings"), "'settings'"))
         self.pins: dict[str, Pin] = dict(document.fields(data.get("pins"), "'pins'"))
         self.machine: MachineFacts = dict(document.fields(data.get("box"), "'box'"))
         for step, pin in self.pins.items():
-            _check_pin(pin, f"the pin of {step}")
+            _check_pin(pin, msg("the pin of {0}", step))
         self._saved = self._content()
         self._mutex = threading.Lock()
         self.on_save: Callable[[], object] = lambda: None
@@ -40,7 +41,7 @@ class LockFile:
         with self._mutex:
             old = self.pins.get(step)
             moved = list(differences(old or {}, new or {}))
-            self._allow(f"the pin of {step}", moved)
+            self._allow(msg("the pin of {0}", step), moved)
             if new is None:
                 self.pins.pop(step, None)
             else:
@@ -59,7 +60,7 @@ class LockFile:
     def adopt_settings(self, new: Mapping[str, Stored]) -> list[str]:
         """Returns the settings that differ from the lock's."""
         moved = list(differences({name: self.settings.get(name, new[name]) for name in new}, new))
-        self._allow("the settings", moved)
+        self._allow(msg("the settings"), moved)
         self.settings.update(new)
         return moved
 
@@ -78,9 +79,9 @@ class LockFile:
 
     def _allow(self, what: str, moved: list[str]) -> None:
         if moved and self.frozen:
-            fix = "Undo the change, or run without locked=true to move the lock."
+            fix = msg("Undo the change, or run without locked=true to move the lock.")
             changes = some_of(moved, separator="; ")
-            raise Problem(f"locked=true, but {what} would change: {changes}", where=self.path, fix=fix)
+            raise Problem(msg("locked=true, but {0} would change: {1}", what, changes), where=self.path, fix=fix)
 
 
 def _check_pin(pin: Data, what: str) -> None:

@@ -2,19 +2,20 @@
 
 import re
 
+from npubuild.core.errors import some_of
+from npubuild.core.messages import msg
 from npubuild.engine.records import Inputs
-from npubuild.errors import some_of
-from npubuild.kinds.base import Reading
+from npubuild.kinds.base_patching import Reading
 
-NOT_RUN_YET = "it has not run yet"
-FORGOTTEN = "it was forgotten"
-LOCK_IS_GONE = "npubuild.lock was deleted"
-UNFINISHED = "it did not finish"
+NOT_RUN_YET = msg("it has not run yet")
+FORGOTTEN = msg("it was forgotten")
+LOCK_IS_GONE = msg("npubuild.lock was deleted")
+UNFINISHED = msg("it did not finish")
 _HASH_LENGTH = 64
 _FIXED_WORDING = {
-    "definition": "its definition changed",
-    "script": "its script changed",
-    "sources": "the sources changed",
+    "definition": msg("its definition changed"),
+    "script": msg("its script changed"),
+    "sources": msg("the sources changed"),
 }
 
 
@@ -26,11 +27,11 @@ def changed_inputs(old: Inputs, new: Inputs, sources: Reading | None = None) -> 
         before, after = old.get(key, ""), new.get(key, "")
         name = key.rpartition("/")[2]  # an artifact's inputs start with the step
         if name == "sources" and sources and (files := sources.changed()):
-            found.append(f"{some_of(files, 1)} changed")
+            found.append(msg("{0} changed", some_of(files, 1)))
         elif name in _FIXED_WORDING:
             found.append(_FIXED_WORDING[name])
         elif _HASH_LENGTH in (len(before), len(after)):
-            found.append(f"{name.removeprefix('needs.').removeprefix('file.')} changed")
+            found.append(msg("{0} changed", name.removeprefix("needs.").removeprefix("file.")))
         else:
             found.append(f"{name.removeprefix('settings.')}: {_short(before)} -> {_short(after)}")
     return list(dict.fromkeys(found))

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import store
-from npubuild.document import Data
-from npubuild.files import digest_of
-from npubuild.job import Pin
-from npubuild.workspace import Workspace
+from npubuild.core import store
+from npubuild.core.document import Data
+from npubuild.core.files import digest_of
+from npubuild.core.job import Pin
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import with_messages, with_templates
 
 # The inputs of a key, by name.
 Inputs = dict[str, str]
@@ -73,29 +74,32 @@ class Records:
     def __init__(self, workspace: Workspace) -> None:
         self._folder = workspace.state / "records"
 
+    def file_of(self, name: str) -> Path:
+        return self._path(name, "json")
+
     def get(self, name: str) -> Record | None:
-        return store.load_as(self._path(name, "json"), Record)
+        return with_messages(store.load_as(self.file_of(name), Record))
 
     def put(self, name: str, record: Record) -> None:
-        store.save(self._path(name, "json"), record)
+        store.save(self.file_of(name), with_templates(record))
         self.unmark(name)
 
     def drop(self, name: str) -> None:
-        self._path(name, "json").unlink(missing_ok=True)
+        self.file_of(name).unlink(missing_ok=True)
 
     def mark(self, name: str, why: str) -> None:
         """Drops the record, and keeps the reason until the step has succeeded."""
         mark = _Mark(why=why)
         if published := self.last_published(name):
             mark["published"] = published
-        store.save(self._path(name, "open"), mark)
+        store.save(self._path(name, "open"), with_templates(mark))
         self.drop(name)
 
     def unmark(self, name: str) -> None:
         self._path(name, "open").unlink(missing_ok=True)
 
     def mark_of(self, name: str) -> str:
-        mark = store.load_as(self._path(name, "open"), _Mark)
+        mark = with_messages(store.load_as(self._path(name, "open"), _Mark))
         return mark.get("why", "") if mark else ""
 
     def last_published(self, name: str) -> dict[str, Data]:

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import IO
 
-from npubuild.document import Data
+from npubuild.core.document import Data
+from npubuild.core.job import Pin
+from npubuild.core.messages import with_messages
 from npubuild.engine.events import Stage
-from npubuild.job import Pin
 
 _CHUNK = 1 << 16
 _TICK_SECONDS = 0.25
@@ -83,7 +84,7 @@ def read_messages(inbox: IO[bytes]) -> list[tuple[str, Data]]:
     messages = []
     while (line := inbox.readline()).endswith(b"\n"):
         try:
-            ((message, value),) = json.loads(line).items()
+            ((message, value),) = with_messages(json.loads(line)).items()
         except (ValueError, AttributeError):
             name, _, text = os.fsdecode(line).rstrip("\r\n").partition("=")
             if name in _TEXT_MESSAGES:

@@ -17,12 +17,12 @@ import traceback
 from contextlib import suppress
 
 from npubuild import step
+from npubuild.core.errors import Problem
+from npubuild.core.job import Job
+from npubuild.core.redact import learn_secrets
 from npubuild.engine import process_tree
 from npubuild.engine.activation import after_sourcing
-from npubuild.errors import Problem
-from npubuild.job import Job
 from npubuild.kinds.base import Kind
-from npubuild.redact import learn_secrets
 
 # The first thread to take this ends the process, so it is never released.
 _ending = threading.Lock()

@@ -11,18 +11,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from npubuild import store
+from npubuild.core import store
+from npubuild.core.job import Job
+from npubuild.core.redact import learn_secrets, redact_bytes, shown_value
 from npubuild.engine import process_tree
 from npubuild.engine.events import Event, RunLog, log_path
 from npubuild.engine.records import output_file
 from npubuild.engine.step_output import Outcome, percent_in, read_messages, read_output
-from npubuild.job import Job
 from npubuild.kinds.base import Kind
 from npubuild.plan import environment
 from npubuild.plan.resolve import Resolved
 from npubuild.plan.scope import Context
 from npubuild.recipe.model import Step
-from npubuild.redact import learn_secrets, redact_bytes, shown_value
 from npubuild.step import OCCASION_SUFFIX, OUTPUT_VARIABLE, RECIPES_VARIABLE, STATE_VARIABLE, Occasion
 
 

@@ -1,21 +1,20 @@
 """The sources that a step with `tree:` builds in: a build tree, or else a folder in which it builds in place."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import store
+from npubuild.core import store
+from npubuild.core.contents import differing
+from npubuild.core.files import digest_of, remove, sha256_of
+from npubuild.core.layout import Workspace
 from npubuild.engine.records import output_file
-from npubuild.files import digest_of, remove, sha256_of
-from npubuild.kinds.base import Reading
+from npubuild.kinds.base_patching import Reading
 from npubuild.recipe.model import TreeRules
-from npubuild.sources.build_tree import BuildTree
-from npubuild.sources.contents import differing
 from npubuild.stages.states import Seen, States, StatesBeforeBuild
 from npubuild.step import SAW_SUFFIX
-from npubuild.workspace import Workspace
+from npubuild.trees.build_tree import BuildTree
 
 
 class _Told(TypedDict):
@@ -39,33 +38,20 @@ class StepTree:
 
     def read(self) -> Reading:
         told = store.load_as(self._saw_file, _Told)
+        checkout = self._workspace.portable(self._tree.origin["checkout"])
         if told is None:
-            return self._read_all_but_unused()
+            return Reading(digest_of([self._tree.files_used(self._rules["unused"]), checkout]))
         states = States(self._workspace.work, self._root, BuildTree.states_memory(self._root), told["products"])
         before = StatesBeforeBuild(states, self._tree.files)
         changed = {name: before.of(name) for name in before.differing(told["saw"])}
         paths = sorted({states.local(name[1:]).removeprefix(states.tree) or "." for name in changed}, key=len)
-        checkout = self._workspace.portable(self._tree.origin["checkout"])
         return Reading(digest_of([sha256_of(self._saw_file), changed, checkout]), lambda: paths[::-1])
-
-    def _read_all_but_unused(self) -> Reading:
-        """The answer is remembered, since a large tree's listing is slow to load and to filter."""
-        state_file = BuildTree.state_file_of(self._root)
-        memory = state_file.with_name(f"used-{digest_of(self._rules['unused'])[:16]}.json")
-        listing = [sha256_of(state_file) if state_file.exists() else "", str(self._workspace.root)]
-        known = store.load(memory)
-        if known.get("listing") != listing or "digest" not in known:
-            checkout = self._workspace.portable(self._tree.origin["checkout"])
-            known = {"listing": listing, "digest": digest_of([self._tree.files_used(self._rules["unused"]), checkout])}
-            with suppress(OSError):
-                store.save(memory, known)
-        return Reading(str(known["digest"]))
 
     def output_files(self) -> list[Path]:
         return [self._tree.root / name for name in self._tree.extra_files()]
 
     def message_rewriter(self) -> Callable[[bytes], bytes]:
-        from npubuild.sources.signposts import MessageRewriter
+        from npubuild.trees.error_places import MessageRewriter
 
         return MessageRewriter(self._tree)
 
@@ -84,7 +70,7 @@ class InPlaceTree(StepTree):
     """The step builds among the sources themselves."""
 
     def __init__(self, rules: TreeRules, workspace: Workspace) -> None:
-        from npubuild.in_place import SourceTree
+        from npubuild.trees.in_place_builds import SourceTree
 
         self._workspace = workspace
         self._sources = SourceTree(Path(rules["path"]), workspace.state, rules)
@@ -108,10 +94,10 @@ class InPlaceTree(StepTree):
         return self.read()
 
     def commits_and_edits(self) -> tuple[dict[str, str], dict[str, str]]:
-        from npubuild.in_place import made_by_steps
-        from npubuild.sources.history import History
-        from npubuild.sources.snapshot import Leftovers, Snapshot
-        from npubuild.sources.sync import describe_edits
+        from npubuild.trees.history import History
+        from npubuild.trees.in_place_builds import made_by_steps
+        from npubuild.trees.snapshot import Leftovers, Snapshot
+        from npubuild.trees.sync import describe_edits
 
         snapshot = Snapshot(self._sources.root, Leftovers())
         is_made = made_by_steps(self._sources.root, self._workspace.state)

@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.errors import Problem
-from npubuild.redact import redact
-from npubuild.workspace import Workspace
+from npubuild.core.errors import Problem
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import msg
+from npubuild.core.redact import redact
 
 
 class Holder(NamedTuple):
@@ -51,15 +52,15 @@ def workspace_lock(workspace: Workspace, purpose: str = "") -> Iterator[int]:
         except BlockingIOError:
             holder = current_run(workspace)
             raise WorkspaceBusy(
-                f"another run holds this workspace: {holder.who if holder else 'it has just started'}",
+                msg("another run holds this workspace: {0}", holder.who if holder else msg("it has just started")),
                 where=workspace.root,
-                fix="Follow it with `npubuild logs`, end it with `npubuild stop`, or use another workspace=DIR.",
+                fix=msg("Follow it with `{program} logs`, end it with `{program} stop`, or use another workspace=DIR."),
             ) from None
         file.truncate(0)
         _stop_file(workspace).unlink(missing_ok=True)
         program = os.path.basename(sys.argv[0]).replace("__main__.py", "npubuild")
         command = " ".join(redact(shlex.join([program, *sys.argv[1:]])).split())
-        who = f"pid {os.getpid()} on {os.uname().nodename}, since {time.ctime()} ({command})"
+        who = msg("pid {0} on {1}, since {2} ({3})", os.getpid(), os.uname().nodename, time.ctime(), command)
         file.write(os.fsencode(f"{who}\n{purpose}\n"))
         file.flush()
         fcntl.flock(steps, fcntl.LOCK_EX)

@@ -4,8 +4,9 @@ import shlex
 from pathlib import Path
 
 from npubuild import step
-from npubuild.errors import Problem
-from npubuild.files import empty_folder, remove
+from npubuild.core.errors import Problem
+from npubuild.core.files import empty_folder, remove
+from npubuild.core.messages import msg
 from npubuild.host.packages import Manager
 
 
@@ -33,5 +34,5 @@ def install(manager: Manager, required: list[str], cache: Path, sudo: list[str])
             step.run([*sudo, *manager.install_command(files), "--disablerepo=*"])
     if absent := [name for name in required if name not in manager.installed(required)]:
         command = shlex.join(manager.install_command(absent))
-        fix = f"Make the bundle on the same image as this machine, or run:\n  {command}"
-        raise Problem(f"the bundle does not hold the OS packages {', '.join(absent)}", fix=fix)
+        fix = msg("Make the bundle on the same image as this machine, or run:\n  {0}", command)
+        raise Problem(msg("the bundle does not hold the OS packages {0}", ", ".join(absent)), fix=fix)

@@ -10,9 +10,10 @@ from functools import cache
 from pathlib import Path
 
 from npubuild import step
-from npubuild.errors import Problem
-from npubuild.files import link
-from npubuild.job import as_user
+from npubuild.core.errors import Problem
+from npubuild.core.files import link
+from npubuild.core.job import as_user
+from npubuild.core.messages import msg
 
 # pip's --platform and --python-version choose wheels, but it still reads environment markers from the running Python.
 _PIP_FOR_ANOTHER_BOX = """\
@@ -53,8 +54,8 @@ def _pip_of_an_old_python(python: str) -> str:
     if not version or version in SpecifierSet(metadata("pip")["Requires-Python"] or ""):
         return ""
     if not found:
-        what = f"npubuild's pip does not run on Python {version}, and {python} has none of its own"
-        raise Problem(what, fix="Install the OS package python3-pip, or pass python= with a newer one.")
+        what = msg("npubuild's pip does not run on Python {0}, and {1} has none of its own", version, python)
+        raise Problem(what, fix=msg("Install the OS package python3-pip, or pass python= with a newer one."))
     return found
 
 

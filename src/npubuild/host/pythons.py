@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.errors import Problem
+from npubuild.core.errors import Problem
+from npubuild.core.messages import msg
 from npubuild.host.system import ask
 
 _PROBE = """
@@ -17,7 +18,9 @@ import json, os, sys, sysconfig as c
 print(json.dumps([os.path.realpath(sys.executable), "%d.%d" % sys.version_info[:2],
     os.path.exists(os.path.join(c.get_paths()["include"], "Python.h")), c.get_config_var("LIBDIR") or ""]))
 """
-_FIX_FOR_TIMEOUT = "The machine may be too busy, or the file may be on a slow disk. Try again, or pass python=PATH."
+_FIX_FOR_TIMEOUT = msg(
+    "The machine may be too busy, or the file may be on a slow disk. Try again, or pass python=PATH."
+)
 _USUAL_FOLDERS = ("usr/local/python3*/bin", "usr/local/bin", "usr/bin")
 
 
@@ -91,14 +94,18 @@ def choose(asked: str, supported: Sequence[str], pythons: Sequence[Python]) -> P
         if path and (found := probe(path)):
             fitting = [found]
     usable = sorted({python.version for python in pythons if python.version in supported})
-    fix = f"Pass python={usable[-1]}, or python=PATH." if usable else f"Install one of {', '.join(supported)}."
+    fix = (
+        msg("Pass python={0}, or python=PATH.", usable[-1])
+        if usable
+        else msg("Install one of {0}.", ", ".join(supported))
+    )
     if not fitting and isinstance(pythons, Found) and pythons.timeouts:
         raise TimedOut(pythons.timeouts[0], fix=_FIX_FOR_TIMEOUT)
     if not fitting and asked:
-        raise Problem(f"this machine has no Python {asked}", fix=fix)
+        raise Problem(msg("this machine has no Python {0}", asked), fix=fix)
     if not fitting:
-        raise Problem("this machine has no supported Python", fix=fix)
+        raise Problem(msg("this machine has no supported Python"), fix=fix)
     chosen = max(fitting, key=lambda python: python.headers)
     if chosen.version not in supported:
-        raise Problem(f"this release builds for Python {', '.join(supported)}, not {chosen.version}", fix=fix)
+        raise Problem(msg("this release builds for Python {0}, not {1}", ", ".join(supported), chosen.version), fix=fix)
     return chosen

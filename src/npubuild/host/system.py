@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from npubuild.core.messages import msg
+
 GIB = 1 << 30
 
 
@@ -81,7 +83,7 @@ def ask(
         return process.returncode, output
     with suppress(OSError):
         os.killpg(process.pid, 9)
-    return None, f"{command[0]} did not answer within {seconds:g} s"
+    return None, msg("{0} did not answer within {1} s", command[0], format(seconds, "g"))
 
 
 def _output_within(process: "subprocess.Popen[bytes]", seconds: float) -> str | None:

@@ -1,19 +1,23 @@
-"""What npubuild asks of a step kind. A kind must have `perform`; all else has a default."""
+"""What npubuild asks of a step kind. A kind must have `perform`; all else has a default.
+
+A kind that fetches or patches starts from base_fetching.py or base_patching.py.
+"""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from npubuild import document
-from npubuild.document import Data
-from npubuild.errors import Problem
-from npubuild.job import Job, Pin
+from npubuild.core import document
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem
+from npubuild.core.job import Job
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import msg
 from npubuild.recipe.model import Step
 from npubuild.recipe.settings import Settings
 from npubuild.recipe.template import as_list
-from npubuild.sources.snapshot import Snapshot
-from npubuild.workspace import Workspace
+from npubuild.trees.ownership import UsersFiles
 
 
 class StepView(Protocol):
@@ -38,43 +42,6 @@ class StepView(Protocol):
     def add_to_key(self, name: str, value: Data) -> None: ...
 
 
-class Source(NamedTuple):
-    """A place that a step fetches from, and the setting that names a mirror for it."""
-
-    url: str
-    setting: str
-    is_git: bool = False
-
-
-class Part(NamedTuple):
-    """One line of a product's bill of materials."""
-
-    role: str
-    name: str
-    version: str = ""
-    sha256: str = ""
-    url: str = ""
-
-
-class Belongings(NamedTuple):
-    """What a person keeps in a folder of sources."""
-
-    # `clean` refuses to delete these without --discard-edits.
-    edits: Sequence[str] = ()
-    # `clean` sets these files aside.
-    added: Sequence[str] = ()
-
-
-class Reading(NamedTuple):
-    """What a step would find if it read the person's files now."""
-
-    digest: str
-    # Lists the files that have changed since the step last ran.
-    changed: Callable[[], list[str]] = list
-    # From the lock's commit of each repository, to how the files differ from those.
-    differences_from: Callable[[Mapping[str, str]], list[str]] | None = None
-
-
 class Kind:
     # The schema, for a kind whose value is a mapping: the keys that take text, a list, or a mapping.
     texts: tuple[str, ...] = ()
@@ -92,13 +59,8 @@ class Kind:
     runs_commands = False
     # Whether `clean` of a step that names no folder or output deletes all that the recipe's commands have made.
     cleans_whole_recipe = False
-    # Whether it has a pin in the lock, and whether `update` moves that pin.
-    has_pin = False
-    follows_upstream = False
     # Whether it runs again when the workspace has moved.
     depends_on_location = False
-    # Whether the manifest lists its published values.
-    lists_values = True
     # How long its processes get to end after a request to stop.
     seconds_to_stop = 2
 
@@ -116,7 +78,9 @@ class Kind:
     def _validate_text(self, key: str, text: str) -> None:
         pattern = self.patterns.get(key)
         if pattern and "{{" not in text and not re.fullmatch(pattern, text):
-            raise Problem(f"'{text}' is not a {key}", where=document.where(text), fix=f"It must match {pattern}.")
+            raise Problem(
+                msg("'{0}' is not a {1}", text, key), where=document.where(text), fix=msg("It must match {0}.", pattern)
+            )
 
     def definition(self, value: Data) -> Data:
         """The part of the step's own text that is in its key."""
@@ -131,10 +95,6 @@ class Kind:
             spec[key] = [item for item in as_list(spec.get(key)) if item]
         return spec
 
-    def as_first_released(self, view: StepView) -> tuple[Data, dict[str, str]]:
-        """The step's value and the kind's own key inputs, as the first release had them."""
-        return view.step.spec, {}
-
     def perform(self, job: Job) -> int | None:
         """Does the work, in a process of its own whose output is the log. A number is the exit status."""
         raise NotImplementedError
@@ -148,77 +108,32 @@ class Kind:
 
     # Most kinds need nothing below this line. It is for those that read, patch or fetch sources.
 
-    def read_sources(self, view: StepView) -> Reading | None:
-        """For a kind whose key holds the person's files."""
-        return None
-
-    def checkout(self, view: StepView) -> Path | None:
-        """The person's folder that it reads."""
-        return None
-
-    def snapshot(self, view: StepView) -> Snapshot | None:
-        """That folder as it is now."""
-        return None
-
-    def patched_folder(self, view: StepView) -> Path | None:
-        """The sources that its patches are for."""
-        return None
-
-    def patch_files(self, view: StepView) -> list[Path]:
-        return []
-
-    def patches_in(self, pin: Pin) -> Mapping[str, object] | None:
-        """For a kind whose pin is a list of patches: the hash of each."""
-        return None
-
-    def commits_in(self, pin: Pin) -> dict[str, str]:
-        """For a kind that clones: the commit of each repository, by its path."""
-        return {}
-
-    def cloned_by(self, value: Data) -> str:
-        """For a kind that reads a checkout: the step that clones it. locked=true demands that step's commits."""
-        return ""
-
-    def commits_read(self, published: Mapping[str, Data]) -> Mapping[str, str] | None:
-        """For a kind that reads a checkout: the commits that it found."""
-        return None
-
     def machine_facts(self, published: Mapping[str, Data]) -> Mapping[str, Mapping[str, str]]:
         """What the lock is to record about this machine."""
         return {}
-
-    def parts_in(self, pin: Pin) -> list[Part]:
-        """The files and packages that a pin names, for the bill of materials. Repositories come from `commits_read`."""
-        return []
-
-    def cache_entries(self, pin: Pin) -> list[str]:
-        """What a pin keeps in the cache, as paths from the cache's top. A bundle holds these."""
-        return []
-
-    def sources(self, view: StepView) -> list[Source]:
-        """For `doctor --network`."""
-        return []
 
     def folder(self, view: StepView) -> Path | None:
         """The folder that it fills, which `clean` deletes."""
         return None
 
-    def belongings(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> Belongings:
+    def users_files(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> UsersFiles:
         """What in that folder is the person's. `is_made` tells the files that other steps have made there."""
-        return Belongings()
+        return UsersFiles()
 
 
 def validate_words(name: str, value: Data) -> list[Data]:
     """For a kind whose value is a list. Returns its items."""
     if not value:
-        raise Problem(f"'{name}' is empty", where=document.where(value), fix="Say what the step does, or remove it.")
+        raise Problem(
+            msg("'{0}' is empty", name), where=document.where(value), fix=msg("Say what the step does, or remove it.")
+        )
     return document.items(value, f"'{name}'")
 
 
 def validate_command(name: str, value: Data) -> None:
     for item in validate_words(name, value):
         if isinstance(item, dict):
-            document.fields(item, "a conditional item", ("when", "then"), ("when", "then"))
+            document.fields(item, msg("a conditional item"), ("when", "then"), ("when", "then"))
 
 
 def path_in(view: StepView, key: str) -> Path:

@@ -7,11 +7,13 @@ from typing import TypedDict
 from urllib.parse import unquote
 
 from npubuild import step
-from npubuild.cache_folder import discard, using
-from npubuild.errors import Problem
-from npubuild.files import sha256_of
-from npubuild.job import Job, Pin, with_mirrors
-from npubuild.kinds.base import Kind, Part, Source, StepView
+from npubuild.cache.entries import discard, using
+from npubuild.core.errors import Problem
+from npubuild.core.files import sha256_of
+from npubuild.core.job import Job, Pin, with_mirrors
+from npubuild.core.messages import msg
+from npubuild.kinds.base import StepView
+from npubuild.kinds.base_fetching import FetchingKind, Part, Source
 
 _SHA256 = "[0-9a-fA-F]{64}"
 
@@ -21,7 +23,7 @@ class Spec(TypedDict):
     sha256: str
 
 
-class Download(Kind):
+class Download(FetchingKind):
     texts = ("sha256",)
     lists = ("urls",)
     required = ("urls", "sha256")
@@ -29,7 +31,6 @@ class Download(Kind):
     unkeyed = ("urls",)
     publishes = ("archive",)
     fits_in_artifact = True
-    has_pin = True
 
     def cache_entries(self, pin: Pin) -> list[str]:
         return [f"downloads/{pin.get('sha256')}"]
@@ -42,12 +43,14 @@ class Download(Kind):
         return [Source(url, "mirrors") for url in urls]
 
     def perform(self, job: Job) -> None:
-        from npubuild.sources.downloads import fetch
+        from npubuild.fetch.downloads import fetch
 
         spec: Spec = job.spec
         sha256, urls = spec["sha256"].lower(), spec["urls"]
         if not re.fullmatch(_SHA256, sha256) or not urls:
-            raise Problem("a download needs a URL and a sha256", fix="Give both; `sha256sum FILE` prints the second.")
+            raise Problem(
+                msg("a download needs a URL and a sha256"), fix=msg("Give both; `sha256sum FILE` prints the second.")
+            )
         name = Path(unquote(re.split("[?#]", urls[0])[0])).name.lstrip(".") or "download"
         entry = Path(job.cache, "downloads", sha256)
         with using(entry):

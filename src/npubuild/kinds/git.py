@@ -6,15 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
-from npubuild import document, step
-from npubuild.document import Data
-from npubuild.errors import Problem, unknown
-from npubuild.job import Job, Pin, as_user, with_mirrors
-from npubuild.kinds.base import Belongings, Kind, Source, StepView, path_in
-from npubuild.redact import without_credentials
+from npubuild import step
+from npubuild.core import document
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem, unknown
+from npubuild.core.job import Job, Pin, as_user, with_mirrors
+from npubuild.core.messages import msg
+from npubuild.core.redact import without_credentials
+from npubuild.kinds.base import StepView, path_in
+from npubuild.kinds.base_fetching import FetchingKind, Source
+from npubuild.trees.ownership import UsersFiles
 
 if TYPE_CHECKING:
-    from npubuild.sources.checkout import Target
+    from npubuild.fetch.checkout import Target
 
 
 class Replacement(TypedDict):
@@ -35,19 +39,18 @@ class Spec(TypedDict):
     submodules: dict[str, Replacement]
 
 
-class Git(Kind):
+class Git(FetchingKind):
     texts = ("url", "ref", "into")
     lists = ("other_refs", "lfs")
     mappings = ("submodules",)
     required = ("url", "ref", "into")
     publishes = ("pinned",)
-    has_pin = True
     follows_upstream = True
 
     def validate(self, name: str, value: Data) -> None:
         super().validate(name, value)
         for path, replacement in document.fields(value.get("submodules"), "'submodules'").items():
-            document.fields(replacement, f"the submodule {path}", ("url", "ref"))
+            document.fields(replacement, msg("the submodule {0}", path), ("url", "ref"))
 
     def resolve(self, view: StepView) -> Spec:
         spec = super().resolve(view)
@@ -78,16 +81,17 @@ class Git(Kind):
     def folder(self, view: StepView) -> Path:
         return path_in(view, "into")
 
-    def belongings(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> Belongings:
-        from npubuild.sources.belongings import belongings_in
+    def users_files(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> UsersFiles:
+        from npubuild.fetch.users_work import users_work_in
 
-        return Belongings(belongings_in(folder, is_made))
+        return UsersFiles(users_work_in(folder, is_made))
 
     def perform(self, job: Job) -> None:
-        from npubuild.in_place import PatchedFolder, SourceTree
-        from npubuild.sources import lfs
-        from npubuild.sources.checkout import check_out, is_own_checkout
-        from npubuild.sources.repository import PIN, Repository
+        from npubuild.fetch import lfs
+        from npubuild.fetch.checkout import check_out, is_own_checkout
+        from npubuild.trees.in_place_builds import SourceTree
+        from npubuild.trees.in_place_patches import PatchedFolder
+        from npubuild.trees.repository import PIN, Repository
 
         lfs.put_on_path()
         clone, state = _Clone(job), Path(job.state)
@@ -99,7 +103,9 @@ class Git(Kind):
                 SourceTree(top, state).set_generated_aside()
                 PatchedFolder(top, state).apply([])
         elif top.exists() and any(top.iterdir()) and not top.is_relative_to(state.parent):
-            raise Problem("this folder was not cloned by npubuild", where=top, fix="Move it, or change 'into'.")
+            raise Problem(
+                msg("this folder was not cloned by npubuild"), where=top, fix=msg("Move it, or change 'into'.")
+            )
         check_out(targets, state.parent)
         _check_lfs(targets, job.spec["lfs"])
         for target in targets:  # one file stands for the rest, so that an emptied folder is noticed
@@ -110,27 +116,30 @@ class Git(Kind):
 
 def _check_lfs(targets: "list[Target]", needed: list[str]) -> None:
     """The step fails without a file that is needed, so that the next run tries again."""
-    from npubuild.sources import lfs
-    from npubuild.sources.repository import Repository
+    from npubuild.fetch import lfs
+    from npubuild.trees.repository import Repository
 
     for target in targets:
         pointers = lfs.still_pointers(target.folder, Repository(target.cache_entry), target.commit)
         if pointers and not needed:
             step.warn(
-                f"the Git LFS files of {target.url} could not be fetched, and stay pointers. Is git-lfs installed?"
+                msg(
+                    "the Git LFS files of {0} could not be fetched, and stay pointers. Is git-lfs installed?",
+                    target.url,
+                )
             )
         for path in pointers:
             if any(path.is_relative_to(targets[0].folder / folder) for folder in needed):
                 fix = (
-                    "git-lfs could not fetch it: its output above says why."
+                    msg("git-lfs could not fetch it: its output above says why.")
                     if lfs.is_installed()
                     else lfs.HOW_TO_GET_IT
                 )
-                raise Problem("the build needs this file, which is kept in Git LFS", where=path, fix=fix)
+                raise Problem(msg("the build needs this file, which is kept in Git LFS"), where=path, fix=fix)
 
 
 def _mapping_in(pin: Pin, key: str) -> Mapping[str, Data]:
-    return document.fields(pin.get(key), f"'{key}' in the lock")
+    return document.fields(pin.get(key), msg("'{0}' in the lock", key))
 
 
 class _Choice(NamedTuple):
@@ -144,7 +153,7 @@ class _Clone:
     """Decides the commit of each repository, and has it in the cache."""
 
     def __init__(self, job: Job) -> None:
-        from npubuild.sources.fetching import Fetcher
+        from npubuild.fetch.commits import Fetcher
 
         self._job = job
         self._spec: Spec = job.spec
@@ -160,7 +169,7 @@ class _Clone:
         targets = list(self._fetch_all(".", self._choose(url, ref, pin and pin.get("commit"))))
         paths = [os.path.relpath(target.folder, self.top) for target in targets[1:]]
         if missing := sorted(self._spec["submodules"].keys() - set(paths)):
-            raise unknown("submodule", missing[0], paths)
+            raise unknown(msg("submodule"), missing[0], paths)
         return targets
 
     def pin(self, targets: "list[Target]") -> Pin:
@@ -178,16 +187,19 @@ class _Clone:
             with suppress(Problem):
                 self._fetcher.look_up(url, ref)
                 if ref != refs[0]:
-                    step.note(f"the repository has no {refs[0]}, so {ref} is used")
+                    step.note(msg("the repository has no {0}, so {1} is used", refs[0], ref))
                 return ref
-        raise Problem(f"could not find any of {', '.join(refs)} in {url}", fix="Check the URL, or name another ref.")
+        raise Problem(
+            msg("could not find any of {0} in {1}", ", ".join(refs), url),
+            fix=msg("Check the URL, or name another ref."),
+        )
 
     def _places(self, url: str, what: str) -> list[str]:
-        self._job.require_network(f"{what} of {url}")
+        self._job.require_network(msg("{0} of {1}", what, url))
         return with_mirrors([url], self._job.git_mirrors)
 
     def _choose(self, url: str, ref: str, pinned: object) -> _Choice:
-        from npubuild.sources.fetching import COMMIT
+        from npubuild.fetch.commits import COMMIT
 
         if not pinned:
             self._job.require_unlocked(ref)
@@ -198,8 +210,8 @@ class _Clone:
                 with suppress(Problem):
                     is_branch = self._fetcher.look_up(url, ref).is_branch
         else:
-            fix = "Restore npubuild.lock, or run `update`."
-            raise Problem(f"the lock pins '{pinned}', which is no commit", fix=fix)
+            fix = msg("Restore npubuild.lock, or run `update`.")
+            raise Problem(msg("the lock pins '{0}', which is no commit", pinned), fix=fix)
         self._fetcher.fetch(url, commit)
         if not is_branch:
             self._fetcher.note_no_branch(commit, ref)
@@ -221,8 +233,8 @@ class _Clone:
     def _fetch_all(self, path: str, choice: _Choice) -> "Iterator[Target]":
         from concurrent.futures import ThreadPoolExecutor
 
-        from npubuild.sources.checkout import Target
-        from npubuild.sources.repository import Repository, Submodule
+        from npubuild.fetch.checkout import Target
+        from npubuild.trees.repository import Repository, Submodule
 
         def fetch_submodule(submodule: Submodule) -> list[Target]:
             its_path = os.path.normpath(f"{path}/{submodule.path}")

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from npubuild import document, step
-from npubuild.document import Data
-from npubuild.errors import Problem
-from npubuild.job import Job
+from npubuild import step
+from npubuild.core import document
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem
+from npubuild.core.job import Job
+from npubuild.core.messages import msg
 from npubuild.kinds.base import Kind, StepView, validate_words
 from npubuild.recipe.template import as_list
 
@@ -35,7 +37,7 @@ class Packages(Kind):
         for item in validate_words(name, value):
             if isinstance(item, str):
                 continue
-            for key, given in document.fields(item, "a package", _KEYS).items():
+            for key, given in document.fields(item, msg("a package"), _KEYS).items():
                 if key == "optional":
                     document.boolean(given, f"'{key}'")
                 elif key == "when":
@@ -61,8 +63,8 @@ class Packages(Kind):
         manager = find_manager(root)
         if manager is None:
             names = " ".join(package.name for package in wanted(job.spec, "rpm"))
-            fix = f"Install these yourself, then pass packages=skip: {names}"
-            raise Problem("found no dnf, yum or apt-get", fix=fix)
+            fix = msg("Install these yourself, then pass packages=skip: {0}", names)
+            raise Problem(msg("found no dnf, yum or apt-get"), fix=fix)
         packages = wanted(job.spec, manager.family)
         missing = _missing(manager, root, packages)
         if job.fetch_only:
@@ -86,7 +88,7 @@ def wanted(spec: Spec, family: str) -> list[Package]:
         if not name:
             continue
         if not re.fullmatch(r"[\w/][\w./+:()~-]*", name):
-            raise Problem(f"'{name}' is not the name of a package", fix="Separate names with commas.")
+            raise Problem(msg("'{0}' is not the name of a package", name), fix=msg("Separate names with commas."))
         packages.append(Package(name, program, document.boolean(entry.get("optional", "no"), "")))
     return packages
 
@@ -105,7 +107,7 @@ def _offered(manager: "Manager", missing: list[Package], sudo: list[str]) -> lis
         if not package.optional or manager.offers(package.name):
             names.append(package.name)
         else:
-            step.warn(f"the optional package {package.name} was not found; going on without it")
+            step.warn(msg("the optional package {0} was not found; going on without it", package.name))
     return list(dict.fromkeys(names))
 
 
@@ -122,12 +124,14 @@ def install(job: Job, manager: "Manager", missing: list[Package]) -> None:
     if sudo and not (shutil.which("sudo") and step.attempt(["sudo", "-n", "true"])[0]):
         command = "sudo " + shlex.join(manager.install_command(required or [package.name for package in missing]))
         if required:
-            raise Problem("OS packages are missing, and installing them needs root", fix=f"Run:\n  {command}")
-        step.warn(f"optional packages are missing; to add them: {command}")
+            raise Problem(
+                msg("OS packages are missing, and installing them needs root"), fix=msg("Run:\n  {0}", command)
+            )
+        step.warn(msg("optional packages are missing; to add them: {0}", command))
     elif job.bundle:
         package_files.install(manager, required, Path(job.cache), sudo)
     elif names := _offered(manager, missing, sudo):
-        step.note(f"installing {' '.join(names)}")
+        step.note(msg("installing {0}", " ".join(names)))
         step.run([*sudo, *manager.install_command(names)])
 
 

@@ -9,15 +9,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import document, step
-from npubuild.cache_folder import discard, using
-from npubuild.errors import Problem
-from npubuild.files import digest_of, empty_folder, link, replacing, sha256_of
-from npubuild.job import Job, Pin
-from npubuild.kinds.base import Kind, Part, Source, StepView, path_in
-from npubuild.redact import without_credentials
+from npubuild import step
+from npubuild.cache.entries import discard, using
+from npubuild.core import document
+from npubuild.core.errors import Problem
+from npubuild.core.files import digest_of, empty_folder, link, replacing, sha256_of
+from npubuild.core.job import Job, Pin
+from npubuild.core.messages import msg
+from npubuild.core.redact import without_credentials
+from npubuild.kinds.base import StepView, path_in
+from npubuild.kinds.base_fetching import FetchingKind, Part, Source
 
-_INDEX_HINT = (
+_INDEX_HINT = msg(
     "The index did not answer. Name a mirror:\n"
     "  pip_index=https://repo.huaweicloud.com/repository/pypi/simple\n"
     "  pip_index=https://pypi.tuna.tsinghua.edu.cn/simple"
@@ -48,13 +51,12 @@ class Wheel(TypedDict):
 Wheels = dict[str, Wheel]
 
 
-class Pip(Kind):
+class Pip(FetchingKind):
     texts = ("python", "version", "into")
     lists = ("requirements", "extra_indexes")
     required = ("version", "requirements", "into")
     unkeyed = ("extra_indexes", "python")
     publishes = ("wheel_files", "wheel_hashes")
-    has_pin = True
     follows_upstream = True
     lists_values = False  # its pin says the same
 
@@ -105,11 +107,13 @@ def _pips_own_index() -> str:
 
 def _wheels_in(pin: Pin) -> Wheels:
     wheels = {}
-    for name, given in document.fields(pin.get("wheels"), "'wheels' in the lock").items():
+    for name, given in document.fields(pin.get("wheels"), msg("'wheels' in the lock")).items():
         fields = given if isinstance(given, dict) else {}
         wheel = Wheel(file=str(fields.get("file")), sha256=str(fields.get("sha256")))
         if not re.fullmatch(r"[0-9a-f]{64}/\w[\w.+!]*-[\w.+!-]+\.whl", f"{wheel['sha256']}/{wheel['file']}"):
-            raise Problem(f"the lock's pin of {name} is damaged", fix="Restore npubuild.lock, or delete it.")
+            raise Problem(
+                msg("the lock's pin of {0} is damaged", name), fix=msg("Restore npubuild.lock, or delete it.")
+            )
         wheels[name] = wheel
     return wheels
 
@@ -135,13 +139,13 @@ def _fetch_pinned(job: Job, wheels: Wheels) -> None:
         if missing:
             _download(job, missing, [], "--no-deps", "--require-hashes")
     except _PipFailed as failure:
-        raise Problem("pip could not fetch the wheels that the lock pins", fix=str(failure)) from None
+        raise Problem(msg("pip could not fetch the wheels that the lock pins"), fix=str(failure)) from None
 
 
 def _resolve(job: Job, old: Wheels) -> Wheels:
     """Keeps the versions of the packages that the change does not name, if they still fit."""
     requirements = job.spec["requirements"]
-    old_requirements = document.texts(job.pin.get("requirements"), "'requirements' in the lock")
+    old_requirements = document.texts(job.pin.get("requirements"), msg("'requirements' in the lock"))
     touched = {_name(line) for line in set(_public(requirements)) ^ set(old_requirements)}
     kept = [f"{name}=={_version(wheel)}" for name, wheel in old.items() if name not in touched]
     if kept:
@@ -150,7 +154,7 @@ def _resolve(job: Job, old: Wheels) -> Wheels:
     try:
         return _download(job, requirements, [])
     except _PipFailed as failure:
-        raise Problem(f"pip could not fetch {', '.join(requirements)}", fix=str(failure)) from None
+        raise Problem(msg("pip could not fetch {0}", ", ".join(requirements)), fix=str(failure)) from None
 
 
 def _download(job: Job, requirements: list[str], constraints: list[str], *options: str) -> Wheels:
@@ -186,8 +190,8 @@ def _advice_on(complaint: str, python: str) -> str:
     if _NO_ANSWER.search(complaint):
         return _INDEX_HINT
     if lacking := re.search(r"No matching distribution found for (.+)", complaint):
-        return f"The index has no wheel of {lacking[1]} for Python {python} on this kind of machine."
-    return "pip's own message above says why."
+        return msg("The index has no wheel of {0} for Python {1} on this kind of machine.", lacking[1], python)
+    return msg("pip's own message above says why.")
 
 
 def _is_whole(cached: Path, wheel: Wheel) -> bool:
@@ -204,12 +208,14 @@ def _keep(path: Path, wheel: Wheel, cached: Path) -> None:
 
 def _explain_what_no_mirror_fixes(job: Job, complaint: str) -> None:
     if untrusted := re.search(r"located at (\S+) is not a trusted or secure host", complaint):
-        raise Problem(f"pip has ignored the index at {untrusted[1]}")
+        raise Problem(msg("pip has ignored the index at {0}", untrusted[1]))
     pinned = {wheel["sha256"]: wheel["file"] for wheel in _wheels_in(job.pin).values()}
     for expected, found in re.findall(r"Expected sha256 (\w+)\s+Got +(\w+)", complaint):
         if expected in pinned:
-            what = f"the index's {pinned[expected]} has the sha256 {found[:12]}, and the lock pins {expected[:12]}"
-            fix = f"The file was replaced or is damaged. If you trust the new one: npubuild update {job.step}"
+            what = msg(
+                "the index's {0} has the sha256 {1}, and the lock pins {2}", pinned[expected], found[:12], expected[:12]
+            )
+            fix = msg("The file was replaced or is damaged. If you trust the new one: {program} update {0}", job.step)
             raise Problem(what, fix=fix)
 
 

@@ -2,8 +2,8 @@
 
 import shlex
 
-from npubuild.document import Data
-from npubuild.job import Job
+from npubuild.core.document import Data
+from npubuild.core.job import Job
 from npubuild.kinds.base import Kind, StepView, validate_command
 from npubuild.recipe import template
 

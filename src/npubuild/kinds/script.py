@@ -5,16 +5,14 @@ import sys
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import document
-from npubuild.document import Data
-from npubuild.errors import Problem
-from npubuild.job import Job
+from npubuild.compat import scripts
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem
+from npubuild.core.job import Job
+from npubuild.core.messages import msg
 from npubuild.kinds.base import Kind, StepView, validate_command
-from npubuild.recipe.scripts import first_release_digest, script_digest
+from npubuild.recipe.scripts import script_digest
 from npubuild.recipe.template import as_list, as_text
-
-# Where the first release kept the bundled scripts. Recipes may still name them so.
-_FIRST_FOLDER = "scripts"
 
 
 class Spec(TypedDict):
@@ -31,21 +29,15 @@ class Script(Kind):
 
     def resolve(self, view: StepView) -> Spec:
         words = [as_text(word) for word in view.render(as_list(view.step.spec))]
-        recipes, script = _find_script(view)
+        recipes, script = find_script(view)
+        if recipes == view.workspace.bundled / "recipes":
+            words = scripts.without_retired_options(words)
         search = [script.parent, recipes]
         view.add_to_key("script", script_digest(script, search, view.workspace.state / "scripts.json"))
         return Spec(words=[str(script), *words[1:]], search=[str(folder) for folder in search])
 
-    def as_first_released(self, view: StepView) -> tuple[Data, dict[str, str]]:
-        recipes, script = _find_script(view)
-        if recipes != view.workspace.bundled / "recipes":
-            return view.step.spec, {"script": first_release_digest(script)}
-        digests = document.load(recipes / "data/first_release.yaml")
-        words = [f"{_FIRST_FOLDER}/{script.name}", *as_list(view.step.spec)[1:]]
-        return words, {"script": digests.get(script.name, "")}
-
     def check_early(self, view: StepView) -> None:
-        _find_script(view)
+        find_script(view)
 
     def describe(self, spec: Spec) -> str:
         return shlex.join(spec["words"])
@@ -53,26 +45,23 @@ class Script(Kind):
     def perform(self, job: Job) -> None:
         import runpy
 
-        from npubuild import moved_modules
-
         spec: Spec = job.spec
-        moved_modules.install()
         sys.argv = spec["words"]
         sys.path = [spec["search"][0], *sys.path, *spec["search"][1:]]
         runpy.run_path(sys.argv[0], run_name="__main__")
 
 
-def _find_script(view: StepView) -> tuple[Path, Path]:
+def find_script(view: StepView) -> tuple[Path, Path]:
     """The folder of recipes that has it, and the script."""
     name = as_text(view.render(as_list(view.step.spec)[0], keyed=False))
     bundled = view.workspace.bundled / "recipes"
     for folder in (view.recipe_folder, bundled):
         if (folder / name).is_file():
             return folder, folder / name
-    if Path(name).parent.name == _FIRST_FOLDER and (moved := next(bundled.glob(f"*/{Path(name).name}"), None)):
+    if moved := scripts.moved_script(name, bundled):
         return bundled, moved
-    fix = "Give its path from the recipe's folder."
-    raise Problem(f"there is no script {view.recipe_folder / name}", where=view.step.where, fix=fix)
+    fix = msg("Give its path from the recipe's folder.")
+    raise Problem(msg("there is no script {0}", view.recipe_folder / name), where=view.step.where, fix=fix)
 
 
 KIND = Script()

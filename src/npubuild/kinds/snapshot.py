@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild import step
-from npubuild.document import Data
-from npubuild.errors import Problem, some_of
-from npubuild.job import Job, users_environment
-from npubuild.kinds.base import Belongings, Reading, StepView, path_in
-from npubuild.kinds.patch import AppliesPatches
-from npubuild.sources.build_tree import BuildTree
-from npubuild.sources.history import History
-from npubuild.sources.snapshot import Leftovers, Snapshot
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem, some_of
+from npubuild.core.job import Job, users_environment
+from npubuild.core.messages import msg
+from npubuild.kinds.base import StepView, path_in
+from npubuild.kinds.base_patching import CheckoutKind, Reading
+from npubuild.trees.build_tree import BuildTree
+from npubuild.trees.history import History
+from npubuild.trees.ownership import UsersFiles
+from npubuild.trees.snapshot import Leftovers, Snapshot
 
 
 class Spec(TypedDict):
@@ -23,7 +25,7 @@ class Spec(TypedDict):
     leftover_mode: str
 
 
-class TakeSnapshot(AppliesPatches):
+class TakeSnapshot(CheckoutKind):
     texts = ("of", "into", "cloned_by", "leftover_mode")
     lists = ("patches", "leftovers")
     required = ("of", "into")
@@ -34,32 +36,29 @@ class TakeSnapshot(AppliesPatches):
     def cloned_by(self, value: Data) -> str:
         return str(value.get("cloned_by", ""))
 
-    def checkout(self, view: StepView) -> Path:
-        return path_in(view, "of").resolve()
-
     def patched_folder(self, view: StepView) -> Path:
-        return self.checkout(view)
+        return path_in(view, "of").resolve()
 
     def folder(self, view: StepView) -> Path:
         return path_in(view, "into")
 
-    def belongings(self, folder: Path, state: Path, is_made: object) -> Belongings:
-        return Belongings() if BuildTree.is_at(folder) else Belongings([path.name for path in folder.iterdir()])
+    def users_files(self, folder: Path, state: Path, is_made: object) -> UsersFiles:
+        return UsersFiles() if BuildTree.is_at(folder) else UsersFiles([path.name for path in folder.iterdir()])
 
     def snapshot(self, view: StepView) -> Snapshot:
         memory = BuildTree.checkout_memory(self.folder(view))
-        return Snapshot(self.checkout(view), _leftovers(self.resolve(view)), memory)
+        return Snapshot(self.patched_folder(view), _leftovers(self.resolve(view)), memory)
 
     def check_early(self, view: StepView) -> None:
         super().check_early(view)
-        checkout, workspace = self.checkout(view), view.workspace
+        checkout, workspace = self.patched_folder(view), view.workspace
         for name, folder in [("workspace", workspace.root), ("workspace", workspace.work), ("cache", workspace.cache)]:
             if folder.is_relative_to(checkout):
-                fix = f"Its files would count as sources. Pass {name}=DIR with a folder outside."
-                raise Problem(f"the {name} is inside the sources", where=checkout, fix=fix)
+                fix = msg("Its files would count as sources. Pass {0}=DIR with a folder outside.", name)
+                raise Problem(msg("the {0} is inside the sources", name), where=checkout, fix=fix)
         if checkout.is_relative_to(self.folder(view).resolve()):
-            fix = "Name your checkout, which this folder is a copy of."
-            raise Problem("these sources are npubuild's own build tree", where=checkout, fix=fix)
+            fix = msg("Name your checkout, which this folder is a copy of.")
+            raise Problem(msg("these sources are npubuild's own build tree"), where=checkout, fix=fix)
 
     def read_sources(self, view: StepView) -> Reading:
         try:
@@ -80,7 +79,7 @@ class TakeSnapshot(AppliesPatches):
         return commits
 
     def perform(self, job: Job) -> None:
-        from npubuild.sources.sync import sync
+        from npubuild.trees.sync import sync
 
         spec: Spec = job.spec
         patches = [Path(name) for name in spec["patches"]]
@@ -89,10 +88,13 @@ class TakeSnapshot(AppliesPatches):
             history = sync(Path(spec["of"]), patches, _leftovers(spec), tree)
         snapshot = history.snapshot
         for path, pinned, actual in history.moved_submodules():
-            step.warn(f"the submodule {path} is at {actual[:12]}, but its parent pins {pinned[:12]}")
+            step.warn(msg("the submodule {0} is at {1}, but its parent pins {2}", path, actual[:12], pinned[:12]))
         if snapshot.left_out:
             step.note(
-                f"left out as an earlier build's output (`git add` a file to keep it): {some_of(snapshot.left_out, 2)}"
+                msg(
+                    "left out as an earlier build's output (`git add` a file to keep it): {0}",
+                    some_of(snapshot.left_out, 2),
+                )
             )
         step.tell("sources", snapshot.digest)
         step.made(tree.state_file)

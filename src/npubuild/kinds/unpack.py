@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild import step
-from npubuild.errors import Problem
-from npubuild.files import empty_folder, remove, remove_whole
-from npubuild.job import Job
-from npubuild.kinds.base import Belongings, Kind, StepView, path_in
+from npubuild.core.errors import Problem
+from npubuild.core.files import empty_folder, remove, remove_whole
+from npubuild.core.job import Job
+from npubuild.core.messages import msg
+from npubuild.kinds.base import Kind, StepView, path_in
+from npubuild.trees.ownership import OwnFolder, UsersFiles, set_aside
 
 
 class Spec(TypedDict):
@@ -23,32 +25,38 @@ class Unpack(Kind):
     def folder(self, view: StepView) -> Path:
         return path_in(view, "into")
 
-    def belongings(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> Belongings:
-        from npubuild.sources.unpacked import changes_in
+    def users_files(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> UsersFiles:
 
-        edited, added = changes_in(folder, state)
-        return Belongings([name for name in edited if not is_made(name)], [name for name in added if not is_made(name)])
+        edited, added = OwnFolder(folder, state).users_files()
+        return UsersFiles([name for name in edited if not is_made(name)], [name for name in added if not is_made(name)])
 
     def perform(self, job: Job) -> None:
-        from npubuild.in_place import made_by_steps
-        from npubuild.sources import unpacked
-        from npubuild.sources.archives import extract
-        from npubuild.sources.shelf import set_aside
+        from npubuild.fetch.archives import extract
+        from npubuild.trees.in_place_builds import made_by_steps
 
         spec: Spec = job.spec
         into, state = Path(spec["into"]).resolve(), Path(job.state)
+        own = OwnFolder(into, state)
         draft = empty_folder(into.with_name(f".{into.name}.draft"))
         try:
             extract(Path(spec["archive"]), draft)
-            if not unpacked.was_unpacked(into, state) and into.exists() and any(into.iterdir()):
-                raise Problem("this folder was not unpacked by npubuild", where=into, fix="Move it, or change 'into'.")
-            edits, added = self.belongings(into, state, made_by_steps(into, state))
+            if not own.listing_file.exists() and into.exists() and any(into.iterdir()):
+                raise Problem(
+                    msg("this folder was not unpacked by npubuild"), where=into, fix=msg("Move it, or change 'into'.")
+                )
+            edits, added = self.users_files(into, state, made_by_steps(into, state))
             if edits or added:
-                step.warn(f"your edits in {into.name} were moved to {set_aside(state.parent, into, [*edits, *added])}")
+                step.warn(
+                    msg(
+                        "your edits in {0} were moved to {1}",
+                        into.name,
+                        set_aside(state.parent, into, [*edits, *added]),
+                    )
+                )
             top = list(draft.iterdir())
             content = top[0] if len(top) == 1 and top[0].is_dir() else draft
             remove_whole(into)
-            unpacked.note_unpacked(into, state, content)
+            own.note_contents(content)
             content.rename(into)
         finally:
             remove(draft)

@@ -4,13 +4,13 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from npubuild.document import Data
-from npubuild.files import digest_of, link, write_atomically
-from npubuild.job import PASSES_THROUGH
+from npubuild.core.document import Data
+from npubuild.core.files import digest_of, link, write_atomically
+from npubuild.core.job import PASSES_THROUGH
+from npubuild.core.layout import Workspace
 from npubuild.plan.graph import Node
 from npubuild.plan.scope import Scope
 from npubuild.recipe.template import as_text
-from npubuild.workspace import Workspace
 
 BASE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 UMASK = 0o022

@@ -5,8 +5,9 @@ import itertools
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from npubuild.document import Data, where
-from npubuild.errors import Problem, unknown
+from npubuild.core.document import Data, where
+from npubuild.core.errors import Problem, unknown
+from npubuild.core.messages import msg
 from npubuild.recipe.model import Recipe, Step
 from npubuild.recipe.template import names_in, names_in_conditions
 
@@ -82,12 +83,12 @@ class Plan:
         if target in self.steps:
             return [str(target)]
         if target not in self.recipes:
-            raise unknown("recipe or step", target, [*self.recipes, *self.steps], where(target))
+            raise unknown(msg("recipe or step"), target, [*self.recipes, *self.steps], where(target))
         if target in _trail:
             raise _circle([*_trail, target], where(target))
         if len(_trail) > MAX_NESTING:
-            what = f"recipes are grouped more than {MAX_NESTING} levels deep"
-            raise Problem(what, where=where(target), fix="Use fewer levels.")
+            what = msg("recipes are grouped more than {0} levels deep", MAX_NESTING)
+            raise Problem(what, where=where(target), fix=msg("Use fewer levels."))
         recipe = self.recipes[target]
         if not recipe.steps and target not in self._groups:
             grouped = (name for need in recipe.needs + recipe.after for name in self.expand(need, (*_trail, target)))
@@ -146,7 +147,7 @@ class Plan:
         named = [name for name in self._needed_names(step) if name in self.recipes and self.recipes[name].exports]
         exporters = tuple(dict.fromkeys(inherited + named))
         templates = [step.spec, step.env, step.dir, step.folder, step.inputs, step.tree, step.activate, recipe.env]
-        uses = self._sources(templates, names_in_conditions(step.when))
+        uses = self._sources([*templates, step.depends_on], names_in_conditions(step.when))
         uses += [source for name in exporters for source in self._exported[name]]
         uses += [name for name in self._sources(step.outputs) if name != step.id]
         after = self.expand_all([*recipe.after, *self._resolve(step, step.after)])
@@ -163,7 +164,7 @@ class Plan:
             elif name in self.vars:
                 found += self._variable(name, trail).sources
             elif name not in self._given:
-                raise unknown("name", name, [*self._given, *self.vars, *self.publishers], where(name))
+                raise unknown(msg("name"), name, [*self._given, *self.vars, *self.publishers], where(name))
         return found
 
     def _variable(self, name: str, trail: tuple[str, ...]) -> _Variable:
@@ -175,8 +176,8 @@ class Plan:
             self._known_vars[name] = _Variable(sources, depth, len(str(template)) + sum(each.size for each in inner))
         found = self._known_vars.get(name)
         if not found or found.depth > MAX_NESTING or found.size > MAX_VARIABLE_SIZE:
-            what = f"with the variables that it uses, {name} is over {MAX_NESTING} levels deep or 1 MiB long"
-            raise Problem(what, where=where(self.vars[name]), fix="Have fewer variables use each other.")
+            what = msg("with the variables that it uses, {0} is over {1} levels deep or 1 MiB long", name, MAX_NESTING)
+            raise Problem(what, where=where(self.vars[name]), fix=msg("Have fewer variables use each other."))
         return found
 
     def _sorted(self, edges: Mapping[str, Iterable[str]]) -> list[str]:
@@ -187,4 +188,6 @@ class Plan:
 
 
 def _circle(names: list[str], place: str) -> Problem:
-    return Problem(f"these wait for each other: {' -> '.join(names)}", where=place, fix="Remove one of the links.")
+    return Problem(
+        msg("these wait for each other: {0}", " -> ".join(names)), where=place, fix=msg("Remove one of the links.")
+    )

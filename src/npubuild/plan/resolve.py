@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.document import Data
-from npubuild.files import digest_of, sha256_of
+from npubuild.core.document import Data
+from npubuild.core.files import digest_of, sha256_of
 from npubuild.kinds import kind_named
 from npubuild.plan import environment
 from npubuild.plan.graph import Node
@@ -89,6 +89,7 @@ def resolve(scope: Scope, node: Node) -> Resolved:
             path = view.work / name
             key = f"file.{path.name}"
             scope.add_to_key(key, digest_of([scope.inputs.get(key), _content(path)]))
+    view.render(node.step.depends_on)  # which puts each value into the key
     env = environment.declared(scope, node, keyed=view.kind.runs_commands)
     activate = tuple(str(view.work / name) for name in view.render(node.step.activate) if name)
     if activate:

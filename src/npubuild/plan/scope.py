@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.document import Data
-from npubuild.files import digest_of
+from npubuild.core.document import Data
+from npubuild.core.files import digest_of
+from npubuild.core.layout import Workspace
+from npubuild.core.redact import has_credentials, is_harmless
 from npubuild.plan.graph import Plan
 from npubuild.recipe import template
 from npubuild.recipe.settings import Settings
-from npubuild.redact import has_credentials, is_harmless, was_hidden_by_first_release
-from npubuild.workspace import Workspace
 
 Facts = Mapping[str, Callable[[], Data]]
 # Paths and the job count, which no key holds.
@@ -102,8 +102,3 @@ class Scope:
                 return str(workspace.dist)
             case _:
                 return str(workspace.root)
-
-
-class FirstReleaseScope(Scope):
-    def _is_hidden(self, name: str, text: str) -> bool:
-        return was_hidden_by_first_release(name, text)

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from npubuild import document
-from npubuild.document import Data, boolean, fields, number, text, texts, where
-from npubuild.errors import Problem, unknown
+from npubuild.core import document
+from npubuild.core.document import Data, boolean, fields, number, text, texts, where
+from npubuild.core.errors import Problem, unknown
+from npubuild.core.messages import msg
 from npubuild.recipe.model import Artifact, MemoryNeed, Recipe, Setting, Step, TreeRules
+from npubuild.recipe.template import as_message
 
 NAME = re.compile(r"[^\W\d][\w-]{0,63}")
 VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -20,6 +22,7 @@ _RECIPE_KEYS = (
 STEP_KEYS = (
     *("name", "doc", "needs", "after", "when", "env", "dir", "folder", "fresh_on"),
     *("outputs", "inputs", "publishes", "tree", "heavy", "check", "inspects", "activate", "before_compiling"),
+    "depends_on",
 )
 _SETTING_KEYS = ("help", "type", "default", "choices", "pattern", "may_be_path", "decides", "remember")
 # The last two are accepted for the recipes that have them, and have no effect.
@@ -47,7 +50,11 @@ def load_recipes(folders: Iterable[Path], kinds: Kinds, read: Reader = document.
             recipe = load_recipe(path, kinds, read)
             twin = recipes.get(recipe.name)
             if twin and twin.path.parent == folder:
-                raise Problem(f"{twin.path} is also named '{recipe.name}'", where=where(recipe.name), fix="Rename one.")
+                raise Problem(
+                    msg("{0} is also named '{1}'", twin.path, recipe.name),
+                    where=where(recipe.name),
+                    fix=msg("Rename one."),
+                )
             recipes[recipe.name] = recipe
     return recipes
 
@@ -58,15 +65,17 @@ def yaml_files(folder: Path) -> list[Path]:
 
 
 def load_recipe(path: Path, kinds: Kinds, read: Reader = document.load) -> Recipe:
-    data = fields(read(path), "a recipe", _RECIPE_KEYS, ("name",))
+    data = fields(read(path), msg("a recipe"), _RECIPE_KEYS, ("name",))
     name = _name(data["name"])
     steps: dict[str, Step] = {}
     for entry in document.items(data.get("steps"), "'steps'"):
         step = _step(name, texts(data.get("when"), "'when'"), entry, kinds)
         if steps.setdefault(step.name, step) is not step:
-            raise Problem(f"a second step named '{step.name}'", where=step.where, fix="Rename one.")
+            raise Problem(msg("a second step named '{0}'", step.name), where=step.where, fix=msg("Rename one."))
     if not steps and not data.get("needs"):
-        raise Problem("the recipe has no steps", where=where(data), fix="Add 'steps:', or 'needs:' to group others.")
+        raise Problem(
+            msg("the recipe has no steps"), where=where(data), fix=msg("Add 'steps:', or 'needs:' to group others.")
+        )
     return Recipe(
         name=name,
         path=path,
@@ -86,31 +95,37 @@ def load_recipe(path: Path, kinds: Kinds, read: Reader = document.load) -> Recip
 
 
 def _name(value: Data) -> str:
-    name = text(value, "a name")
+    name = text(value, msg("a name"))
     if not NAME.fullmatch(name):
-        raise Problem(f"'{name}' is not a usable name", where=where(name), fix="Use up to 64 letters, digits, _ or -.")
+        raise Problem(
+            msg("'{0}' is not a usable name", name), where=where(name), fix=msg("Use up to 64 letters, digits, _ or -.")
+        )
     return name
 
 
 def _environment(value: Data) -> dict[str, Data]:
-    variables = fields(value, "an environment")
+    variables = fields(value, msg("an environment"))
     for name, content in variables.items():
         if not VARIABLE.fullmatch(name):
-            raise Problem(f"'{name}' is not a variable's name", where=where(name), fix="Use letters, digits and _.")
+            raise Problem(
+                msg("'{0}' is not a variable's name", name), where=where(name), fix=msg("Use letters, digits and _.")
+            )
         document.items(content, f"'{name}'")
     return variables
 
 
 def _step(recipe: str, when: tuple[str, ...], entry: Data, kinds: Kinds) -> Step:
-    data = fields(entry, "a step", (*STEP_KEYS, *kinds), ("name",))
+    data = fields(entry, msg("a step"), (*STEP_KEYS, *kinds), ("name",))
     actions = [key for key in data if key in kinds]
     if len(actions) != 1:
-        fix = f"Give it exactly one of: {', '.join(kinds)}."
-        raise Problem(f"step '{data['name']}' has {len(actions)} actions", where=where(data), fix=fix)
+        fix = msg("Give it exactly one of: {0}.", ", ".join(kinds))
+        raise Problem(msg("step '{0}' has {1} actions", data["name"], len(actions)), where=where(data), fix=fix)
     kind = actions[0]
     kinds[kind].validate(kind, data[kind])
     if data.get("fresh_on") and not data.get("folder"):
-        raise Problem("'fresh_on' has no folder to empty", where=where(data["fresh_on"]), fix="Add 'folder:'.")
+        raise Problem(
+            msg("'fresh_on' has no folder to empty"), where=where(data["fresh_on"]), fix=msg("Add 'folder:'.")
+        )
     return Step(
         recipe=recipe,
         name=_name(data["name"]),
@@ -133,6 +148,7 @@ def _step(recipe: str, when: tuple[str, ...], entry: Data, kinds: Kinds) -> Step
         check=boolean(data.get("check", "false"), "'check'"),
         inspects=boolean(data.get("inspects", "false"), "'inspects'"),
         activate=texts(data.get("activate"), "'activate'"),
+        depends_on=document.items(data.get("depends_on"), "'depends_on'"),
         before_compiling=boolean(data.get("before_compiling", "false"), "'before_compiling'"),
     )
 
@@ -157,29 +173,31 @@ def _artifact(value: Data, steps: dict[str, Step], kinds: Kinds) -> Artifact:
     data = fields(value, "'artifact'", ("path", "through"), ("path", "through"))
     last = text(data["through"], "'through'")
     if last not in steps:
-        raise unknown("step", last, steps, where(last))
+        raise unknown(msg("step"), last, steps, where(last))
     covered = list(steps.values())[: list(steps).index(last) + 1]
     for step in covered:
         if step.publishes and not kinds[step.kind].fits_in_artifact:
-            fix = "Move it after the artifact's last step: a cache hit would not run it."
-            raise Problem(f"step '{step.name}' publishes values", where=step.where, fix=fix)
+            fix = msg("Move it after the artifact's last step: a cache hit would not run it.")
+            raise Problem(msg("step '{0}' publishes values", step.name), where=step.where, fix=fix)
     return Artifact(text(data["path"], "'path'"), tuple(step.id for step in covered))
 
 
 def _one_of(data: dict[str, Data], key: str, options: tuple[str, ...]) -> str:
     value = text(data.get(key, options[0]), f"'{key}'")
     if value not in options:
-        raise unknown(f"value of '{key}':", value, options, where(value))
+        raise unknown(msg("value of '{0}':", key), value, options, where(value))
     return str(value)
 
 
 def _setting(name: str, value: Data) -> Setting:
-    data = fields(value, f"setting '{name}'", _SETTING_KEYS, ("help",))
+    data = fields(value, msg("setting '{0}'", name), _SETTING_KEYS, ("help",))
     pattern = text(data.get("pattern", ""), "'pattern'")
     try:
         re.compile(pattern)
     except re.error as error:
-        raise Problem(f"not a regular expression: {error}", where=where(pattern), fix="Correct it.") from None
+        raise Problem(
+            msg("not a regular expression: {0}", error), where=where(pattern), fix=msg("Correct it.")
+        ) from None
     return Setting(
         name=_name(name),
         help=text(data["help"], "'help'"),
@@ -190,4 +208,15 @@ def _setting(name: str, value: Data) -> Setting:
         may_be_path=boolean(data.get("may_be_path", "false"), "'may_be_path'"),
         decides=_one_of(data, "decides", ("result", "steps", "nothing")),
         remember=boolean(data.get("remember", "true"), "'remember'"),
+    )
+
+
+def with_translatable_texts(recipe: Recipe) -> Recipe:
+    """For a bundled recipe, whose texts are in npubuild's catalogue."""
+    return recipe._replace(
+        doc=as_message(recipe.doc),
+        steps=tuple(step._replace(doc=as_message(step.doc)) for step in recipe.steps),
+        settings=tuple(setting._replace(help=as_message(setting.help)) for setting in recipe.settings),
+        checks={name: as_message(value) if name == "required" else value for name, value in recipe.checks.items()},
+        summary=as_message(recipe.summary),
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from npubuild.document import Data
+from npubuild.core.document import Data
 
 
 class Setting(NamedTuple):
@@ -64,6 +64,8 @@ class Step(NamedTuple):
     activate: tuple[str, ...] = ()
     # No heavy step of the run starts until it is done.
     before_compiling: bool = False
+    # Values that it does not read, and runs again for all the same.
+    depends_on: Data = ()
 
     @property
     def id(self) -> str:

@@ -3,15 +3,13 @@
 import hashlib
 import io
 import os
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import store
-from npubuild.files import digest_of, sha256_of
+from npubuild.core.files import digest_of
+from npubuild.core.memo import remembered
 
 
 class _Summary(TypedDict):
@@ -20,15 +18,8 @@ class _Summary(TypedDict):
     imports: list[str]
 
 
-class _Memory(TypedDict):
-    # By the file's sha256.
-    files: dict[str, _Summary]
-
-
 def script_digest(script: Path, search: Sequence[Path], memory_file: Path) -> str:
     """`search` are the folders on its import path. `memory_file` spares later runs the parsing."""
-    memory = _memory(memory_file)
-    count = len(memory)
     codes = []
     beside = set[str]()
     for folder in search:
@@ -37,26 +28,15 @@ def script_digest(script: Path, search: Sequence[Path], memory_file: Path) -> st
     while queue:
         path = queue.pop()
         source = path.read_bytes()
-        sha256 = hashlib.sha256(source).hexdigest()
-        if sha256 not in memory:
-            memory[sha256] = _summarise(source)
-        codes.append((path.name, memory[sha256]["code"]))
-        for module in memory[sha256]["imports"]:
+        summary = remembered(memory_file, str(path), hashlib.sha256(source).hexdigest(), partial(_summarise, source))
+        codes.append((path.name, summary["code"]))
+        for module in summary["imports"]:
             if module.partition(".")[0] not in beside and not module.startswith("."):
                 continue
             helpers = set(_files_of(module, path, search)) - seen
             queue += helpers
             seen |= helpers
-    if len(memory) != count and memory_file.parent.is_dir():
-        with suppress(OSError):
-            store.save(memory_file, _Memory(files=dict(memory)), indent=None)
     return digest_of(sorted(codes))
-
-
-@cache
-def _memory(path: Path) -> dict[str, _Summary]:
-    stored = store.load_as(path, _Memory)
-    return stored["files"] if stored else {}
 
 
 def _files_of(module: str, importer: Path, search: Sequence[Path]) -> Iterator[Path]:
@@ -113,14 +93,3 @@ def _without_comments(text: str) -> list[str]:
         if line is not None and token.type in (tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE):
             lines[row - 1] = line[:column].rstrip() or None
     return [line for line in lines if line is not None]
-
-
-def first_release_digest(script: Path) -> str:
-    """The first release hashed every byte, and followed only plain imports at the start of a line."""
-    found, queue = {script}, [script]
-    while queue:
-        names = re.findall(rb"^(?:from|import) (\w+)", queue.pop().read_bytes(), re.MULTILINE)
-        siblings = {script.with_name(f"{name.decode()}.py") for name in names}
-        queue += [path for path in siblings - found if path.is_file()]
-        found.update(queue)
-    return digest_of({path.name: sha256_of(path) for path in found})

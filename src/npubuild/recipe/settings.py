@@ -6,76 +6,93 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild import document
-from npubuild.document import Data
-from npubuild.errors import Problem, unknown
+from npubuild.core import document
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem, unknown
+from npubuild.core.messages import LANGUAGES, msg
+from npubuild.core.redact import MASK, has_credentials, is_harmless, is_secret_name, redact
 from npubuild.recipe.load import VARIABLE
 from npubuild.recipe.model import Recipe, Setting
 from npubuild.recipe.template import as_text
-from npubuild.redact import MASK, has_credentials, is_harmless, is_secret_name, redact
-from npubuild.wording import LANGUAGES
 
 MAX_COUNT = 4096
 # A setting as it is written to a file.
 Stored = str | list[str] | dict[str, str]
 # A comma starts the next pair only before NAME=, so that CFLAGS=-Wl,-z,now stays whole.
 _NEXT_PAIR = re.compile(r",(?=(?:[\w-]+:)?[A-Za-z_]\w*=)")
-# A recipe of the first release may have a setting of this name. Then it is the recipe's.
+# If a recipe has a setting of this name, the name means that one.
 LANGUAGE = Setting(
-    "language", "The console's language: `en` or `zh`. Default: the locale's.", choices=LANGUAGES, decides="nothing"
+    "language",
+    msg("The console's language: `en` or `zh`. Default: the locale's."),
+    choices=LANGUAGES,
+    decides="nothing",
 )
 CORE = (
     Setting(
         "workspace",
-        "Holds work/, logs/ and dist/. Default: the workspace around the current folder, or else that folder.",
+        msg("Holds work/, logs/ and dist/. Default: the workspace around the current folder, or else that folder."),
         type="path",
         remember=False,
         decides="nothing",
     ),
     Setting(
-        "cache", "Downloads, toolchains and objects. Default: cache/ in the workspace.", type="path", decides="nothing"
+        "cache",
+        msg("Downloads, toolchains and objects. Default: cache/ in the workspace."),
+        type="path",
+        decides="nothing",
     ),
-    Setting("recipes", "A folder of recipes that add to or override the bundled ones.", type="path", decides="nothing"),
+    Setting(
+        "recipes", msg("A folder of recipes that add to or override the bundled ones."), type="path", decides="nothing"
+    ),
     Setting(
         "host_root",
-        "The root that the probes read, such as a mounted image.",
+        msg("The root that the probes read, such as a mounted image."),
         type="path",
         default="/",
         decides="nothing",
     ),
-    Setting("jobs", "Parallel compiles. Default: what the CPUs and memory allow.", type="count", decides="nothing"),
+    Setting(
+        "jobs", msg("Parallel compiles. Default: what the CPUs and memory allow."), type="count", decides="nothing"
+    ),
     Setting(
         "mirrors",
-        "Tried before a download's own URLs: BASE or FROM=TO.",
+        msg("Tried before a download's own URLs: BASE or FROM=TO."),
         type="list",
         may_be_path=True,
         decides="nothing",
     ),
     Setting(
         "git_mirrors",
-        "The same for git repositories and their submodules.",
+        msg("The same for git repositories and their submodules."),
         type="list",
         may_be_path=True,
         decides="nothing",
     ),
     Setting(
         "pip_index",
-        "pip's index, as a URL or a folder of wheels. Default: pip's own.",
+        msg("pip's index, as a URL or a folder of wheels. Default: pip's own."),
         may_be_path=True,
         decides="nothing",
     ),
-    Setting("env", "Variables for steps: NAME=value, or RECIPE:NAME=value for one.", type="map", decides="result"),
+    Setting("env", msg("Variables for steps: NAME=value, or RECIPE:NAME=value for one."), type="map", decides="result"),
     Setting(
         "harmless_env",
-        "Names in env= whose values are no secret, and may be logged, remembered and locked.",
+        msg("Names in env= whose values are no secret, and may be logged, remembered and locked."),
         type="list",
         decides="nothing",
     ),
-    Setting("ignore_checks", "Checks that must not stop this run.", type="list", remember=False, decides="nothing"),
     Setting(
-        "locked", "Refuse to change npubuild.lock.", type="bool", default="false", remember=False, decides="nothing"
+        "ignore_checks", msg("Checks that must not stop this run."), type="list", remember=False, decides="nothing"
     ),
-    Setting("bundle", "Build from this bundle, with no network.", type="path", decides="nothing"),
+    Setting(
+        "locked",
+        msg("Refuse to change npubuild.lock."),
+        type="bool",
+        default="false",
+        remember=False,
+        decides="nothing",
+    ),
+    Setting("bundle", msg("Build from this bundle, with no network."), type="path", decides="nothing"),
     LANGUAGE,
 )
 
@@ -166,8 +183,10 @@ def declared_by(recipes: Iterable[Recipe], replaceable: Collection[Setting] = ()
             if found.get(setting.name) in (LANGUAGE, *replaceable):
                 del found[setting.name]
             if found.setdefault(setting.name, setting) != setting:
-                fix = "Rename it, or use the other as {{ settings.NAME }}."
-                raise Problem(f"setting '{setting.name}' exists already", where=document.where(setting.name), fix=fix)
+                fix = msg("Rename it, or use the other as {{{{ settings.NAME }}}}.")
+                raise Problem(
+                    msg("setting '{0}' exists already", setting.name), where=document.where(setting.name), fix=fix
+                )
     return list(found.values())
 
 
@@ -175,7 +194,7 @@ def reject_unknown(layer: Layer, declared: Iterable[str]) -> None:
     for name, raw in layer.raw.items():
         if name not in declared:
             place = document.where(name) or document.where(raw)
-            raise unknown("setting", name, declared, place, "`npubuild help settings` lists them.")
+            raise unknown(msg("setting"), name, declared, place, msg("`{program} help settings` lists them."))
 
 
 def parse(setting: Setting, raw: Data, folder: Path) -> Data:
@@ -193,7 +212,9 @@ def parse(setting: Setting, raw: Data, folder: Path) -> Data:
         return document.boolean(value or "false", what)
     if setting.type == "count":
         if value and not (value.isdecimal() and len(value) < 5 and 0 < int(value) <= MAX_COUNT):
-            raise Problem(f"{what} cannot be '{value}'", where=place, fix=f"Give a number from 1 to {MAX_COUNT}.")
+            raise Problem(
+                msg("{0} cannot be '{1}'", what, value), where=place, fix=msg("Give a number from 1 to {0}.", MAX_COUNT)
+            )
         return int(value) if value else ""
     return _parse_word(setting, value.strip(), folder, place) if value else ""
 
@@ -204,9 +225,9 @@ def _parse_word(setting: Setting, word: str, folder: Path, place: str) -> str:
         return os.path.abspath(folder / os.path.expanduser(word))
     if setting.choices and word not in setting.choices:
         choices = [*setting.choices, "./a/path"] if setting.may_be_path else setting.choices
-        raise unknown(f"value of '{setting.name}':", word, choices, place)
+        raise unknown(msg("value of '{0}':", setting.name), word, choices, place)
     if setting.pattern and not re.fullmatch(setting.pattern, word):
-        raise Problem(f"'{setting.name}' cannot be '{word}'", where=place, fix=setting.help)
+        raise Problem(msg("'{0}' cannot be '{1}'", setting.name, word), where=place, fix=setting.help)
     return str(word)
 
 
@@ -218,5 +239,7 @@ def _parse_map(raw: Data, what: str, place: str) -> dict[str, str]:
         pairs = [part.partition("=") for part in parts if part not in ("", "none")]
     for name, equals, _ in pairs:
         if not equals or not VARIABLE.fullmatch(name.rpartition(":")[2]):
-            raise Problem(f"{what} cannot hold '{name}'", where=place, fix="Write NAME=value, with commas between.")
+            raise Problem(
+                msg("{0} cannot hold '{1}'", what, name), where=place, fix=msg("Write NAME=value, with commas between.")
+            )
     return {str(name): str(value) for name, _, value in pairs}

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from npubuild import document
-from npubuild.document import Data
-from npubuild.errors import Problem
+from npubuild.core import document
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem
+from npubuild.core.messages import Message, as_template, msg
 
 Lookup = Callable[[str], Data]
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{\s*([A-Za-z_][^{}]*?)\s*\}\}")
@@ -72,6 +73,8 @@ def as_text(value: Data) -> str:
 
 def render(template: Data, lookup: Lookup) -> Data:
     """Fills in placeholders. A lone one keeps its type, lists are flattened, and items with a false `when` go."""
+    if isinstance(template, Message):
+        return msg(template.template, *(as_text(render(each, lookup)) for each in template.arguments))
     if isinstance(template, str):
         if whole := _PLACEHOLDER.fullmatch(template):
             return evaluate(whole[1], lookup)
@@ -85,6 +88,17 @@ def render(template: Data, lookup: Lookup) -> Data:
         value = render(item.get("then", item) if isinstance(item, dict) else item, lookup)
         result += value if isinstance(value, list) else [value]
     return result
+
+
+def as_message(template: Data) -> Data:
+    """Each text becomes a message, whose arguments are its placeholders."""
+    if isinstance(template, dict):
+        return {key: value if key == "when" else as_message(value) for key, value in template.items()}
+    if isinstance(template, list):
+        return [as_message(item) for item in template]
+    first, *others = map(as_template, _PLACEHOLDER.split(template)[::2])
+    text = first + "".join(f"{{{number}}}{piece}" for number, piece in enumerate(others))
+    return msg(text, *(match[0] for match in _PLACEHOLDER.finditer(template)))
 
 
 def render_shell(script: str, lookup: Lookup) -> str:
@@ -115,8 +129,8 @@ def _names_in_expressions(expressions: Iterable[str], place: str) -> Iterator[do
     for expression in expressions:
         at = document.where(expression) or place
         if not _terms(expression):
-            fix = "Write NAME, 'not NAME', 'NAME == word' or 'NAME != word', joined by 'or'."
-            raise Problem(f"cannot read '{expression}'", where=at, fix=fix)
+            fix = msg("Write NAME, 'not NAME', 'NAME == word' or 'NAME != word', joined by 'or'.")
+            raise Problem(msg("cannot read '{0}'", expression), where=at, fix=fix)
         yield from (document.located(term.name, at) for term in _terms(expression))
 
 

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
+from npubuild.core.messages import msg, shown
 from npubuild.engine.events import Event
 from npubuild.engine.reasons import NOT_RUN_YET
 from npubuild.report import text
 from npubuild.report.progress import Activity
-from npubuild.wording import worded
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -20,14 +20,17 @@ if TYPE_CHECKING:
 HEARTBEAT_SECONDS = 30.0
 _REDRAW_SECONDS = 0.5
 _MAX_WAITING_OUTPUT = 1000
-_RECOVERIES = {
-    "halve_jobs": "a compiler was killed for memory; going on with jobs={0}",
-    "retry": "network fault; trying again",
-}
 WORDS = {
-    **{word: word for word in ("start", "running", "done", "cached", "skipped", "retry", "note", "warning")},
-    "interrupted": "stopped",
-    "failed": "FAILED",
+    "start": msg("start"),
+    "running": msg("running"),
+    "done": msg("done"),
+    "cached": msg("cached"),
+    "skipped": msg("skipped"),
+    "retry": msg("retry"),
+    "note": msg("note"),
+    "warning": msg("warning"),
+    "interrupted": msg("stopped"),
+    "failed": msg("FAILED"),
 }
 
 
@@ -79,37 +82,38 @@ class Console:
         elif kind == "end":
             self._end(step, event)
         elif kind == "heal":
-            self._say("retry", step, _RECOVERIES[event["heal"]].format(event["jobs"]))
+            self._say("retry", step, _recovery(event))
         elif kind in ("note", "warning"):
             self._say(kind, step, event["text"])
         elif kind == "output":
             self._print(event["text"].removesuffix("\n"))
 
-    def _print(self, line: str) -> None:
+    def _print(self, message: str) -> None:
+        line = shown(message)
         if self._on_terminal:
             line = "\r" + line  # closing any bar but the top one leaves the cursor in mid-line
         if self._bars:
             with type(next(iter(self._bars.values()))).external_write_mode(file=sys.stdout):
-                text.show(line)
+                text.say(line)
         else:
-            text.show(line)
+            text.say(line)
 
     def _say(self, word: str, step: str, rest: str) -> None:
         self._print(text.table([(WORDS[word], step, rest)], least=(7, 18)))
 
     def _start(self, step: str, event: Event) -> None:
         self._running[step] = event
-        details = [worded(reason) for reason in event["reasons"] if reason != NOT_RUN_YET][:2]
+        details = [shown(reason) for reason in event["reasons"] if reason != NOT_RUN_YET][:2]
         if event.get("jobs"):
             details.append(f"jobs={event['jobs']}")
-        line = f"{text.place(event.get('number', 0), event.get('of', 0))}{worded(event['doc'])}"
+        line = f"{text.place(event.get('number', 0), event.get('of', 0))}{shown(event['doc'])}"
         if details:
             self._say("start", step, f"{line} ({'; '.join(details)})")
         elif not self._on_terminal:
             self._say("start", step, line)
 
     def _end(self, step: str, event: Event) -> None:
-        doc = worded(self._running.pop(step, {}).get("doc", ""))
+        doc = shown(self._running.pop(step, {}).get("doc", ""))
         if (bar := self._bars.pop(step, None)) is not None:
             bar.close()
         verdict, took = event["verdict"], text.duration(event["seconds"])
@@ -117,19 +121,19 @@ class Console:
             self._say(verdict, step, event.get("reason") or f"{took:>6}  {doc if self._on_terminal else ''}")
             return
         if event.get("status"):
-            self._say(verdict, step, f"after {took}, exit status {event['status']}")
+            self._say(verdict, step, msg("after {0}, exit status {1}", took, event["status"]))
         else:
-            self._say(verdict, step, f"after {took}")
+            self._say(verdict, step, msg("after {0}", took))
         lines = text.explanation(event, event.get("problem", ""))
         error = tuple(event.get("first_error", ())[-1:])
         if error and self._errors.setdefault(error, step) != step:
-            lines = [worded(f"The error is the same as in {self._errors[error]}.")]
+            lines = [shown(msg("The error is the same as in {0}.", self._errors[error]))]
         if "log" in event:
-            lines.append(worded(f"Log: {text.near(event['log'])}"))
+            lines.append(shown(msg("Log: {0}", text.near(event["log"]))))
         self._print("\n".join(["", *lines, ""]))
         if self._running:
             others = ", ".join(self._running)
-            self._print(worded(f"Letting {others} finish; Ctrl-C stops that and keeps the work so far."))
+            self._print(msg("Letting {0} finish; Ctrl-C stops that and keeps the work so far.", others))
 
     def _tick(self) -> None:
         for activity in self._activities():
@@ -149,7 +153,13 @@ class Console:
             self._bars[step] = tqdm(bar_format=" ", file=sys.stdout, leave=False, dynamic_ncols=True)
         bar = self._bars[step]
         start = f"{text.place(activity['number'], activity['of'])}{step}"
-        bar.desc = " ".join(filter(None, [start, worded(activity["stage"]), text.amount(activity)]))
+        bar.desc = " ".join(filter(None, [start, shown(activity["stage"]), text.amount(activity)]))
         bar.total, bar.n, bar.unit = activity["total"] or None, activity["done"], text.times(activity)
         bar.bar_format = "{desc} {percentage:3.0f}%|{bar}| {unit}" if activity["total"] else "{desc}  {unit}"
         bar.refresh()
+
+
+def _recovery(event: Event) -> str:
+    if event["heal"] == "halve_jobs":
+        return msg("a compiler was killed for memory; going on with jobs={0}", event["jobs"])
+    return msg("network fault; trying again")

@@ -6,11 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from npubuild import store
+from npubuild.core import store
+from npubuild.core.errors import Problem
+from npubuild.core.files import write_atomically
+from npubuild.core.messages import msg
+from npubuild.core.redact import redact
 from npubuild.engine.events import Event, log_path, read_events
-from npubuild.errors import Problem
-from npubuild.files import write_atomically
-from npubuild.redact import redact
 from npubuild.report import replay, text
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def template() -> "jinja2.Template":
 def write_report(run: Path) -> Path:
     events = read_events(run)
     if not events or "waits_for" not in events[0]:
-        raise Problem("the events of this run are damaged", where=run, fix="Its logs may still be whole.")
+        raise Problem(msg("the events of this run are damaged"), where=run, fix=msg("Its logs may still be whole."))
     opening = events[0]
     closing = events[-1] if events[-1]["event"] == "finish" else Event()
     seconds = max(events[-1]["time"] - opening["time"], 0.001)

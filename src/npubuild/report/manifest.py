@@ -4,16 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from npubuild import VERSION
+from npubuild.core.errors import Problem
+from npubuild.core.files import sha256_of
 from npubuild.engine.assess import Assessor
 from npubuild.engine.records import Record
 from npubuild.engine.trees import open_tree
-from npubuild.errors import Problem
-from npubuild.files import sha256_of
 from npubuild.kinds import kind_named
-from npubuild.kinds.base import Part
-from npubuild.products import CheckResult, Manifest, read_manifest, save_manifest, sbom_path
+from npubuild.kinds.base_fetching import FetchingKind, Part, PinnedKind
+from npubuild.kinds.base_patching import CheckoutKind, PatchingKind
 from npubuild.recipe.model import Step
-from npubuild.version import VERSION
+from npubuild.report.products import CheckResult, Manifest, read_manifest, save_manifest, sbom_path
 
 
 def is_final(product: Path) -> bool:
@@ -84,12 +85,12 @@ def _parts(assessor: Assessor, steps: Sequence[Step], manifest: Manifest) -> lis
     parts, pins = [], assessor.lock.pins
     for step in steps:
         kind, record = kind_named(step.kind), _finished_record(assessor, step)
-        if step.id in pins:
+        if step.id in pins and isinstance(kind, PinnedKind):
             parts += kind.parts_in(pins[step.id])
         cloner = assessor.cloning_step(step.id)
         url = str(pins.get(cloner.id, {}).get("url", "")) if cloner and assessor.is_on(cloner) else ""
-        commits = kind.commits_read(record["published"]) if record else None
-        for path, commit in (commits or {}).items():
+        commits = kind.commits_read(record["published"]) if record and isinstance(kind, CheckoutKind) else {}
+        for path, commit in commits.items():
             parts.append(_repository(step.recipe, path, commit, url))
     listed = {part.version for part in parts}
     in_place = {path: commit for path, commit in manifest["commits"].items() if commit not in listed}
@@ -112,13 +113,12 @@ def _check_result(step: Step, record: Record | None, has_failed: bool) -> CheckR
 
 def _add_inputs(manifest: Manifest, step: Step, record: Record, assessor: Assessor) -> None:
     kind = kind_named(step.kind)
-    if kind.lists_values:
+    if not isinstance(kind, FetchingKind) or kind.lists_values:
         manifest["values"] |= {f"{step.recipe}.{name}": value for name, value in record["published"].items()}
     pin = assessor.lock.pins.get(step.id)
     if pin is None:
         return
-    patches = kind.patches_in(pin)
-    if patches is None:
-        manifest["inputs"][step.id] = pin
+    if isinstance(kind, PatchingKind):
+        manifest["patches"].update(pin)
     else:
-        manifest["patches"].update(patches)
+        manifest["inputs"][step.id] = pin

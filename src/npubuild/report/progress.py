@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import store
+from npubuild.core import store
+from npubuild.core.messages import with_messages, with_templates
 from npubuild.engine.events import Event
 from npubuild.engine.reasons import NOT_RUN_YET
 
@@ -166,9 +167,9 @@ def just_begun(start: Event) -> Activity:
 def save_activities(run: Path, activities: list[Activity]) -> None:
     """For other commands to read."""
     with suppress(OSError):
-        store.save(run / PROGRESS_FILE, _Activities(running=activities), indent=None)
+        store.save(run / PROGRESS_FILE, with_templates(_Activities(running=activities)), indent=None)
 
 
 def read_activities(run: Path) -> list[Activity]:
-    stored = store.load_as(run / PROGRESS_FILE, _Activities)
+    stored = with_messages(store.load_as(run / PROGRESS_FILE, _Activities))
     return stored["running"] if stored else []

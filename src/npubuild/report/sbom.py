@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from npubuild.document import Data
-from npubuild.files import write_atomically
-from npubuild.kinds.base import Part
-from npubuild.products import Manifest, sbom_path
+from npubuild.core.document import Data
+from npubuild.core.files import write_atomically
+from npubuild.kinds.base_fetching import Part
+from npubuild.report.products import Manifest, sbom_path
 
 Component = dict[str, object]
 

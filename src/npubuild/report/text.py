@@ -9,26 +9,21 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from npubuild.redact import redact
-from npubuild.wording import worded
+from npubuild.core.messages import joined, msg, shown
+from npubuild.core.redact import redact
 
 if TYPE_CHECKING:  # a run with nothing to do starts faster without them
     from npubuild.engine.events import Explanation
     from npubuild.report.progress import Activity
 
 
-def show(text: str, stream: TextIO | None = None) -> None:
-    """Prints text that is ready. If nobody reads any more, the work goes on without output."""
+def say(*lines: str, stream: TextIO | None = None) -> None:
+    """Prints in the reader's language. If nobody reads any more, the work goes on without output."""
     stream = stream or sys.stdout
     try:
-        print(redact(text), file=stream, flush=True)
+        print(redact("\n".join(map(shown, lines))), file=stream, flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def say(*messages: str) -> None:
-    """Prints English messages in the reader's words, one on each line."""
-    show("\n".join(map(worded, messages)))
 
 
 def near(path: object) -> str:
@@ -54,18 +49,18 @@ def place(number: int, of: int) -> str:
 
 def amount(running: "Activity") -> str:
     if running["unit"] == "files":
-        return worded(f"{running['done']}/{running['total']} files")
+        return shown(msg("{0}/{1} files", running["done"], running["total"]))
     return f"{size(running['done'])}/{size(running['total'])}" if running["unit"] == "B" else ""
 
 
 def times(running: "Activity") -> str:
     spent, left = duration(time.time() - running["since"]), running["seconds_left"]
-    return worded(f"{spent}, about {duration(left)} left") if left else spent
+    return shown(msg("{0}, about {1} left", spent, duration(left))) if left else spent
 
 
 def activity(running: "Activity") -> str:
     percent = f"{100 * running['done'] // running['total']}%" if running["total"] else ""
-    parts = [worded(running["stage"]), amount(running), percent, times(running)]
+    parts = [shown(running["stage"]), amount(running), percent, times(running)]
     return place(running["number"], running["of"]) + " ".join(filter(None, parts))
 
 
@@ -78,7 +73,7 @@ def width(text: str) -> int:
 
 def table(rows: Iterable[Sequence[str]], least: Sequence[int] = (), columns_of_a_pipe: int = 1000) -> str:
     """Aligned columns, in the reader's words. The last one wraps to the terminal, but never inside a word or a path."""
-    cells = [[worded(cell) for cell in row] for row in rows]
+    cells = [[shown(cell) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)][:-1]
     widths[: len(least)] = map(max, widths, least)
     margin = sum(widths) + 2 * len(widths)
@@ -104,7 +99,7 @@ def _wrapped(text: str, room: int) -> list[str]:
 
 
 def labelled(label: str, lines: Iterable[str]) -> list[str]:
-    return [f"{label}:", *(f"  {line}" for line in "\n".join(lines).splitlines())]
+    return [shown(msg("{0}:", label)), *(f"  {line}" for line in shown(joined("\n", lines)).splitlines())]
 
 
 def explanation(found: "Explanation", problem: str = "") -> list[str]:
@@ -113,15 +108,15 @@ def explanation(found: "Explanation", problem: str = "") -> list[str]:
     lines = []
     repeats_the_problem = bool(problem and error and error[0].startswith("npubuild: "))
     if error and not repeats_the_problem:
-        lines += labelled(worded("First error"), error)
+        lines += labelled(msg("First error"), error)
     elif not problem and found.get("last_lines"):
-        lines += labelled(worded("Last lines"), found["last_lines"])
-    lines += worded(problem).splitlines()
+        lines += labelled(msg("Last lines"), found["last_lines"])
+    lines += shown(problem).splitlines()
     if diagnoses:
         likeliest = diagnoses[0]
-        lines += labelled(worded(f"Cause [{likeliest['id']}]"), [worded(likeliest["cause"])])
-        shown = "\n".join([*lines, problem])
-        if unseen := [line for line in likeliest["evidence"] if line not in shown]:
-            lines += labelled(worded("Seen"), unseen)
-        lines += labelled(worded("Fix"), [worded(likeliest["fix"])])
-    return lines + [worded(f"Also [{other['id']}]: {other['cause']}") for other in diagnoses[1:3]]
+        lines += labelled(msg("Cause [{0}]", likeliest["id"]), [likeliest["cause"]])
+        so_far = "\n".join([*lines, problem])
+        if unseen := [line for line in likeliest["evidence"] if line not in so_far]:
+            lines += labelled(msg("Seen"), unseen)
+        lines += labelled(msg("Fix"), [likeliest["fix"]])
+    return lines + [shown(msg("Also [{0}]: {1}", other["id"], other["cause"])) for other in diagnoses[1:3]]

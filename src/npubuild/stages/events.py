@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild.core.messages import msg
 from npubuild.stages.states import LISTED, MODULES, PRESENT, READ, RUNNABLE, VARIABLE, States
 
 # Beside the letters of observations. These two come with the name under which the earlier content was kept.
@@ -39,7 +40,7 @@ class EventReader:
 
     def read(self, log: Path, first_process: int) -> list[Event]:
         notes = os.fsdecode(log.read_bytes()).split("\0")[:-1] if log.exists() else []
-        events = [] if _is_whole(notes, first_process) else [Event(BLIND, "a program does not load the watcher")]
+        events = [] if _is_whole(notes, first_process) else [Event(BLIND, msg("a program does not load the watcher"))]
         known, links = dict[str, list[Event]](), dict[str, str]()
         for note in notes:
             found = self._outside.get(note) or known.get(note)

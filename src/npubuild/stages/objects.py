@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild import store
-from npubuild.files import remove
+from npubuild.core import store
+from npubuild.core.files import remove
 from npubuild.stages.states import Seen, States
 from npubuild.stages.trace import Trace
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypedDict
 
+from npubuild.core.messages import msg
 from npubuild.stages.copies import follow_copies
 from npubuild.stages.objects import Objects
 from npubuild.stages.reuse import Result
@@ -34,7 +35,7 @@ def of_script(done: Watched, archive: Path, stages: dict[str, Result], objects: 
     copies = follow_copies(done.events, states.portable(str(archive)), _used_by(stages, objects))
     saw = {name: state for name, state in done.trace.saw.items() if name[0] != READ}
     saw |= {READ + path: done.trace.saw.get(READ + path) or states.of(READ + path) for path in copies.read}
-    script = Result(name="the script", saw=saw, made={}, may_repeat=False, blind=done.trace.blind)
+    script = Result(name=msg("the script"), saw=saw, made={}, may_repeat=False, blind=done.trace.blind)
     members = {READ + path: names for path, names in copies.members.items()}
     for result in stages.values():
         if not _finds_the_same(result["saw"].keys() - result["made"].keys(), result["saw"], states):

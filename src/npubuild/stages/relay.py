@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.files import write_script
+from npubuild.core.files import write_script
 from npubuild.stages.inside.ask import RUN_IT_YOURSELF
 from npubuild.stages.watch import INSIDE, LOG_VARIABLE, Call, Watcher
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from npubuild.files import remove
+from npubuild.core.files import remove
 from npubuild.stages.record import Record
 from npubuild.stages.reuse import Result, Stage, Stages
 from npubuild.stages.states import FOLDER, Seen

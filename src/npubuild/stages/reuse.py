@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from npubuild.files import digest_of, remove
-from npubuild.sources.contents import File, read_file, write_file
-from npubuild.sources.stage_cache import StageCache
+from npubuild.cache.stage_results import StageCache
+from npubuild.core.contents import File, read_file, write_file
+from npubuild.core.files import digest_of, remove
 from npubuild.stages import LOGIC
 from npubuild.stages.states import FOLDER, READ, ROOT, UNKNOWN, Seen, States, is_text
 from npubuild.stages.trace import Trace

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from npubuild.files import sha256_of
-from npubuild.job import PASSES_THROUGH
-from npubuild.sources.contents import EXECUTABLE, LINK, ContentIds, File
+from npubuild.core.contents import EXECUTABLE, LINK, ContentIds, File
+from npubuild.core.files import sha256_of
+from npubuild.core.job import PASSES_THROUGH
 
 READ, PRESENT, RUNNABLE, LISTED, MODULES = "R", "P", "X", "L", "I"
 # Before the name of an environment variable.

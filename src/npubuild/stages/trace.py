@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from npubuild.core.messages import msg
 from npubuild.stages.events import (
     ABSENT,
     BLIND,
@@ -91,11 +92,11 @@ class Tracer:
         if self._ever[BLIND]:
             return min(self._ever[BLIND])
         if any(os.path.isdir(self._earlier.get(path, "")) for path in self._ever[MOVED]):
-            return "a folder was moved"
+            return msg("a folder was moved")
         # Links are followed only now, so where one of these led is not known.
         removed = tuple(f"{path}/" for path in self._ever[LINK_REMOVED] - self._ever[MOVED])
         if removed and any(f"{path}/".startswith(removed) for path in self._ever[READ] | self._ever[LISTED]):
-            return "a link was used and then removed"
+            return msg("a link was used and then removed")
         return ""
 
     def _files_moved_in(self) -> set[str]:

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild import store
-from npubuild.files import empty_folder, fingerprint, remove
+from npubuild.core import store
+from npubuild.core.files import empty_folder, fingerprint, remove
 from npubuild.stages.events import ABSENT, BLIND, NEW, REPLACED, Event, EventReader
 from npubuild.stages.states import VARIABLE, States
 from npubuild.stages.trace import Trace, Tracer

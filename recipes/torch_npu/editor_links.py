@@ -1,0 +1,52 @@
+"""Leads an editor and gdb to the person's checkout."""
+
+import shlex
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from npubuild.api import BuildTree, Repository, msg, step, users_environment, write_atomically, write_script
+from npubuild.compile.database import write_editor_database
+
+DATABASE = "compile_commands.json"
+
+
+def lead_to_checkout(tree: BuildTree, work: Path, compiler: str, is_elsewhere: bool) -> None:
+    """`is_elsewhere` if the checkout is not the last build's."""
+    checkout, database, cmakes = Path(tree.origin["checkout"]), work / DATABASE, tree.root / "build" / DATABASE
+    is_outdated = cmakes.exists() and (not database.exists() or database.stat().st_mtime <= cmakes.stat().st_mtime)
+    if not is_elsewhere and not is_outdated:
+        return
+    in_checkout = {name for name in tree.files if tree.origin["unpatched"].get(name) != ""}
+    write_editor_database(tree.root / "build", tree.root, checkout, in_checkout, compiler, database)
+    if database.exists() and not _link_into(checkout, database):
+        print(f"for clangd, pass --compile-commands-dir={work}")
+    _set_up_gdb(work, [checkout, tree.root])
+
+
+def _link_into(checkout: Path, database: Path) -> bool:
+    """Only where git ignores the name, and never in place of the person's own file."""
+    link = checkout / DATABASE
+    if link.exists():
+        return link.resolve() == database.resolve()
+    with users_environment():
+        is_ignored = Repository(checkout).git("--no-literal-pathspecs", "check-ignore", DATABASE, check=False)
+    if not is_ignored or not checkout.stat().st_mode & stat.S_IWUSR:
+        step.note(
+            msg("the checkout gets no {0}, since it is read-only or git would see that; use {1}", DATABASE, database)
+        )
+        return False
+    with suppress(OSError):
+        if link.is_symlink() and link.readlink().parts[-2:] == database.parts[-2:]:
+            link.unlink()  # it led into a workspace that is gone
+        link.symlink_to(database)
+    return link.exists()
+
+
+def _set_up_gdb(work: Path, folders: list[Path]) -> None:
+    """Debug data has paths from the top of the sources. After `source env.sh`, gdb knows where that is."""
+    tools = shlex.quote(str(work / "debugger"))
+    without_this_one = f'PATH=$(echo "$PATH" | tr : "\\n" | grep -vxF {tools} | paste -sd :)'
+    directory = shlex.quote(f"directory {':'.join(map(str, folders))}")
+    write_script(work / "debugger/gdb", f'{without_this_one}\nexec gdb -iex {directory} "$@"')
+    write_atomically(work / "activate.sh", f'if command -v gdb > /dev/null; then export PATH={tools}:"$PATH"; fi\n')

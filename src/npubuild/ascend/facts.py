@@ -1,0 +1,148 @@
+"""What the rest of npubuild is told about torch_npu and Ascend."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from npubuild.ascend import cann
+from npubuild.ascend.hardware import Hardware
+from npubuild.ascend.matrix import Matrix, Release, VllmAscend, is_at_least
+from npubuild.core.layout import Workspace
+from npubuild.diagnose.findings import Check
+from npubuild.host.machine import Facts, Machine
+from npubuild.recipe.settings import Settings, Stored
+
+
+class Ascend:
+    default_task = "build_torch_npu"
+    # The setting that names a person's own checkout, and those that cannot be given together with it.
+    checkout_setting = "source"
+    settings_of_a_clone = ("op_plugin_ref",)
+    # What the default task installs, and the folder of a checkout that has its tests.
+    installed_packages = ("torch_npu", "torchnpugen")
+    own_tests = "test"
+    # With these, a build takes no object from elsewhere, and installs nothing outside its workspace.
+    settings_to_reproduce = {"ccache": "false", "distcc": "", "install_into": ""}
+    # An argument may give each of these several values, for one build each.
+    variant_settings = ("branch", "python")
+
+    def __init__(
+        self, machine: Machine, settings: Settings, workspace: Workspace, data_file: Callable[[str], Path]
+    ) -> None:
+        self.machine, self.settings, self.workspace, self.data_file = machine, settings, workspace, data_file
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        return Hardware(self.machine.root, self._setting("cann"), self._cann_prefix())
+
+    def _cann_prefix(self) -> Path:
+        return Path(self._setting("cann_prefix") or self.workspace.root / "Ascend")
+
+    def settings_to_share(self) -> dict[str, str]:
+        """With these, a second workspace finds what has been installed in this one."""
+        return {"cann_prefix": str(self._cann_prefix())} if self._cann_prefix().is_dir() else {}
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return Matrix(self.data_file("matrix.yaml"), self.workspace.state)
+
+    @cached_property
+    def release(self) -> Release:
+        """The release whose GCC and Python are used."""
+        branch, based_on = self.settings["branch"], self._setting("based_on")
+        names_a_release = "branch" in self.settings.origins and self.matrix.recognises(branch)
+        ref = based_on if based_on and not names_a_release else branch
+        release = self.matrix.find(ref, self.settings.default("branch"))
+        if ref == "master":
+            release = self._with_chosen_torch(release, based_on)
+        if self._setting("wheel") == "published":
+            release = self._published_release(release.torch)
+        if vllm := self.vllm_ascend:
+            shared = tuple(python for python in release.pythons if python in vllm.pythons)
+            release = release._replace(pythons=shared or release.pythons)
+        return release
+
+    @cached_property
+    def vllm_ascend(self) -> VllmAscend | None:
+        """The release that vllm_ascend= names, if the matrix has it."""
+        ref = self._setting("vllm_ascend")
+        return self.matrix.vllm_ascend.get(ref) if ref else None
+
+    def _with_chosen_torch(self, master: Release, based_on: str) -> Release:
+        """master builds for several versions of torch, and based_on= picks one."""
+        torch = self.matrix.find(based_on or "master", "master").torch
+        return master._replace(torch=torch) if torch and is_at_least(torch, master.torch) else master
+
+    def _published_release(self, torch: str) -> Release:
+        if vllm := self.vllm_ascend:
+            return self.matrix.find(self.matrix.ref_for(vllm.torch_npu), "master")._replace(published=vllm.torch_npu)
+        return self.matrix.published_for(self.hardware.cann_version, torch)
+
+    def inferred_settings(self, last_build: Mapping[str, Stored], arguments: Collection[str]) -> dict[str, str]:
+        """vllm-ascend picks the torch_npu that it pins. A pull request keeps the release that was built before it."""
+        if self.vllm_ascend and not {"branch", "source"} & self.settings.origins.keys():
+            return {"branch": self.matrix.ref_for(self.vllm_ascend.torch_npu)}
+        if "based_on" not in self.settings.declared or "branch" not in self.settings.origins:
+            return {}
+        if "based_on" in arguments or self.matrix.recognises(self.settings["branch"]):
+            return {}
+        for name in ("branch", "based_on"):
+            earlier = self.matrix.find(str(last_build.get(name, "")), "master")
+            if earlier.torch:
+                return {"based_on": earlier.branch if earlier.known else f"v{earlier.torch}"}
+        return {}
+
+    def facts(self) -> Facts:
+        hardware = self.hardware
+        return {
+            "host.cann_version": lambda: hardware.cann_version,
+            "host.cann_home": lambda: hardware.cann.home if hardware.cann else "",
+            "host.cann_env": lambda: hardware.cann.set_env if hardware.cann else "",
+            "host.cann_series": lambda: ".".join(hardware.cann_version.split(".")[:2]),
+            "host.atb_env": lambda: hardware.cann.atb_env if hardware.cann else "",
+            "host.bisheng_headers": lambda: cann.headers_for_bisheng(hardware.root),
+            "host.driver": lambda: hardware.driver.get("Version", ""),
+            "host.device_fault": lambda: hardware.device_fault,
+            "host.chip": lambda: hardware.chip,
+            "release.torch": lambda: self.release.torch,
+            "release.series": lambda: self.release.series,
+            "release.published": lambda: self.release.published,
+            "release.pythons": lambda: list(self.release.pythons),
+            "release.arm_cpu_on_pypi": lambda: not self.matrix.needs_cpu_index(self.release.torch, "aarch64"),
+            "release.vllm": self._vllm_ref,
+            "release.gcc": lambda: self.release.gcc,
+            "release.gcc_sha256": lambda: self.matrix.data["gcc_sha256"][self.release.gcc],
+        }
+
+    def checks(self) -> dict[str, Check]:
+        from npubuild.ascend.hardware_checks import HardwareChecks
+        from npubuild.ascend.toolchain_checks import ToolchainChecks
+
+        tools = ToolchainChecks(self.machine, self.settings, self.matrix, lambda: self.release)
+        hardware = HardwareChecks(self.hardware, self.machine.arch, self.matrix, lambda: self.release)
+        return {
+            "release": tools.known_release,
+            "python": tools.python,
+            "install_into": tools.install_into,
+            "compiler": tools.compiler,
+            "cmake": tools.cmake,
+            "cann_at_least": hardware.cann_at_least,
+            "cann": hardware.cann_fits,
+            "npu": hardware.npu,
+        }
+
+    def facts_for_lock(self) -> dict[str, str]:
+        """What can change a result, but cannot be pinned."""
+        return {"cann": self.hardware.cann_version}
+
+    def _vllm_ref(self) -> str:
+        """A release of vllm-ascend has the number of its vllm."""
+        if self.vllm_ascend:
+            return f"v{self.vllm_ascend.vllm}"
+        number = re.match(r"v\d+\.\d+\.\d+", self._setting("vllm_ascend"))
+        return number[0] if number else ""
+
+    def _setting(self, name: str) -> str:
+        """A user's recipe may have replaced the one that declares it."""
+        return "" if name in self.settings.taken_over else str(self.settings.values.get(name, ""))

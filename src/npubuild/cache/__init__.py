@@ -1,0 +1,1 @@
+"""The cache's entries, and the results of stages among them."""

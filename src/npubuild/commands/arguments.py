@@ -1,0 +1,169 @@
+"""What a command is, and what the user has typed."""
+
+import importlib
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
+from typing import NamedTuple, NoReturn
+
+from npubuild.compat import LATER_COMMANDS
+from npubuild.core import document
+from npubuild.core.errors import Problem, unknown
+from npubuild.core.messages import msg
+from npubuild.runs.options import RunOptions
+from npubuild.workspace.project import Project, Request
+
+
+class Option(NamedTuple):
+    # The last spelling gives it its name.
+    spellings: str
+    help: str
+    # What its value is called. Without one, it is a switch.
+    value: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.spellings.split()[-1].lstrip("-").replace("-", "_")
+
+
+class Command(NamedTuple):
+    usage: str
+    help: str
+    options: tuple[Option, ...]
+    # Returns the exit status, or None for 0.
+    perform: "Callable[[Call], int | None]"
+
+
+JSON = Option("--json", msg("Print JSON."))
+# The module of each command, in which it is the function NAME_command. Only the module that is needed gets loaded.
+COMMANDS = {
+    **dict.fromkeys(["run", "update", "stop"], "run"),
+    **dict.fromkeys(["status", "list", "info"], "status"),
+    **dict.fromkeys(["logs", "report"], "logs"),
+    **dict.fromkeys(["clean", "forget", "ignore"], "clean"),
+    **dict.fromkeys(["doctor", "support"], "doctor"),
+    **dict.fromkeys(["shell", "exec"], "shell"),
+    **dict.fromkeys(["help", "tabcompletion"], "help"),
+    **{name: name for name in ("bundle", "cache", "demo", "explain", "reproduce", "save_patch", "test", "versions")},
+}
+
+
+def command(usage: str, help: str, *options: Option) -> "Callable[[Callable[[Call], int | None]], Command]":
+    return lambda perform: Command(usage, help, options, perform)
+
+
+def command_named(name: str) -> Command:
+    found: Command = getattr(importlib.import_module(f"npubuild.commands.{COMMANDS[name]}"), f"{name}_command")
+    return found
+
+
+class Call(NamedTuple):
+    program: str
+    words: list[str]
+    command: str
+    names: list[str]
+    options: SimpleNamespace
+    settings: Mapping[str, str]
+    # What follows `--`.
+    rest: list[str]
+    # See `Request.isolated`.
+    isolated: bool = False
+    # Under doit, the members of the user's dodo.py.
+    dodo: Mapping[str, object] = {}
+
+    def open_project(self) -> Project:
+        return Project(self.request())
+
+    def request(self) -> Request:
+        return Request(self.settings, COMMANDS.keys() - LATER_COMMANDS, self.isolated)
+
+    def run_options(self) -> RunOptions:
+        return RunOptions(f"{self.program} {shlex.join(self.words)}".strip())
+
+    def usage(self) -> Problem:
+        command = command_named(self.command)
+        return Problem(msg("usage: {0} {1} {2}", self.program, self.command, command.usage), fix=command.help)
+
+    def one_name(self, default: str | None = None) -> str:
+        if len(self.names) == 1:
+            return self.names[0]
+        if self.names or default is None:
+            raise self.usage()
+        return default
+
+
+def parse(words: Sequence[str], program: str) -> Call:
+    own = list(words[: words.index("--")] if "--" in words else words)
+    settings, others = split_settings(own)
+    command = _command_in(others)
+    if command in others:
+        others.remove(command)
+    if command == "test" and not {"--help", "-h"}.intersection(others):  # the options are pytest's
+        return Call(program, list(words), command, others, SimpleNamespace(), settings, list(words[len(own) + 1 :]))
+    if "--version" in others:
+        command, others = "help", ["--version"]
+    elif "--help" in others or "-h" in others:
+        names = [word for word in others if not word.startswith("-")]
+        command, others = "help", names[:1] if command == "run" else [command]
+    elif command == "demo":  # it passes the rest on
+        others = []
+    options = SimpleNamespace(**{each.name: None if each.value else False for each in command_named(command).options})
+    if any(word.startswith("-") for word in others):
+        others = _parse_options(others, command, program, options)
+    return Call(program, list(words), command, others, options, settings, list(words[len(own) + 1 :]))
+
+
+def split_settings(words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The name=value arguments, and the other words."""
+    settings: dict[str, str] = {}
+    others = []
+    for word in words:
+        name, equals, value = word.partition("=")
+        if equals and re.fullmatch(r"\w[\w-]*", name):
+            settings[name] = document.located(value, msg("the argument {0}=", name))
+        else:
+            others.append(word)
+    return settings, others
+
+
+def _command_in(words: Sequence[str]) -> str:
+    first = next((word for word in words if not word.startswith("-")), "")
+    return first if first in COMMANDS else "run"
+
+
+def _parse_options(words: Sequence[str], command: str, program: str, options: SimpleNamespace) -> list[str]:
+    """Fills in `options`, and returns the other words."""
+    import argparse  # most calls have no option, and start faster without it
+
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            raise Problem(message, fix=msg("`{0}` shows the options.", self.prog))
+
+    parser = Parser(f"{program} help {command}", add_help=False, allow_abbrev=False)
+    switches, spellings = [], ["--help"]
+    for option in command_named(command).options:
+        names = option.spellings.split()
+        spellings += names
+        if option.value:
+            parser.add_argument(*names, dest=option.name)
+        else:
+            parser.add_argument(*names, dest=option.name, action="store_true")
+            switches += names
+    names = parser.parse_known_args(_without_booleans(words, switches), options)[1]
+    for word in names:
+        if word.startswith("-") and word != "-":
+            raise unknown(msg("option of `{0}`:", command), word, spellings)
+    return names
+
+
+def _without_booleans(words: Sequence[str], switches: Sequence[str]) -> list[str]:
+    """--all=yes is --all, and --all=no is nothing."""
+    found = []
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals or name not in switches:
+            found.append(word)
+        elif document.boolean(value, msg("the value of {0}", name)):
+            found.append(name)
+    return found

@@ -1,0 +1,98 @@
+"""`doctor` checks the machine, and `support` packs that with the logs for a bug report."""
+
+import json
+import time
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from npubuild import VERSION
+from npubuild.commands.arguments import JSON, Call, Option, command
+from npubuild.commands.logs import failed_logs
+from npubuild.core.files import replacing
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import msg
+from npubuild.core.redact import redact_bytes
+from npubuild.diagnose import doctor
+from npubuild.diagnose.explain import explain
+from npubuild.diagnose.findings import Finding
+from npubuild.diagnose.rules import Rule
+from npubuild.engine.events import EVENTS_FILE, runs
+from npubuild.recipe.settings import Settings
+from npubuild.report import text
+from npubuild.report.text import near, say
+from npubuild.workspace.project import Project
+
+# Of a longer log, this much of each end is kept.
+LOG_BYTES = 4 << 20
+_LEVELS = {"ok": msg("ok"), "warning": msg("warning"), "problem": msg("problem")}
+
+
+@command("[TASK...]", msg("Check this machine."), JSON, Option("--network", msg("Also try every source and mirror.")))
+def doctor_command(call: Call) -> int:
+    project = call.open_project()
+    findings = examine(project, call.names, call.options.network)
+    if call.options.json:
+        say(json.dumps(project.describe_machine(findings), indent=2))
+        return 0
+    rows: list[tuple[str, str, str]] = []
+    for finding in [*doctor.basics(project.machine), *findings]:
+        rows.append((finding.subject, _LEVELS[finding.level], finding.text))
+        if finding.fix:
+            rows.append(("", msg("fix:"), finding.fix))
+    say(text.table(rows))
+    if flags := project.ascend.hardware.docker_flags():
+        say(msg("\nTo give a container these devices:"))
+        say(" \\\n    ".join(["  docker run", *flags, "IMAGE"]))
+    return 1 if any(finding.level == "problem" for finding in findings) else 0
+
+
+@command("", msg("Pack what a bug report needs, without credentials."))
+def support_command(call: Call) -> None:
+    project = call.open_project()
+    findings = examine(project, call.names)
+    rules = project.load_rules()
+    archive = write_support_archive(project.workspace, project.settings, project.describe_machine(findings), rules)
+    say(msg("Wrote {0}", near(archive)))
+    say(msg("Credentials are removed; paths and host names are not. Read it before you send it."))
+
+
+def examine(project: Project, names: list[str], try_network: bool = False) -> list[Finding]:
+    assessor, targets = project.assessor(), project.targets(names)
+    steps = [step for step in assessor.plan.steps_for(targets) if assessor.is_on(step)]
+    findings = project.examine_machine(assessor.plan.recipes_of(steps), assessor.scope())
+    if try_network:
+        from npubuild.diagnose.network import check_sources
+
+        findings += check_sources(map(assessor.view, steps))
+    return findings
+
+
+def write_support_archive(
+    workspace: Workspace, settings: Settings, machine: Mapping[str, object], rules: Sequence[Rule]
+) -> Path:
+    logs, diagnoses = failed_logs(workspace), {}
+    for log in logs:
+        with open(log, "rb") as file:
+            diagnoses[log.name] = explain(file, rules)
+    shown = {name: [settings.shown(name), settings.origins.get(name, "default")] for name in settings.declared}
+    described = {"box.json": {"npubuild": VERSION, **machine}, "settings.json": shown, "diagnosis.json": diagnoses}
+    files = [*logs, workspace.lock_file]
+    if every_run := runs(workspace):
+        files += [every_run[0] / EVENTS_FILE, every_run[0] / "report.html"]
+    target = workspace.logs / f"support-{time.strftime('%Y%m%d-%H%M%S')}.zip"
+    with replacing(target) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in described.items():
+            archive.writestr(name, redact_bytes(json.dumps(content, indent=2).encode()))
+        for path in filter(Path.exists, files):
+            archive.writestr(path.name, redact_bytes(_both_ends(path)))
+    return target
+
+
+def _both_ends(path: Path) -> bytes:
+    with open(path, "rb") as file:
+        if path.stat().st_size <= 2 * LOG_BYTES:
+            return file.read()
+        head = file.read(LOG_BYTES).rpartition(b"\n")[0]
+        file.seek(-LOG_BYTES, 2)
+        return head + b"\n[...]\n" + file.read().partition(b"\n")[2]

@@ -1,0 +1,108 @@
+"""`logs` and `report`: what earlier runs have left."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from npubuild.commands.arguments import Call, command
+from npubuild.core.errors import Problem
+from npubuild.core.files import CHUNK
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import msg
+from npubuild.engine.events import EVENTS_FILE, failed_steps, log_path, runs, step_verdicts
+from npubuild.engine.workspace_lock import current_run
+from npubuild.report.html import write_report
+from npubuild.report.text import near
+
+_POLL_SECONDS = 0.3
+
+
+@command("[STEP]", msg("Print a log. During a run, follow it from step to step."))
+def logs_command(call: Call) -> None:
+    project, name = call.open_project(), call.one_name("")
+    workspace = project.workspace
+    if not name and (holder := current_run(workspace)) and holder.run:
+        _write(follow_run(workspace, holder.run))
+        return
+    if name:
+        steps = project.plan.expand(name)
+    else:
+        notable = notable_step(workspace)
+        steps = [notable] if notable else []
+    found = last_runs_of(workspace, steps)
+    if not found:
+        what = msg("{0} has not run here yet", name) if name else msg("no step has run here yet")
+        raise Problem(what, fix=msg("`{program} list` shows the steps."))
+    for step, run in found.items():
+        _write(follow(workspace, run, step))
+
+
+@command("[RUN]", msg("Write a run's report.html again."))
+def report_command(call: Call) -> None:
+    logs = call.open_project().workspace.logs
+    run = logs / Path(call.one_name("latest")).name
+    if not (run / EVENTS_FILE).exists():
+        raise Problem(
+            msg("there is no such run"), where=run, fix=msg("Run a task first, or name a folder in {0}.", near(logs))
+        )
+    print(near(write_report(run)))
+
+
+def _write(pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
+        sys.stdout.buffer.write(piece)
+        sys.stdout.flush()
+
+
+def notable_step(workspace: Workspace) -> str | None:
+    """The step of the last run that failed or still runs, else its last one."""
+    every_run = runs(workspace)
+    if not every_run:
+        return None
+    candidates = failed_steps(every_run[0]) or list(reversed(step_verdicts(every_run[0])))
+    return candidates[0] if candidates else None
+
+
+def last_runs_of(workspace: Workspace, steps: Iterable[str]) -> dict[str, Path]:
+    """For each step that has a log, the newest run that has one."""
+    every_run, found = runs(workspace), {}
+    for step in steps:
+        if run := next((run for run in every_run if log_path(run, step).exists()), None):
+            found[step] = run
+    return found
+
+
+def failed_logs(workspace: Workspace) -> list[Path]:
+    """Those of the last run."""
+    every_run = runs(workspace)
+    if not every_run:
+        return []
+    return [log for step in failed_steps(every_run[0]) if (log := log_path(every_run[0], step)).exists()]
+
+
+def follow(workspace: Workspace, run: Path, step: str) -> Iterator[bytes]:
+    """A log in pieces, until its step has ended."""
+    is_the_last_run = run == runs(workspace)[0]
+    with open(log_path(run, step), "rb") as log:
+        while True:
+            is_running = is_the_last_run and current_run(workspace) and step_verdicts(run).get(step) == "running"
+            yield from iter(lambda: log.read(CHUNK), b"")
+            if not is_running:
+                return
+            time.sleep(_POLL_SECONDS)
+
+
+def follow_run(workspace: Workspace, run: Path) -> Iterator[bytes]:
+    """The logs of the steps that are running, and of all that follow, one after the other until the run has ended."""
+    seen = {step for step, verdict in step_verdicts(run).items() if verdict != "running"}
+    while True:
+        holder = current_run(workspace)
+        waiting = [step for step in step_verdicts(run) if step not in seen and log_path(run, step).exists()]
+        if waiting:
+            seen.add(waiting[0])
+            yield from follow(workspace, run, waiting[0])
+        elif holder and holder.run == run:
+            time.sleep(_POLL_SECONDS)
+        else:
+            return

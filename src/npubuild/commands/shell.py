@@ -1,0 +1,87 @@
+"""`shell` and `exec`: a person's own commands, in the environment of a step or of env.sh."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NoReturn, TypedDict
+
+from npubuild.commands.arguments import Call, command
+from npubuild.core import store
+from npubuild.core.errors import Problem
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import msg
+from npubuild.engine.activation import after_sourcing
+from npubuild.engine.assess import Assessor
+from npubuild.engine.records import file_stem
+from npubuild.plan import environment
+from npubuild.plan.environment import UMASK
+from npubuild.plan.resolve import resolve
+from npubuild.plan.scope import Pending
+from npubuild.report.text import say
+from npubuild.trees.build_tree import BuildTree
+
+
+class _SharedEnvironment(TypedDict):
+    env: dict[str, str]
+
+
+@command("STEP", msg("Open a shell in a step's folder and environment."))
+def shell_command(call: Call) -> None:
+    project = call.open_project()
+    name = project.plan.expand(call.one_name())[-1]
+    try:
+        folder, env = folder_and_environment(project.assessor(), name, project.settings["jobs"] or project.machine.cpus)
+    except Pending as pending:
+        raise Problem(
+            msg("{0} waits on {1}", name, pending.step), fix=msg("Run `{program} {0}` first.", pending.step)
+        ) from None
+    env |= {"TERM": os.environ.get("TERM", "dumb"), "PS1": f"({name}) \\W \\$ "}
+    say(msg("This shell has the folder and environment of {0}. Leave it with `exit`.", name), stream=sys.stderr)
+    if BuildTree.is_at(folder):
+        checkout = BuildTree(folder).origin["checkout"]
+        say(msg("This folder is a copy, and edits in it are never built. Edit {0}", checkout), stream=sys.stderr)
+    os.chdir(folder)
+    os.umask(UMASK)
+    os.execvpe("bash", ["bash", "--norc", "--noprofile"], env)
+
+
+@command("-- CMD...", msg("Run a command in the environment of env.sh."))
+def exec_command(call: Call) -> None:
+    if not call.rest or call.names:
+        raise call.usage()
+    project = call.open_project()
+    if not env_script(project.workspace).exists():
+        fix = msg("Run `{program} {0}` first.", project.ascend.default_task)
+        raise Problem(msg("nothing is installed in this workspace yet"), fix=fix)
+    become(project.workspace, call.rest, {})
+
+
+def callers_folder() -> Path:
+    """./run changes to its own folder for doit's sake, and says where it came from."""
+    return Path(os.environ.get("_NPUBUILD_CALLER") or Path.cwd())
+
+
+def env_script(workspace: Workspace) -> Path:
+    return workspace.root / "env.sh"
+
+
+def become(workspace: Workspace, command: Sequence[str], added: Mapping[str, str]) -> NoReturn:
+    os.chdir(callers_folder())
+    env = {name: value for name, value in os.environ.items() if not name.startswith("_NPUBUILD_")}
+    words = ["bash", "-c", 'source "$0" && exec "$@"', str(env_script(workspace)), *command]
+    os.execvpe("bash", words, {**env, "PWD": os.getcwd(), **added})
+
+
+def folder_and_environment(assessor: Assessor, name: str, jobs: int) -> tuple[Path, dict[str, str]]:
+    """As the step last had them. Raises `Pending` if it reads a value that no step has published yet."""
+    workspace = assessor.workspace
+    for earlier in assessor.plan.order([name]):  # in order, so that a long chain needs no deep recursion
+        assessor.assess(earlier)
+    resolved = resolve(assessor.scope_of_last_run(jobs), assessor.plan.nodes[name])
+    environment.prepare_home(workspace)
+    resolved.cwd.mkdir(parents=True, exist_ok=True)
+    # What a script added for the commands that it ran, with `step.share_environment`.
+    shared = store.load_as(workspace.state / "tmp" / f"{file_stem(name)}.output.env", _SharedEnvironment)
+    env = after_sourcing(resolved.activate, environment.complete(resolved.env))
+    return resolved.cwd, env | (shared["env"] if shared else {})

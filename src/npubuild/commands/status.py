@@ -1,0 +1,171 @@
+"""`status`, `list` and `info`: the state of each step."""
+
+import json
+from collections.abc import Container
+from typing import TypedDict
+
+from npubuild.commands.arguments import JSON, Call, Option, command
+from npubuild.commands.doit_tasks import own_tasks, show_through_doit, tasks_to_show
+from npubuild.core import store
+from npubuild.core.errors import Problem
+from npubuild.core.messages import joined, msg
+from npubuild.engine.assess import Assessor
+from npubuild.engine.events import read_events
+from npubuild.engine.records import artifact_name
+from npubuild.engine.workspace_lock import Holder, current_run
+from npubuild.report import text
+from npubuild.report.progress import Activity, just_begun, read_activities
+from npubuild.report.text import say
+
+_COLUMNS, _USUAL_NAME_COLUMNS = 80, 20
+
+
+class _Step(TypedDict):
+    state: str
+    doc: str
+
+
+class _Task(TypedDict):
+    doc: str
+    steps: dict[str, _Step]
+
+
+class Outlook(TypedDict):
+    name: str
+    # running, would run, may run, skipped or done
+    state: str
+    reasons: list[str]
+
+
+@command("[TASK...]", msg("Show what is running, what would run, and why."), JSON)
+def status_command(call: Call) -> None:
+    project = call.open_project()
+    assessor, holder = project.assessor(), current_run(project.workspace)
+    running = running_steps(holder)
+    steps = [step for step in project.plan.steps_for(project.targets(call.names)) if assessor.is_on(step)]
+    outlooks = [outlook_of(assessor, step.id, running) for step in steps]
+    done = sum(each["state"] in ("done", "skipped") for each in outlooks)
+    if call.options.json:
+        run = {"who": holder.who, "steps": list(running.values())} if holder else None
+        found = {"format": store.FORMAT, "up_to_date": done == len(steps), "run": run, "steps": outlooks}
+        say(json.dumps(found, indent=2))
+        return
+    if holder:
+        say(msg("A run is under way: {0}", holder.who))
+    rows = []
+    for each in sorted(outlooks, key=lambda each: each["state"] == "skipped"):
+        if each["name"] in running:
+            rows.append((each["state"], each["name"], text.activity(running[each["name"]])))
+        elif each["state"] != "done":
+            rows.append((each["state"], each["name"], joined("; ", each["reasons"])))
+    if rows:
+        say(text.table(rows))
+    say(msg("{0} of {1} steps are up to date.", done, len(steps)))
+
+
+@command(
+    "[TASK...]",
+    msg("Show every step in run order, with its state."),
+    JSON,
+    Option("--all", msg("With -q or -s, show the steps too.")),
+    Option("-q --quiet", msg("Show only the names, as doit does.")),
+    Option("-s --status", msg("Show R (would run) or U (up to date), as doit does.")),
+    Option("--template", msg("Show each task in this format, as doit does."), "FORMAT"),
+)
+def list_command(call: Call) -> int:
+    project = call.open_project()
+    plan, assessor, default_task = project.plan, project.assessor(), project.ascend.default_task
+    targets = project.targets(call.names)
+    if options := _options_for_doit(call):
+        return show_through_doit(
+            ["list", *options, *call.names], list(tasks_to_show(assessor, default_task)), call.dodo
+        )
+    running = running_steps(current_run(project.workspace))
+    tasks: dict[str, _Task] = {}
+    for target in targets if call.names else [default_task, *plan.recipes]:
+        for step in plan.steps_for([target]):
+            steps = tasks.setdefault(step.recipe, _Task(doc=plan.recipes[step.recipe].doc, steps={}))["steps"]
+            if step.id not in steps:
+                steps[step.id] = _Step(state=state_of(assessor, step.id, running), doc=step.doc)
+        if target in plan.recipes:
+            tasks.setdefault(target, _Task(doc=plan.recipes[target].doc, steps={}))
+    if not call.names:
+        tasks |= {each.name: _Task(doc=each.doc, steps={}) for each in own_tasks(call.dodo) if each.name[0] != "_"}
+    if call.options.json:
+        say(json.dumps({"format": store.FORMAT, "tasks": tasks}, indent=2))
+    else:
+        _show(tasks)
+    return 0
+
+
+@command("TASK", msg("Show what a task or step waits for, and whether it would run."))
+def info_command(call: Call) -> int:
+    project = call.open_project()
+    targets = project.targets([call.one_name()])
+    assessor = project.assessor()
+    for name in project.plan.order(targets):  # doit would show an error in here as a traceback
+        assessor.assess(name)
+    return show_through_doit(["info", *targets], list(tasks_to_show(assessor, project.ascend.default_task)), {})
+
+
+def _show(tasks: dict[str, _Task]) -> None:
+    """Each task has a table of its own, so that one long name does not take the room of all."""
+    names = [f"  {step}" for task in tasks.values() for step in task["steps"]]
+    least = [min(max(map(len, names), default=0), _USUAL_NAME_COLUMNS)]
+    for name, task in tasks.items():
+        say(text.table([(name, task["doc"])], least, columns_of_a_pipe=_COLUMNS))
+        if rows := [(f"  {step}", about["state"], about["doc"]) for step, about in task["steps"].items()]:
+            say(text.table(rows, least, columns_of_a_pipe=_COLUMNS))
+
+
+def _options_for_doit(call: Call) -> list[str]:
+    """Empty unless one of doit's own formats is asked for."""
+    options = [f"--{name}" for name in ("quiet", "status") if getattr(call.options, name)]
+    if call.options.template:
+        options.append(f"--template={call.options.template}")
+    if options and call.options.all:
+        options.append("--all")
+    return options
+
+
+def running_steps(holder: Holder | None) -> dict[str, Activity]:
+    if not holder or not holder.run:
+        return {}
+    latest = {activity["step"]: activity for activity in read_activities(holder.run)}
+    found = {}
+    for event in read_events(holder.run):  # they are never behind, as the progress may be
+        if event["event"] == "start":
+            found[event["step"]] = latest.get(event["step"]) or just_begun(event)
+        elif event["event"] == "end":
+            found.pop(event["step"], None)
+    return found
+
+
+def outlook_of(assessor: Assessor, name: str, running: Container[str]) -> Outlook:
+    if name in running:
+        return Outlook(name=name, state=msg("running"), reasons=[])
+    assessment = assessor.assess(name)
+    if not assessment.settled:
+        state = msg("would run") if assessment.state == "run" else msg("may run")
+        return Outlook(name=name, state=state, reasons=list(assessment.reasons))
+    if assessment.record and assessment.record["skipped"]:
+        return Outlook(name=name, state=msg("skipped"), reasons=[assessment.record["skipped"]])
+    return Outlook(name=name, state=msg("done"), reasons=[])
+
+
+def state_of(assessor: Assessor, name: str, running: Container[str] = ()) -> str:
+    step, records = assessor.plan.steps[name], assessor.records
+    if name in running:
+        return msg("running")
+    if not assessor.is_on(step):
+        return msg("off")
+    has_artifact = assessor.artifact_steps(name) and records.get(artifact_name(step.recipe))
+    if not has_artifact and not records.get(name):
+        return msg("to do")
+    try:
+        assessment = assessor.assess(name)
+    except Problem:
+        return msg("error")  # `status` says which
+    if assessment.record and assessment.settled:
+        return msg("skipped") if assessment.record["skipped"] else msg("done")
+    return msg("waits") if assessment.state == "waits" else msg("stale")

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, files, stored JSON, YAML, messages and secrets."""

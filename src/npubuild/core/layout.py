@@ -1,0 +1,55 @@
+"""Where things are."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+from npubuild.core.messages import Value, map_texts
+
+_LABEL = re.compile(r"<workspace>/work(?![\w.-])|<workspace>|<cache>")
+
+
+class Workspace:
+    def __init__(self, root: Path, cache: Path, bundled: Path) -> None:
+        self.root, self.cache = root, cache
+        # The folder with the bundled recipes/ and patches/.
+        self.bundled = bundled
+
+    @cached_property
+    def work(self) -> Path:
+        """With links resolved, since the programs that run in it see only its real path."""
+        return (self.root / "work").resolve()
+
+    @cached_property
+    def state(self) -> Path:
+        return self.work / ".npubuild"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def dist(self) -> Path:
+        return self.root / "dist"
+
+    @property
+    def lock_file(self) -> Path:
+        return self.root / "npubuild.lock"
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return {str(self.work): "<workspace>/work", str(self.cache): "<cache>", str(self.root): "<workspace>"}
+
+    @cached_property
+    def _own_paths(self) -> re.Pattern[str]:
+        paths = "|".join(map(re.escape, sorted(self._labels, key=len, reverse=True)))
+        return re.compile(rf"(?<![\w.-])(?:{paths})(?![\w.-])")
+
+    def portable(self, value: Value) -> Value:
+        """The value with this workspace's paths replaced by labels, so that it means the same elsewhere."""
+        return map_texts(value, lambda text: self._own_paths.sub(lambda match: self._labels[match[0]], text))
+
+    def local(self, value: Value) -> Value:
+        """The reverse of `portable`."""
+        paths = {"<workspace>/work": self.work, "<workspace>": self.root, "<cache>": self.cache}
+        return map_texts(value, lambda text: _LABEL.sub(lambda match: str(paths[match[0]]), text))

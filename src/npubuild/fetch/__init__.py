@@ -1,0 +1,1 @@
+"""Gets sources: git, downloads and archives."""

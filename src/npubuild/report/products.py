@@ -1,0 +1,98 @@
+"""Products in a folder such as dist/.
+
+Each has a manifest beside it that describes those very bytes. The newest of a name is at the top, and one that it has
+replaced is in earlier/, under its hash.
+"""
+
+import shutil
+from pathlib import Path
+from typing import TypedDict
+
+from npubuild.core import store
+from npubuild.core.document import Data
+from npubuild.core.files import replacing, sha256_of
+from npubuild.core.job import Pin
+
+EARLIER = "earlier"
+# After a product's name: its manifest, its bill of materials, and its debug information.
+_OWN_ENDINGS = (".manifest.json", ".cdx.json", ".debug.zip")
+
+
+class CheckResult(TypedDict):
+    check: str
+    # passed, skipped, failed or not run
+    result: str
+    detail: str
+
+
+class Manifest(TypedDict, total=False):
+    file: str
+    sha256: str
+    # True until the run that made the product has described it.
+    unfinished: bool
+    npubuild: str
+    settings: dict[str, Data]
+    # The pin of each step that fetched something, and the sha256 of each patch.
+    inputs: dict[str, Pin]
+    patches: dict[str, object]
+    # The commit of each repository, and the sha256 of each file with an uncommitted change.
+    commits: dict[str, str]
+    local_edits: dict[str, str]
+    # What each step found or made. The toolchain is among these.
+    values: dict[str, Data]
+    checks: list[CheckResult]
+    box: dict[str, object]
+
+
+def manifest_path(product: Path) -> Path:
+    return product.with_name(f"{product.name}.manifest.json")
+
+
+def read_manifest(product: Path) -> Manifest:
+    return store.load_as(manifest_path(product), Manifest) or Manifest()
+
+
+def save_manifest(product: Path, manifest: Manifest) -> None:
+    store.save(manifest_path(product), manifest, indent=2, sealed=False)
+
+
+def sbom_path(product: Path) -> Path:
+    return product.with_name(f"{product.name}.cdx.json")
+
+
+def companions_of(product: Path) -> list[Path]:
+    return list(filter(Path.is_file, (product.with_name(product.name + ending) for ending in _OWN_ENDINGS)))
+
+
+def deliver(file: Path, folder: Path) -> Path:
+    """Copies a product to a folder such as dist/. A different one of that name is kept, with its companions."""
+    target = folder / file.name
+    with replacing(target) as draft:
+        shutil.copyfile(file, draft)
+        sha256 = sha256_of(draft)
+        _make_room(target, sha256)
+        save_manifest(target, Manifest(file=file.name, sha256=sha256, unfinished=True, checks=[]))
+    return target
+
+
+def copy_with_companions(product: Path, folder: Path) -> Path:
+    """From another workspace's dist/."""
+    target = deliver(product, folder)
+    for companion in companions_of(product):
+        with replacing(folder / companion.name) as draft:
+            shutil.copyfile(companion, draft)
+    return target
+
+
+def _make_room(target: Path, sha256: str) -> None:
+    """In an order that never leaves a product without its manifest."""
+    if target.is_file() and (old := sha256_of(target)) != sha256:
+        moved_to = target.parent / EARLIER / old[:12]
+        for path in companions_of(target):
+            with replacing(moved_to / path.name) as draft:
+                shutil.copyfile(path, draft)
+        moved_to.mkdir(parents=True, exist_ok=True)
+        target.replace(moved_to / target.name)
+        print(f"the earlier {target.name} is kept in {moved_to}")
+    for path in (target, *companions_of(target)):
+        path.unlink(missing_ok=True)

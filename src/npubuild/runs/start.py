@@ -1,0 +1,135 @@
+"""Brings tasks up to date. A run that has work to do goes on in `work`."""
+
+import signal
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from npubuild.cache.entries import borrow_entries
+from npubuild.core.errors import Problem
+from npubuild.core.files import digest_of
+from npubuild.core.messages import msg
+from npubuild.core.redact import MASK
+from npubuild.engine.assess import Assessor
+from npubuild.engine.forget import forget_pins
+from npubuild.engine.records import Records
+from npubuild.engine.workspace_lock import WorkspaceBusy
+from npubuild.kinds import kind_named
+from npubuild.kinds.base_fetching import PinnedKind
+from npubuild.recipe.settings import Settings
+from npubuild.report.text import say
+from npubuild.runs import finish
+from npubuild.runs.options import RunOptions, report_ending
+from npubuild.workspace.location import SETTINGS_FILE
+from npubuild.workspace.project import Project
+from npubuild.workspace.remembered import ARGUMENT, REMEMBERED
+
+
+@contextmanager
+def outliving_the_terminal() -> Iterator[None]:
+    """A lost terminal is not a request to stop."""
+    on_hang_up = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGHUP, on_hang_up)
+
+
+def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptions) -> int:
+    """Returns the exit status. If the same is running already, it shows that run instead."""
+    with outliving_the_terminal():
+        while True:
+            purpose = _purpose(project.settings, targets, options)
+            try:
+                return _run(project, targets, options, purpose)
+            except WorkspaceBusy as busy:
+                from npubuild.runs.attach import attach
+
+                project.load_rules()
+
+                status = attach(project.workspace, purpose, options, busy)
+                project.read_lock_and_plan()
+                if status or (status == 0 and _is_up_to_date(project, targets)):
+                    return status
+                if status == 0:
+                    say(msg("That run began before your last change, so another one follows."))
+
+
+def _is_up_to_date(project: Project, targets: Sequence[str]) -> bool:
+    assessor = project.assessor()
+    return all(assessor.assess(step.id).settled for step in project.plan.steps_for(targets))
+
+
+def _purpose(settings: Settings, targets: Sequence[str], options: RunOptions) -> str:
+    deciding = {name: settings[name] for name, setting in settings.declared.items() if setting.decides != "nothing"}
+    return digest_of([sorted(targets), deciding, options.always, sorted(options.refresh)])
+
+
+def _run(project: Project, targets: Sequence[str], options: RunOptions, purpose: str) -> int:
+    # The console may have to wait for its reader, so it is closed only after the workspace is free again.
+    with ExitStack() as console_open, project.lock_workspace(purpose) as lock_descriptor:
+        if project.read_only_cache:
+            borrow_entries(project.read_only_cache, project.workspace.cache)
+        _open_bundle(project)
+        _drop_pins_of_a_deleted_lock(project)
+        steps = project.plan.steps_for(targets)
+        _require_the_variables(project.settings, {step.recipe for step in steps})
+        _show_hidden_settings(project.settings)
+        if any(isinstance(kind_named(step.kind), PinnedKind) for step in steps):
+            for change in project.lock.adopt_settings(project.workspace.portable(project.settings.deciding())):
+                say(msg("lock: {0}", change))
+        assessor = project.assessor([step.id for step in steps] if options.always else options.refresh)
+        if all(assessor.assess(step.id).settled for step in steps):
+            project.accept()
+            return _nothing_to_do(project, assessor, targets)
+        from npubuild.runs.work import do_work  # a run with nothing to do starts faster without it
+
+        last, run = do_work(project, assessor, targets, options, lock_descriptor, console_open)
+    return report_ending(last, run, options)
+
+
+def _open_bundle(project: Project) -> None:
+    if not project.settings["bundle"]:
+        return
+    from npubuild.bundle.archive import open_bundle
+
+    for note in open_bundle(Path(project.settings["bundle"]), project.workspace, project.machine.arch):
+        say(msg("note: {0}", note))
+    project.read_lock_and_plan()
+
+
+def _drop_pins_of_a_deleted_lock(project: Project) -> None:
+    if not project.lock.path.exists() and not project.lock.frozen:
+        forget_pins(project.plan, Records(project.workspace))
+
+
+def _require_the_variables(settings: Settings, recipes: Collection[str]) -> None:
+    """Of one that may be secret, only the name is stored. A build without it could give another result."""
+    for name, value in settings["env"].items():
+        if value == MASK and name.rpartition(":")[0] in ("", *recipes):
+            raise Problem(
+                msg("this build had the variable {0}, whose value was not stored since it may be secret", name),
+                fix=msg(
+                    "Give it again in env=. To build without it, or to take it from {0}, pass env= alone.",
+                    SETTINGS_FILE,
+                ),
+            )
+
+
+def _show_hidden_settings(settings: Settings) -> None:
+    for origin in sorted(set(settings.origins.values()) - {ARGUMENT, SETTINGS_FILE}):
+        shown = (f"{name}={settings.shown(name)}" for name in settings.origins if settings.origins[name] == origin)
+        say(msg("settings ({0}): {1}", origin, " ".join(shown)))
+    if REMEMBERED in settings.origins.values():
+        say(msg("  To reset a remembered setting, pass its name with no value, as in NAME="))
+
+
+def _nothing_to_do(project: Project, assessor: Assessor, targets: Sequence[str]) -> int:
+
+    steps = project.plan.steps_for(targets)
+    lines = finish.complete_lock(assessor, steps, project.ascend.facts_for_lock())
+    finish.finish_manifests(assessor, steps, project.describe_machine)
+    say(msg("Nothing to do: every step is up to date."))
+    if lines := lines + finish.summary(assessor, steps, targets):
+        say("", *lines)
+    return 0

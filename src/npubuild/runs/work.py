@@ -1,0 +1,127 @@
+"""A run that has work to do: its steps, and what it leaves."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+from npubuild.core import store
+from npubuild.core.layout import Workspace
+from npubuild.diagnose.explain import explain
+from npubuild.diagnose.findings import Finding
+from npubuild.diagnose.rules import Rule
+from npubuild.engine.assess import Assessor
+from npubuild.engine.events import Event, Explanation, RunLog, step_verdicts
+from npubuild.engine.execute import Executor
+from npubuild.engine.jobs import JobPool
+from npubuild.engine.schedule import run_steps
+from npubuild.engine.supervisor import Supervisor
+from npubuild.engine.workspace_lock import announce_run, is_asked_to_stop
+from npubuild.host.machine import Machine
+from npubuild.recipe.model import Step
+from npubuild.report.console import Console
+from npubuild.report.html import template, write_report
+from npubuild.report.progress import PROGRESS_FILE, Progress, save_activities
+from npubuild.runs import finish
+from npubuild.runs.options import RunOptions
+from npubuild.runs.preflight import check_first
+from npubuild.workspace.project import Project
+
+# The first step starts sooner if the work for the report does not compete with it.
+_HEAD_START_SECONDS = 0.5
+_WATCH_SECONDS = 0.3
+
+
+def do_work(
+    project: Project,
+    assessor: Assessor,
+    targets: Sequence[str],
+    options: RunOptions,
+    lock_descriptor: int,
+    console_open: ExitStack,
+) -> tuple[Event, Path]:
+    """Returns the run's last event and its folder. The console stays open until `console_open` is closed."""
+    steps, workspace = project.plan.steps_for(targets), project.workspace
+    rules = project.load_rules()
+    findings = check_first(project, assessor, steps)
+    project.accept()
+
+    stop, ended = threading.Event(), threading.Event()
+    progress = Progress(workspace.cache / "timings.json")
+    console = console_open.enter_context(closing(Console(progress.activities)))
+    with ThreadPoolExecutor(2) as meanwhile:
+        opening = _opening_event(assessor, steps, options.command)
+        log = RunLog(workspace, [progress, console], opening, _numbering(assessor, steps))
+        announce_run(workspace, log.folder)
+        try:
+            meanwhile.submit(_keep_in_touch, workspace, log.folder, progress, stop, ended)
+            # One thread prepares for the report, after a pause: it describes the machine, and loads the template.
+            meanwhile.submit(ended.wait, _HEAD_START_SECONDS)
+            machine = meanwhile.submit(_describe_machine, project, findings, log.folder)
+            meanwhile.submit(template)
+            supervisor = Supervisor(assessor.context, log, lock_descriptor, stop, options.show_output)
+            pool = _job_pool(project.settings["jobs"], project.machine)
+            executor = Executor(assessor, supervisor, pool, partial(_explain, rules), options.refresh)
+            succeeded = run_steps(executor, [step.id for step in steps], options.steps_at_once, options.keep_going)
+        finally:
+            ended.set()
+        last = Event(event="finish", verdict="interrupted" if stop.is_set() else "failed", summary=[])
+        if succeeded:
+            warnings = finish.complete_lock(assessor, steps, project.ascend.facts_for_lock())
+            last |= Event(verdict="succeeded", summary=warnings + finish.summary(assessor, steps, targets))
+        failed = [name for name, result in step_verdicts(log.folder).items() if result == "failed"]
+        finish.write_manifests(assessor, steps, machine.result(), failed)
+        log.emit(last)
+        write_report(log.folder)
+    return last, log.folder
+
+
+def _numbering(assessor: Assessor, steps: Sequence[Step]) -> Callable[[str], tuple[int, int]]:
+    """A step's number counts those that are done or have begun, so it only rises."""
+    names, begun = {step.id for step in steps if assessor.is_on(step)}, set[str]()
+
+    def number(step: str) -> tuple[int, int]:
+        begun.add(step)
+        return len(names & (begun | assessor.settled_names())), len(names)
+
+    return number
+
+
+def _keep_in_touch(
+    workspace: Workspace, run: Path, progress: Progress, stop: threading.Event, ended: threading.Event
+) -> None:
+    """With other commands: they read the progress, and may ask the run to stop."""
+    while not ended.wait(_WATCH_SECONDS):
+        if is_asked_to_stop(workspace):
+            stop.set()
+        save_activities(run, progress.activities())
+    (run / PROGRESS_FILE).unlink(missing_ok=True)
+
+
+def _opening_event(assessor: Assessor, steps: Sequence[Step], command: str) -> Event:
+    settings = assessor.context.settings
+    return Event(
+        command=command,
+        settings={name: settings.shown(name) for name in settings.origins},
+        waits_for=assessor.plan.prerequisites([step.id for step in steps]),
+    )
+
+
+def _job_pool(jobs: int | str, machine: Machine) -> JobPool:
+    if jobs:  # the user's own number is not lowered for memory
+        return JobPool(int(jobs), float("inf"))
+    return JobPool(machine.cpus, machine.gib)
+
+
+def _describe_machine(project: Project, findings: list[Finding], run: Path) -> dict[str, object]:
+    described = project.describe_machine(findings)
+    store.save(run / "box.json", described, sealed=False)
+    return described
+
+
+def _explain(rules: Sequence[Rule], log: Path, offset: int) -> Explanation:
+    with open(log, "rb") as file:
+        file.seek(offset)
+        return explain(file, rules)

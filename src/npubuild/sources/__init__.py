@@ -1,1 +1,0 @@
-"""Repositories, snapshots of them, patches, build trees and archives."""

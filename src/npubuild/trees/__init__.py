@@ -1,0 +1,1 @@
+"""Snapshots of a checkout, patches, build trees, and whose file is whose."""

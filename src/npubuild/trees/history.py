@@ -1,0 +1,114 @@
+"""A snapshot beside its commits: what a person has changed, and what each file was before."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from npubuild.core.contents import SUBMODULE, File, Listing, differing
+from npubuild.core.messages import msg
+from npubuild.trees.repository import PIN, Repository, links_in
+from npubuild.trees.snapshot import TOP, Snapshot
+
+
+def _joined(repository: str, name: str) -> str:
+    return name if repository == TOP else f"{repository}/{name}"
+
+
+def _within(repository: str, name: str) -> str:
+    return name if repository == TOP else name.removeprefix(f"{repository}/")
+
+
+def _last_from_a_remote(repository: Repository) -> str:
+    """The newest commit in HEAD's history that a remote's branch has too, or nothing."""
+    remote = set(repository.git("for-each-ref", "--format=%(objectname)", "refs/remotes").split())
+    return repository.git("merge-base", "HEAD", *remote, check=False) if remote else ""
+
+
+class History:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._listings: dict[tuple[str, str], Listing] = {}
+        self._origins: dict[str, str] = {}
+
+    def uncommitted(self) -> list[str]:
+        """The files that are new, changed or deleted since the last commit of their repository."""
+        return self._changed_since(self.snapshot.commits)
+
+    def changed_since_origin(self) -> list[str]:
+        """Like `uncommitted`, with what the person's own commits have changed."""
+        return self._changed_since({path: self.origin(path) for path in self.snapshot.commits})
+
+    def moved_submodules(self) -> Iterator[tuple[str, str, str]]:
+        """Each submodule that is not at the commit that its parent pins: its path, that commit, and its own."""
+        commits = self.snapshot.commits
+        for parent, commit in commits.items():
+            for name, pinned in links_in(self._listing(parent, commit)).items():
+                path = _joined(parent, name)
+                if commits.get(path, pinned) != pinned:
+                    yield path, pinned, commits[path]
+
+    def origin(self, path: str) -> str:
+        """The commit that the person started from: npubuild's pin, else the parent's pin, else the last from a remote.
+
+        A repository that its parent does not know has none, and so all its files are new.
+        """
+        if path not in self._origins:
+            self._origins[path] = self._find_origin(path)
+        return self._origins[path]
+
+    def _find_origin(self, path: str) -> str:
+        repository, head = self._repository(path), self.snapshot.commits[path]
+        if pin := repository.commit(PIN):
+            return pin
+        parent = self.snapshot.repository_of(path)
+        if path == TOP or parent not in self.snapshot.commits:
+            return _last_from_a_remote(repository) or head
+        pinned = links_in(self._listing(parent, self.origin(parent))).get(_within(parent, path))
+        if not pinned:
+            return ""
+        return repository.commit(pinned) or head
+
+    def earlier_versions(self, name: str) -> list[File | None]:
+        """The file at the origin and at HEAD, or nothing if it is in no repository."""
+        path = self.snapshot.repository_of(name)
+        if path not in self.snapshot.commits:
+            return []
+        repository = self._repository(path)
+        commits = dict.fromkeys([self.origin(path), self.snapshot.commits[path]])
+        return [repository.file_at(commit, _within(path, name)) if commit else None for commit in commits]
+
+    def differences_from(self, locked: Mapping[str, str]) -> list[str]:
+        """How the sources differ from these commits, in words."""
+        commits = self.snapshot.commits
+        found = []
+        for path in differing(locked, commits):
+            label = msg("the top repository") if path == TOP else path
+            here, there = (each.get(path, "")[:12] or msg("no commit") for each in (commits, locked))
+            found.append(msg("{0} is at {1}, and the lock has {2}", label, here, there))
+        return found + [msg("{0} has an uncommitted change", name) for name in self.uncommitted()]
+
+    def _repository(self, path: str) -> Repository:
+        return Repository(self.snapshot.root / path)
+
+    def _listing(self, path: str, commit: str) -> Listing:
+        if commit and (path, commit) not in self._listings:
+            self._listings[path, commit] = self._repository(path).listing(commit)
+        return self._listings.get((path, commit), {})
+
+    @cached_property
+    def _files_by_repository(self) -> dict[str, Listing]:
+        found = {}
+        left = self.snapshot.files
+        for path in sorted(self.snapshot.commits.keys() - {TOP}, key=len, reverse=True):  # inner ones first
+            prefix = f"{path}/"
+            found[path] = {name[len(prefix) :]: value for name, value in left.items() if name.startswith(prefix)}
+            left = {name: value for name, value in left.items() if not name.startswith(prefix)}
+        return {**found, TOP: left}
+
+    def _changed_since(self, commits: Mapping[str, str]) -> list[str]:
+        changed = []
+        for path, commit in commits.items():
+            committed = self._listing(path, commit)
+            names = self._repository(path).changed_on_disk(committed, self._files_by_repository[path])
+            changed += [_joined(path, name) for name in names if not committed.get(name, "").startswith(SUBMODULE)]
+        return sorted(map(os.path.normpath, changed))

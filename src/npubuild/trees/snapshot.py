@@ -1,0 +1,162 @@
+"""What git sees in a checkout: tracked files as they are on disk, and untracked ones that are not ignored.
+
+Nothing here writes to the checkout.
+"""
+
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild.core.contents import LINK, SUBMODULE, ContentIds, File, Listing, path_matcher, read_file, walk
+from npubuild.core.errors import Problem
+from npubuild.core.files import digest_of
+from npubuild.core.messages import msg
+from npubuild.trees.repository import Repository
+
+TOP = "."
+_LIST_FILES = ("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard")
+# What editors and Python leave behind.
+NEVER_SOURCES = (
+    *(".git", ".npubuild", "__pycache__", "/compile_commands.json", "/.cache", ".vscode", ".idea", ".DS_Store"),
+    *(".*.sw?", "*~", ".#*"),
+)
+
+
+class Leftovers(NamedTuple):
+    """How to recognise the untracked files that a build by hand leaves in a checkout."""
+
+    patterns: Sequence[str] = ()
+    # The permissions that the project's generators give to their output, in octal.
+    mode: str = ""
+
+
+class _Seen(NamedTuple):
+    """What one repository or folder holds, as paths from the top of the checkout."""
+
+    tracked: list[str]
+    untracked: list[str]
+    submodules: list[str]
+    other_repositories: list[str]
+
+
+def _read_listing(prefix: str, listing: bytes) -> _Seen:
+    """A row is "? PATH" if it is untracked, and else "TAG MODE HASH STAGE", a tab, and the path."""
+    seen = _Seen([], [], [], [])
+    for row in os.fsdecode(listing).split("\0")[:-1]:
+        if row[0] != "?":
+            names = seen.submodules if row.startswith(SUBMODULE, 2) else seen.tracked
+            names.append(prefix + row.partition("\t")[2])
+        elif row.endswith("/"):
+            seen.other_repositories.append(prefix + row[2:-1])
+        else:
+            seen.untracked.append(prefix + row[2:])
+    return seen
+
+
+class _Folder:
+    """A repository or a plain folder. git starts to list a repository at once, while other work goes on."""
+
+    def __init__(self, root: Path, prefix: str) -> None:
+        self.prefix, self._path = prefix, root / prefix
+        self._repository = Repository(self._path)
+        self._listing = self._repository.start(*_LIST_FILES) if (self._path / ".git").exists() else None
+
+    def seen(self) -> _Seen:
+        if self._listing:
+            return _read_listing(self.prefix, self._repository.finish(self._listing))
+        names = walk(self._path, path_matcher(NEVER_SOURCES))
+        return _Seen([], [self.prefix + name for name in names], [], [])
+
+    def commit(self) -> str:
+        return self._repository.head() if self._listing else ""
+
+
+class Snapshot:
+    def __init__(self, root: Path, leftovers: Leftovers, memory_file: Path | None = None) -> None:
+        if not root.is_dir():
+            raise Problem(
+                msg("there is no such folder"), where=root, fix=msg("Correct the setting that names the sources.")
+            )
+        self.root = root.resolve()
+        self.files: Listing = {}
+        # The commit of each repository, by its path. The path of the top one is TOP.
+        self.commits: dict[str, str] = {}
+        self.left_out: list[str] = []
+        self._leftover_patterns = tuple(leftovers.patterns)
+        self._leftover_mode = int(leftovers.mode, 8) if leftovers.mode else None
+        top = _Folder(self.root, "")
+        self._ids = ContentIds(self.root, memory_file)
+        self._add_folder(top, (self.root,))
+        self._ids.remember()
+
+    @property
+    def digest(self) -> str:
+        return digest_of([self.files, self.commits])
+
+    def read(self, name: str) -> File | None:
+        if name not in self.files:
+            return None
+        return read_file(self.root / name, follow_link=not self.files[name].startswith(LINK))
+
+    def repository_of(self, name: str) -> str:
+        """The path of the innermost repository that holds a file."""
+        while name := name.rpartition("/")[0]:
+            if name in self.commits:
+                return name
+        return TOP
+
+    def _add_folder(self, folder: _Folder, entered: tuple[Path, ...]) -> None:
+        """`entered` are the real folders that links have led through on the way here."""
+        seen = folder.seen()
+        if commit := folder.commit():
+            self.commits[folder.prefix.rstrip("/") or TOP] = commit
+        links, inner_folders = [], []
+        for name in [*seen.submodules, *filter(self._is_source, seen.other_repositories)]:
+            if (self.root / name).is_symlink():
+                links.append(name)
+            elif (self.root / name).is_dir():
+                inner_folders.append(_Folder(self.root, f"{name}/"))
+        for name in [*seen.tracked, *filter(self._is_source, seen.untracked)]:
+            content_id = self._ids.of(name)
+            if content_id.startswith(LINK):
+                links.append(name)
+            elif content_id:
+                self.files[name] = content_id
+        for inner in inner_folders:
+            self._add_folder(inner, entered)
+        for name in links:
+            self._add_link(name, entered)
+
+    def _is_source(self, untracked: str) -> bool:
+        if path_matcher(NEVER_SOURCES).match(untracked):
+            return False
+        if path_matcher(self._leftover_patterns).match(untracked) or self._has_leftover_mode(untracked):
+            self.left_out.append(untracked)
+            return False
+        return True
+
+    def _has_leftover_mode(self, name: str) -> bool:
+        try:
+            info = os.lstat(self.root / name)
+        except FileNotFoundError:
+            return False
+        return stat.S_ISREG(info.st_mode) and stat.S_IMODE(info.st_mode) == self._leftover_mode
+
+    def _add_link(self, name: str, entered: tuple[Path, ...]) -> None:
+        """A link that works inside a copy of the tree stays a link. Any other is replaced by what it leads to."""
+        for inside in [other for other in self.files if other.startswith(f"{name}/")]:
+            del self.files[inside]  # git still tracks the files of the folder that the link has replaced
+        path = self.root / name
+        spelled = os.path.normpath(os.path.join(os.path.dirname(name), os.readlink(path)))
+        stays_inside = spelled.split("/")[0] not in ("", "..")
+        if stays_inside or not os.path.exists(path):
+            self.files[name] = self._ids.of(name)
+        elif path.is_file():
+            self.files[name] = self._ids.of(name, follow_link=True)
+        elif path.is_dir():
+            target = path.resolve()
+            goes_in_a_circle = any(folder.is_relative_to(target) for folder in (*entered, path.parent.resolve()))
+            if not goes_in_a_circle:
+                self._add_folder(_Folder(self.root, f"{name}/"), (*entered, target))

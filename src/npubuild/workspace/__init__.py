@@ -1,0 +1,1 @@
+"""Finds and opens a workspace, and the ones nested in it."""

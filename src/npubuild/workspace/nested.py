@@ -1,0 +1,102 @@
+"""A second workspace with this one's settings, patches and lock."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild.core.document import located
+from npubuild.core.files import link, write_atomically
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import msg
+from npubuild.engine.assess import Assessor
+from npubuild.kinds.base_patching import PatchingKind
+from npubuild.plan.resolve import StepInScope
+from npubuild.report.text import near, say
+from npubuild.trees.history import History
+from npubuild.trees.ownership import OwnFolder
+from npubuild.workspace.project import Project, Request
+
+# The folders under work/ in which such workspaces are.
+VARIANTS = "variants"
+_PLACES = ("bundle", "reproduce", f"{VARIANTS}/*")
+
+
+class OwnSources(NamedTuple):
+    """A checkout that the lock alone does not describe."""
+
+    checkout: Path
+    # With these, a second workspace builds it.
+    settings: dict[str, object]
+    # False if the project's settings would replace it with another clone.
+    is_asked_for: bool
+
+
+def patching_step(assessor: Assessor, task: str) -> tuple[StepInScope, PatchingKind] | None:
+    """The step that patches the task's sources."""
+    for view in map(assessor.view_of_last_run, assessor.plan.steps_for([task])):
+        if isinstance(view.kind, PatchingKind) and (view.kind.patched_folder(view) / ".git").exists():
+            return view, view.kind
+    return None
+
+
+def own_sources(project: Project) -> OwnSources | None:
+    assessor, ascend = project.assessor(), project.ascend
+    patching = patching_step(assessor, ascend.default_task)
+    if not patching:
+        return None
+    view, kind = patching
+    snapshot = kind.snapshot(view)
+    cloner = assessor.cloning_step(view.step.id)
+    is_asked_for = True
+    if cloner is not None and assessor.is_on(cloner):
+        if not History(snapshot).differences_from(assessor.locked_commits(view.step.id)):
+            return None
+        is_asked_for = assessor.assess(cloner.id).settled
+    settings: dict[str, object] = dict.fromkeys(ascend.settings_of_a_clone, "")
+    patches = [str(path) for path in kind.patch_files(view)]
+    settings |= {ascend.checkout_setting: snapshot.root, "patches": patches}
+    return OwnSources(snapshot.root, settings, is_asked_for)
+
+
+def nested_workspaces(workspace: Workspace) -> list[Workspace]:
+    roots = [root for place in _PLACES for root in sorted(workspace.work.glob(place))]
+    return [Workspace(root, workspace.cache, workspace.bundled) for root in roots]
+
+
+def nested_request(project: Project, root: Path, overrides: Mapping[str, object], lock: Path | None = None) -> Request:
+    """Fills the folder `root`, and returns what opens it.
+
+    It keeps a lock of its own until this workspace's changes. A new one starts from `lock`, or else from that.
+    """
+    workspace, settings = project.workspace, project.settings
+    if (workspace.root / "patches").is_dir():
+        link(root / "patches", workspace.root / "patches")
+    lock, its_lock = lock or workspace.lock_file, root / workspace.lock_file.name
+    if lock.exists() and (not its_lock.exists() or _is_newer(workspace.lock_file, its_lock)):
+        # A source inside this workspace stays where it is.
+        write_atomically(its_lock, workspace.local(os.fsdecode(lock.read_bytes())))
+    values = {name: settings[name] for name in settings.origins}
+    values |= {"cache": workspace.cache, "workspace": root, **overrides}
+    arguments = {}
+    for name, value in values.items():
+        arguments[name] = value if isinstance(value, list | dict) else located(str(value), "")
+    return project.request._replace(arguments=arguments, isolated=True)
+
+
+def _is_newer(path: Path, other: Path) -> bool:
+    return path.exists() and path.stat().st_mtime_ns > other.stat().st_mtime_ns
+
+
+@contextmanager
+def scratch_workspace(workspace: Workspace, name: str) -> Iterator[Path]:
+    """An empty folder in work/. Unless the block deletes it, what the block has left there counts as npubuild's."""
+    scratch = OwnFolder(workspace.work / name, workspace.state)
+    if moved_to := scratch.empty():
+        say(msg("files in {0} that npubuild has not made were moved to {1}", near(scratch.folder), near(moved_to)))
+    try:
+        yield scratch.folder
+    finally:
+        if scratch.folder.exists():
+            scratch.note_contents()

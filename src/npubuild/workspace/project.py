@@ -1,0 +1,263 @@
+"""Opens a workspace: its settings, recipes, lock and machine, and the plan that follows from them."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from npubuild.ascend.facts import Ascend
+from npubuild.cache.entries import is_read_only
+from npubuild.compat import LATER_SETTINGS
+from npubuild.compat.first_release_keys import FirstReleaseKeys
+from npubuild.compat.workspaces import upgrade_checkouts, upgrade_stored_files
+from npubuild.core import document, yaml_memory
+from npubuild.core.document import Data
+from npubuild.core.errors import Problem, unknown
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import Reader, msg
+from npubuild.core.redact import learn_secrets, learn_variables, may_hold_credentials
+from npubuild.diagnose.findings import Finding
+from npubuild.engine.assess import Assessor
+from npubuild.engine.lock_file import LockFile
+from npubuild.engine.workspace_lock import workspace_lock
+from npubuild.host.machine import Facts, Machine
+from npubuild.kinds import all_kinds
+from npubuild.plan.graph import Plan
+from npubuild.plan.scope import Context, Scope, given_names
+from npubuild.recipe.load import load_recipes, with_translatable_texts
+from npubuild.recipe.model import Recipe, Setting
+from npubuild.recipe.settings import CORE, LANGUAGE, Layer, Settings, declared_by, reject_unknown
+from npubuild.recipe.template import as_list
+from npubuild.report.text import say
+from npubuild.workspace.location import SETTINGS_FILE, workspace_around
+from npubuild.workspace.remembered import ARGUMENT, FROM_LOCK, SettingsMemory, names_to_remember
+
+if TYPE_CHECKING:
+    from npubuild.diagnose.rules import Rule
+
+_TEMPLATE_NAMES = ("settings", "given", "host", "release")
+
+
+class Request(NamedTuple):
+    """What a project is opened with."""
+
+    # The name=value arguments.
+    arguments: Mapping[str, Data]
+    # Names that no recipe may take.
+    commands: Collection[str] = ()
+    # For a workspace that npubuild sets up itself: the user's variables and npubuild.yaml are not meant for it.
+    isolated: bool = False
+    # These stand in for facts of this machine, to plan for another.
+    assumed_facts: Mapping[str, object] = {}
+
+
+class Project:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        here = Path.cwd()
+        typed = _typed_layers(request)
+        home = workspace_around(here)
+        root = workspace_root(request)
+        files = [_file_layer(root)]
+        # The settings of a workspace around this folder are not meant for another one that has been named.
+        if here != root and not request.isolated:
+            files.append(_file_layer(here))
+        self.memory = SettingsMemory(root, request.arguments)
+        self._layers = [*typed, self.memory.remembered(), *files]
+
+        core = Settings([setting for setting in CORE if setting is not LANGUAGE], self._layers)
+        for name in ("recipes", "host_root"):
+            if core[name] and not os.path.isdir(core[name]):
+                raise Problem(
+                    msg("{0}={1} is not a folder", name, core[name]), fix=msg("Correct it, or reset it with {0}=", name)
+                )
+        bundled = _bundled_folder(home if home == root else here)
+        cache_folder = Path(core["cache"] or root / "cache").resolve()
+        self.workspace = Workspace(root, cache_folder, bundled)
+        # A read-only cache lends its entries to one inside the workspace, which takes all that is new.
+        self.read_only_cache = cache_folder if is_read_only(cache_folder) else None
+        if self.read_only_cache:
+            self.workspace = Workspace(root, self.workspace.state / "cache", bundled)
+        self.machine = Machine(Path(core["host_root"]))
+        self.recipe_folders = [bundled / "recipes"]
+        if core["recipes"]:
+            self.recipe_folders.append(Path(core["recipes"]))
+
+        self._recipes = load_recipes(self.recipe_folders, all_kinds(), self._read_recipe)
+        for recipe in list(self._recipes.values()):
+            if recipe.path.parent == self.recipe_folders[0]:
+                self._recipes[recipe.name] = with_translatable_texts(recipe)
+        _refuse_reserved(self._recipes, [*request.commands, *_TEMPLATE_NAMES])
+        self._declared, self._taken_over = self._declare_settings()
+        for layer in (*typed, *files):
+            reject_unknown(layer, [setting.name for setting in self._declared])
+        self.read_lock_and_plan()
+        upgrade_stored_files(self.assessor())
+
+    def read_lock_and_plan(self) -> None:
+        """The settings, and so the plan, depend on the lock. Call it again when the lock has been replaced."""
+        without_lock = Settings(self._declared, self._layers)
+        self.lock = LockFile(self.workspace.lock_file, without_lock["locked"], self.workspace.state)
+        from_lock = self.workspace.local(self.memory.settings_of_lock(self.lock.settings, without_lock))
+        layers = [*self._layers, Layer(FROM_LOCK, from_lock, self.workspace.root)]
+        self._use_layers(layers)
+        if inferred := self.ascend.inferred_settings(self.lock.settings, self.request.arguments.keys()):
+            self._use_layers([*layers, Layer(msg("inferred"), inferred, self.workspace.root)])
+        _check_env_setting(self.settings, self._recipes)
+        self.facts: Facts = {name: cache(fact) for name, fact in (self.machine.facts() | self.ascend.facts()).items()}
+        self.facts |= {name: partial(self.request.assumed_facts.get, name) for name in self.request.assumed_facts}
+        self.plan = Plan(self._recipes, given_names(self.settings.declared, self.facts))
+
+    def assessor(self, run_anyway: Iterable[str] = ()) -> Assessor:
+        context = Context(self.plan, self.settings, self.facts, self.workspace, self.recipe_folders)
+        return Assessor(context, self.lock, run_anyway, FirstReleaseKeys)
+
+    @contextmanager
+    def lock_workspace(self, purpose: str = "") -> Iterator[int]:
+        """For a command that changes the workspace. Yields the descriptor of `workspace_lock`."""
+        with workspace_lock(self.workspace, purpose) as descriptor:
+            for news in upgrade_checkouts(self.assessor()):
+                say(msg("upgrade: {0}", news))
+            yield descriptor
+
+    def examine_machine(self, recipes: Iterable[Recipe], scope: Scope, repeated: Collection[str] = ()) -> list[Finding]:
+        """Runs the checks that these recipes name."""
+        from npubuild.diagnose import checks, doctor  # a run with nothing to do starts faster without them
+
+        general = checks.GeneralChecks(self.machine, self.workspace.root).by_name()
+        return doctor.examine(general | self.ascend.checks(), recipes, scope, repeated)
+
+    def load_rules(self) -> "list[Rule]":
+        """The console also learns their Chinese."""
+        from npubuild.diagnose.rules import load_rules
+
+        rules = load_rules(folder / "rules" for folder in self.recipe_folders)
+        for rule in rules:
+            Reader.chinese.update(rule.translations())
+        return rules
+
+    def describe_machine(self, findings: Iterable[Finding] = ()) -> dict[str, object]:
+        from npubuild.diagnose import doctor
+
+        return doctor.describe(self.machine, self.workspace.root, self.ascend.hardware.describe(), findings)
+
+    def targets(self, names: list[str]) -> list[str]:
+        """The tasks and steps that were named, or else the default task."""
+        for name in names:
+            if name not in self.plan.steps and name not in self.plan.recipes:
+                known = [*self.plan.recipes, *self.plan.steps, *self.request.commands]
+                fix = msg("`{program} help` lists the commands, and `{program} list` the tasks.")
+                raise unknown(msg("task or command"), name, known, fix_if_many=fix)
+        return names or [self.ascend.default_task]
+
+    def accept(self) -> None:
+        """The call has passed every check, so its arguments are worth keeping."""
+        settings = self.settings
+        self.lock.on_save = lambda: self.memory.save(settings)
+        self.lock.save()
+        self.memory.save(settings)
+        if unstored := [each for name in names_to_remember(settings) for each in settings.unstored(name)]:
+            say(
+                msg(
+                    "note: credentials are not remembered; give {0} each time, or in {1}",
+                    ", ".join(unstored),
+                    SETTINGS_FILE,
+                )
+            )
+        if settings.unstored("env"):
+            say(
+                msg("note: a value that may be secret is not in the lock. If it is no secret, name it in harmless_env=")
+            )
+
+    def _declare_settings(self) -> tuple[list[Setting], set[str]]:
+        """A user's recipe keeps its settings, also where a bundled one has taken the name since."""
+        later = []
+        for recipe in self._recipes.values():
+            if recipe.path.parent == self.recipe_folders[0]:
+                later += [each for each in recipe.settings if each.name in LATER_SETTINGS]
+        declared = declared_by(self._recipes.values(), later)
+        return declared, {setting.name for setting in later if setting not in declared}
+
+    def _use_layers(self, layers: list[Layer]) -> None:
+        self.settings = Settings(self._declared, layers, self._taken_over)
+        self._learn_what_is_secret()
+        if self.settings["language"] and self.settings.declared["language"] is LANGUAGE:
+            Reader.language = self.settings["language"]
+        self.ascend = Ascend(self.machine, self.settings, self.workspace, self._data_file)
+
+    def _learn_what_is_secret(self) -> None:
+        settings = self.settings
+        for name, value in settings.values.items():
+            for text in as_list(value):
+                learn_secrets(text if isinstance(text, dict) else {name: str(text)})
+        learn_variables(settings["env"], settings["harmless_env"])
+        for stored in (self.lock.settings, self.memory.remembered().raw):
+            for name, value in self.workspace.local(stored).items():
+                if isinstance(value, dict):
+                    variables = {key: str(item) for key, item in value.items()}
+                    settings.already_stored.update(variables.items())
+                    if name == "env":
+                        learn_variables(variables, settings["harmless_env"])
+                else:
+                    settings.already_stored.update((name, str(text)) for text in as_list(value))
+
+    def _read_recipe(self, path: Path) -> Data:
+        is_bundled = path.parent == self.recipe_folders[0]  # a user's own may hold a credential
+        return yaml_memory.load(path, self.workspace.state if is_bundled else None)
+
+    def _data_file(self, name: str) -> Path:
+        """The user's own, or else the bundled one."""
+        return next(filter(Path.exists, (folder / "data" / name for folder in reversed(self.recipe_folders))))
+
+
+def workspace_root(request: Request) -> Path:
+    home = workspace_around(Path.cwd())
+    return Path(Settings(CORE[:1], [*_typed_layers(request), _file_layer(home)])["workspace"] or home).resolve()
+
+
+def _typed_layers(request: Request) -> list[Layer]:
+    arguments = Layer(ARGUMENT, request.arguments, Path.cwd())
+    return [arguments] if request.isolated else [arguments, _environment_layer(Path.cwd())]
+
+
+def _bundled_folder(here: Path) -> Path:
+    """The folder with recipes/ and patches/: a checkout that we are in or run from, else the wheel's copy."""
+    package = Path(__file__).parents[1]
+    if (here / "dodo.py").exists() and (here / "recipes" / f"{Ascend.default_task}.yaml").exists():
+        return here
+    if (package / "bundled").is_dir():
+        return package / "bundled"
+    return package.parents[1]
+
+
+def _environment_layer(here: Path) -> Layer:
+    variables = {
+        name.removeprefix("NPUBUILD_").lower(): document.located(value, msg("the variable {0}", name))
+        for name, value in os.environ.items()
+        if name.startswith("NPUBUILD_")
+    }
+    return Layer(msg("environment"), variables, here)
+
+
+def _file_layer(folder: Path) -> Layer:
+    path = folder / SETTINGS_FILE
+    if not path.exists():
+        return Layer(path.name, {}, folder)
+    state = None if may_hold_credentials(path) else Workspace(folder, folder, folder).state
+    return Layer(path.name, document.fields(yaml_memory.load(path, state), path.name), folder)
+
+
+def _refuse_reserved(recipes: Iterable[str], reserved: Collection[str]) -> None:
+    for name in recipes:
+        if name in reserved:
+            fix = msg("Choose another name: npubuild uses that one.")
+            raise Problem(msg("a recipe cannot be named '{0}'", name), where=document.where(name), fix=fix)
+
+
+def _check_env_setting(settings: Settings, recipes: Collection[str]) -> None:
+    for name in settings["env"]:
+        recipe = name.rpartition(":")[0]
+        if recipe and recipe not in recipes:
+            raise unknown(msg("recipe in env=:"), recipe, recipes)

@@ -1,0 +1,66 @@
+"""The settings that a workspace keeps between runs: earlier arguments, and those of a lock from elsewhere."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TypedDict
+
+from npubuild.core import store
+from npubuild.core.files import fingerprint
+from npubuild.core.layout import Workspace
+from npubuild.core.messages import msg
+from npubuild.recipe.settings import Layer, Settings, Stored
+
+ARGUMENT, REMEMBERED, FROM_LOCK = "argument", msg("remembered"), "npubuild.lock"
+_Stored = TypedDict(
+    "_Stored",
+    {
+        "remembered": dict[str, Stored],
+        "npubuild.lock": dict[str, Stored],
+        # The fingerprint of the lock as this workspace last wrote or took it.
+        "lock": str,
+    },
+)
+
+
+class SettingsMemory:
+    def __init__(self, root: Path, given: Collection[str]) -> None:
+        """`given` are the names of this call's arguments, which replace or reset what is remembered."""
+        # The cache's place is a setting itself, so paths are kept relative to the workspace alone.
+        self._places = Workspace(root, root / "cache", root)
+        self._given = given
+        self._file = self._places.state / "settings.json"
+        self._stored = store.load_as(self._file, _Stored) or {"remembered": {}, "npubuild.lock": {}, "lock": ""}
+        self._from_lock: dict[str, Stored] = {}
+
+    def remembered(self) -> Layer:
+        return Layer(REMEMBERED, self._places.local(self._still_remembered()), self._places.root)
+
+    def settings_of_lock(self, in_lock: Mapping[str, Stored], others: Settings) -> dict[str, Stored]:
+        """A lock from elsewhere brings its settings. This workspace's own does not, or none could be taken back."""
+        if self._stored["lock"] == fingerprint(self._places.lock_file):
+            offered = self._stored["npubuild.lock"]
+        else:
+            defaults = Settings(others.declared.values(), []).deciding()
+            offered = {name: value for name, value in in_lock.items() if value != defaults.get(name, value)}
+        taken = {*others.origins, *self._given}
+        self._from_lock = {name: value for name, value in offered.items() if name not in taken}
+        return self._from_lock
+
+    def save(self, settings: Settings) -> None:
+        arguments = {name: self._places.portable(settings.storable(name)) for name in names_to_remember(settings)}
+        stored: _Stored = {
+            "remembered": self._still_remembered() | arguments,
+            "npubuild.lock": self._from_lock,
+            "lock": fingerprint(self._places.lock_file),
+        }
+        if stored != self._stored:
+            store.save(self._file, stored)
+            self._stored = stored
+
+    def _still_remembered(self) -> dict[str, Stored]:
+        return {name: value for name, value in self._stored["remembered"].items() if name not in self._given}
+
+
+def names_to_remember(settings: Settings) -> list[str]:
+    given = (name for name, origin in settings.origins.items() if origin in (ARGUMENT, REMEMBERED))
+    return [name for name in given if settings.declared[name].remember]
