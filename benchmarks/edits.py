@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness import write
 
-from npubuild.compat.dependency_files import objects_of, read_dependencies
+from npubuild.compat.api import objects_of, read_dependencies
 from npubuild.compile.command import DEPENDENCY_SUFFIX
 from npubuild.demo.inputs import git
 

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from npubuild.ascend.matrix import Matrix
-from npubuild.demo.branches import read_branches
-from npubuild.demo.inputs import BRANCH, MINIATURES
+from npubuild.demo.inputs import BRANCH, MINIATURES, read_branches
 from npubuild.diagnose.rules import load_rules
 from npubuild.kinds import all_kinds
 from npubuild.recipe.load import load_recipes

@@ -173,7 +173,7 @@ def test_a_damaged_file_of_the_workspace_is_repaired_or_named(victim, pattern):
 
 
 @pytest.mark.slow
-def test_damaged_records_notes_and_logs_all_at_once(victim):
+def test_a_workspace_survives_damage_to_all_its_files_at_once(victim):
     victim.put_back()
     chance = random.Random(0)
     for pattern in IN_THE_WORKSPACE:
@@ -191,7 +191,7 @@ def test_a_merge_conflict_in_the_lock_is_named(ws):
 
 @pytest.mark.skipif(subprocess.run(["unshare", "-r", "-m", "true"]).returncode != 0, reason="needs mounts")
 @pytest.mark.parametrize("kib", [400, *(pytest.param(kib, marks=pytest.mark.slow) for kib in range(4, 4000, 160))])
-def test_a_full_disk_is_named_and_the_build_goes_on_once_there_is_room(tmp_path, miniatures, reference, kib):
+def test_the_build_recovers_from_a_full_disk(tmp_path, miniatures, reference, kib):
     ws = Workspace(tmp_path / "outside", miniatures)
     small = tmp_path / "small"
     script = f"""

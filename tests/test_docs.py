@@ -23,7 +23,7 @@ def test_the_generated_pages_are_current():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_commands_exist(page, tmp_path, monkeypatch):
+def test_a_page_names_only_what_exists(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
     monkeypatch.chdir(tmp_path)
@@ -41,7 +41,7 @@ def test_links_lead_somewhere_and_commands_exist(page, tmp_path, monkeypatch):
         }, line
 
 
-def test_the_tutorial_builds_a_c_project_and_only_reads_it(ws):
+def test_the_tutorial_builds_a_c_project(ws):
     program = write(ws.root / "greet/greet.c", examples("recipes.md", "c")[0])
     write(ws.root / "greet/Makefile", examples("recipes.md", "make")[0])
     write(ws.root / "my_recipes/greet.yaml", examples("recipes.md")[0])

@@ -86,7 +86,7 @@ def clone(tmp_path):
     return Clone(tmp_path)
 
 
-def test_list_all_status_and_quiet(clone):
+def test_list_takes_doits_own_options(clone):
     files = {*os.listdir(clone.root), "__pycache__"}
     assert "gcc:make" in clone.run("list", "--all").output
     names = clone.run("list", "-q").output.split()
@@ -99,7 +99,7 @@ def test_list_all_status_and_quiet(clone):
     assert letters[:3] == [["R", "hello"], ["U", "hello:a"], ["R", "hello:b"]]
 
 
-def test_info_and_help(clone):
+def test_doits_commands_describe_a_task(clone):
     output = clone.run("info", "gcc:make", status=1).output
     assert all(part in output for part in ("Compile GCC", "status     : run", "it has not run yet", "gcc:configure"))
     clone.run("hello:a")
@@ -122,7 +122,7 @@ def test_the_number_of_steps_at_once(clone):
     assert (most_at_once("-n", "1"), most_at_once("-n", "2")) == (1, 2)
 
 
-def test_always_execute_with_output_forget_and_clean_as_a_dry_run(clone):
+def test_doits_options_for_running_again_work(clone):
     assert "\nhi\n" not in clone.run("hello:a").output
     again = clone.run("-a", "-v", "2", "hello:a")
     assert (again.ran, "\nhi\n" in again.output) == (["hello:a"], True)
@@ -146,7 +146,7 @@ def test_continue(clone):
     assert "hello:d" in clone.run("-n", "1", "--continue", "hello", status=1).ran
 
 
-def test_tabcompletion_completes_commands_tasks_and_steps(clone):
+def test_tabcompletion_completes_every_kind_of_name(clone):
     script = write(clone.root / "completion.sh", clone.run("tabcompletion").output)
 
     def completions(*words):
@@ -163,7 +163,7 @@ def test_tabcompletion_completes_commands_tasks_and_steps(clone):
     assert "save_patch" in clone.run("tabcompletion", "--shell", "zsh").output
 
 
-def test_a_users_own_task_depends_on_a_recipe_and_doit_keeps_its_state(clone):
+def test_a_users_own_task_can_depend_on_a_recipe(clone):
     dodo = clone.root / "dodo.py"
     write(dodo, dodo.read_text() + OWN_TASKS)
     assert "Copies the greeting" in clone.run("list").output

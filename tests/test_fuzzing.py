@@ -9,11 +9,10 @@ import pytest
 from harness import write
 
 from npubuild.ascend.npus import parse_smi
-from npubuild.compat.dependency_files import objects_of, read_dependencies
+from npubuild.compat.api import objects_of, read_dependencies
 from npubuild.compile.command import Command
-from npubuild.compile.groups import is_suited, opening_includes
-from npubuild.core import redact
-from npubuild.core.errors import Problem
+from npubuild.compile.pch import is_suited, opening_includes
+from npubuild.core import Problem, redact
 from npubuild.demo.inputs import MINIATURES
 from npubuild.recipe import template
 from npubuild.trees.diffs import read_diff, split_by_file

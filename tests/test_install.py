@@ -34,7 +34,7 @@ def test_the_demo_runs_from_a_built_wheel_outside_the_checkout(tmp_path, referen
 
 
 @pytest.mark.slow
-def test_the_demo_runs_from_a_git_url_and_plain_doit_works_in_a_clone(tmp_path):
+def test_npubuild_works_from_a_git_url(tmp_path):
     programs = installed(tmp_path, f"git+file://{CHECKOUT}")
     assert "passed   verify:device" in output_of(programs / "npubuild", "demo", cwd=tmp_path)
     output_of("git", "clone", CHECKOUT, "clone", cwd=tmp_path)

@@ -9,7 +9,7 @@ MISSING = (
 )
 
 
-def test_without_lzma_and_bz2_only_such_an_archive_is_refused(ws, tmp_path):
+def test_a_missing_decompressor_refuses_only_its_own_archives(ws, tmp_path):
     env = {"PYTHONPATH": str(write(tmp_path / "site/sitecustomize.py", MISSING).parent)}
     for ending in ("gz", "xz"):
         with tarfile.open(ws.root / f"a.tar.{ending}", f"w:{ending}") as tar:

@@ -113,7 +113,7 @@ def test_no_marker_reaches_a_file_or_the_output(demo):
     assert demo.lock["settings"]["env"] == {"install:CXXFLAGS": "-O1", **dict.fromkeys(hidden, "***")}
 
 
-def test_a_variable_can_be_declared_harmless_and_one_that_a_lock_has_stays(ws, tmp_path):
+def test_a_harmless_variable_is_stored_as_it_is(ws, tmp_path):
     recipe = "steps: [{name: a, patch: {tree: .}}, {name: b, run: 'echo mode is $MODE'}]"
     ws.recipe(recipe)
     assert "give env=MODE each time" in ws.run("hello", "env=MODE=thorough").output

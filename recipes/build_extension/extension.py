@@ -59,9 +59,8 @@ def build(args: argparse.Namespace) -> None:
         fix = msg("Pass the extension's own folder as extension=.")
         raise Problem(msg("there is no setup.py here"), where=tree.origin["checkout"], fix=fix)
     if not args.npu_arch:
-        raise Problem(
-            msg("bisheng's --npu-arch for this chip is not known"), fix=msg("Pass an A2, A3, 310P or 950 chip as soc=.")
-        )
+        fix = msg("Pass an A2, A3, 310P or 950 chip as soc=.")
+        raise Problem(msg("bisheng's --npu-arch for this chip is not known"), fix=fix)
     found, bisheng = step.attempt(activated(args.env, "bash", "-c", "command -v bisheng"))
     if not found:
         raise Problem(msg("bisheng: command not found"), fix=msg("Install CANN's toolkit, or name one with cann=DIR."))
@@ -79,9 +78,8 @@ def build(args: argparse.Namespace) -> None:
     step.run(activated(args.env, "python", "setup.py", "bdist_wheel", then=prepare), source)
     wheels = list(source.glob("dist/*.whl"))
     if len(wheels) != 1:
-        raise Problem(
-            msg("setup.py left {0} wheels in dist/", len(wheels)), fix=msg("Its output above should say why.")
-        )
+        fix = msg("Its output above should say why.")
+        raise Problem(msg("setup.py left {0} wheels in dist/", len(wheels)), fix=fix)
     wheel = deliver(wheels[0], args.dist) if args.dist else wheels[0]
     step.watch(wheel)
     step.publish(wheel=wheel, sha256=sha256_of(wheel))

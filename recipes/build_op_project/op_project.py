@@ -23,13 +23,11 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except json.JSONDecodeError as error:
-        raise Problem(
-            msg("not valid JSON: {0}", error.msg), where=f"{path}:{error.lineno}", fix=msg("Correct that line.")
-        ) from None
+        fix = msg("Correct that line.")
+        raise Problem(msg("not valid JSON: {0}", error.msg), where=f"{path}:{error.lineno}", fix=fix) from None
     except (ValueError, RecursionError):
-        raise Problem(
-            msg("the file is not UTF-8 text, or is nested too deeply"), where=path, fix=msg("Save it as UTF-8.")
-        ) from None
+        fix = msg("Save it as UTF-8.")
+        raise Problem(msg("the file is not UTF-8 text, or is nested too deeply"), where=path, fix=fix) from None
 
 
 def _plain_temporary_folder() -> str:
@@ -44,13 +42,11 @@ def generate(args: argparse.Namespace) -> None:
         if args.json:
             step.note(msg("{0} exists and is kept as it is; move it away to generate it again", project))
     elif not args.json:
-        raise Problem(
-            msg("there is no project here"), where=project, fix=msg("Correct op_project=, or pass op_json=FILE.")
-        )
+        fix = msg("Correct op_project=, or pass op_json=FILE.")
+        raise Problem(msg("there is no project here"), where=project, fix=fix)
     elif not args.soc:
-        raise Problem(
-            msg("msopgen needs the chip's exact name"), fix=msg("Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392.")
-        )
+        fix = msg("Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392.")
+        raise Problem(msg("msopgen needs the chip's exact name"), fix=fix)
     else:
         with tempfile.TemporaryDirectory(dir=_plain_temporary_folder()) as folder, replacing(project) as draft:
             # A copy, since msopgen objects to a file that others can write to.
@@ -61,9 +57,8 @@ def generate(args: argparse.Namespace) -> None:
             step.run(activated(args.env, "msopgen", "gen", *options))
             shutil.move(f"{folder}/project", draft)
     if not (project / "build.sh").is_file():
-        raise Problem(
-            msg("this is not an msopgen project: it has no build.sh"), where=project, fix=msg("Correct op_project=.")
-        )
+        fix = msg("Correct op_project=.")
+        raise Problem(msg("this is not an msopgen project: it has no build.sh"), where=project, fix=fix)
     step.made(project / "build.sh")
 
 
@@ -77,9 +72,8 @@ def set_presets(tree: BuildTree, args: argparse.Namespace) -> None:
                 variables[name] = {"type": "PATH" if name.endswith("_PATH") else "STRING", "value": value}
     except (KeyError, TypeError, AttributeError):
         fix = msg("Take the file from a project that msopgen has made.")
-        raise Problem(
-            msg("it has no list of configurePresets"), where=args.project / "CMakePresets.json", fix=fix
-        ) from None
+        what = msg("it has no list of configurePresets")
+        raise Problem(what, where=args.project / "CMakePresets.json", fix=fix) from None
     write_atomically(Path("CMakePresets.json").absolute(), json.dumps(presets, indent=4))
 
 

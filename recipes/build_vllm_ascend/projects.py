@@ -22,9 +22,8 @@ VERSION_VARIABLE = "SETUPTOOLS_SCM_PRETEND_VERSION"
 
 def requirements_in(path: Path) -> list[Requirement]:
     if not path.is_file():
-        raise Problem(
-            msg("there is no such file"), where=path, fix=msg("Check that vllm_ascend_repo= is vllm-ascend's.")
-        )
+        fix = msg("Check that vllm_ascend_repo= is vllm-ascend's.")
+        raise Problem(msg("there is no such file"), where=path, fix=fix)
     found = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
         text = line.partition("#")[0].strip()
@@ -38,9 +37,8 @@ def build_requirements(project: Path) -> list[Requirement]:
     try:
         lines = tomllib.loads(path.read_text(encoding="utf-8-sig"))["build-system"]["requires"]
     except (ValueError, KeyError):
-        raise Problem(
-            msg("it has no list of requirements to build with"), where=path, fix=msg("Correct the file.")
-        ) from None
+        fix = msg("Correct the file.")
+        raise Problem(msg("it has no list of requirements to build with"), where=path, fix=fix) from None
     return [_requirement(line, path) for line in lines]
 
 

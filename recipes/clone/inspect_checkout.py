@@ -4,12 +4,12 @@ import argparse
 import re
 from pathlib import Path
 
-from common.source_versions import own_versions, pinned_torch
+from common.source_versions import own_versions, pinned_torch, text_of
 from packaging.version import Version
 
 from npubuild.api import BuildTree, Problem, Repository, msg, step
 from npubuild.ascend.matrix import Matrix
-from npubuild.core.messages import joined
+from npubuild.core import joined
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 # What only some branches need to build, beside python_packages.
@@ -28,17 +28,13 @@ def torch_requirement(tree: Path, expected: str, arch: str, matrix: Matrix) -> t
         raise Problem(msg("requirements.txt does not pin torch"), fix=msg("Add a line such as torch==2.7.1."))
     if not matrix.needs_cpu_index(torch, arch) and not (pin and pin.local):
         return f"torch=={torch}", ""
-    named = re.search(r"index-url[ =](\S+/cpu)\b", _text_of(tree / "requirements.txt")) if pin else None
+    named = re.search(r"index-url[ =](\S+/cpu)\b", text_of(tree / "requirements.txt")) if pin else None
     return f"torch=={torch}+cpu", named[1] if named else CPU_INDEX
 
 
 def other_requirements(tree: Path) -> list[str]:
-    found = [line for path in sorted(tree.glob("requirements*.txt")) for line in _ALSO_TO_BUILD.findall(_text_of(path))]
+    found = [line for path in sorted(tree.glob("requirements*.txt")) for line in _ALSO_TO_BUILD.findall(text_of(path))]
     return list(dict.fromkeys(found))
-
-
-def _text_of(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def require_whole(tree: Path, prefix: str = "") -> None:
@@ -59,14 +55,13 @@ def warn_of_another_release(requirement: str, expected_torch: str, gcc: str, mat
     torch = Version(requirement.removeprefix("torch==")).base_version
     needed = matrix.find(f"v{torch}", "master")
     if expected_torch not in ("", torch) or needed.gcc != gcc:
-        step.warn(
-            msg(
-                "the sources pin torch {0}, but GCC {1} and Python were chosen for another; pass based_on=v{2}",
-                torch,
-                gcc,
-                torch,
-            )
+        warning = msg(
+            "the sources pin torch {0}, but GCC {1} and Python were chosen for another; pass based_on=v{2}",
+            torch,
+            gcc,
+            torch,
         )
+        step.warn(warning)
 
 
 def require_no_pointers(tree: Path, checkout: Path) -> None:

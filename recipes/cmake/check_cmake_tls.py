@@ -34,9 +34,8 @@ def main() -> None:
         finally:
             listener.shutdown(socket.SHUT_RDWR)
         if heard.result() != HANDSHAKE:
-            raise Problem(
-                msg("this CMake has no TLS"), fix=msg("Install openssl-devel, then run `{program} clean cmake`.")
-            )
+            fix = msg("Install openssl-devel, then run `{program} clean cmake`.")
+            raise Problem(msg("this CMake has no TLS"), fix=fix)
     print("it began a TLS handshake")
 
 

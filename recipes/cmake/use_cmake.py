@@ -15,9 +15,8 @@ def main() -> None:
     choice = args.built if args.choice == "build" else args.choice
     program = shutil.which("cmake", path=None if choice == "system" else f"{choice}/bin")
     if not program:
-        raise Problem(
-            msg("there is no cmake for cmake={0}", choice), fix=msg("Correct the prefix, or pass cmake=build.")
-        )
+        fix = msg("Correct the prefix, or pass cmake=build.")
+        raise Problem(msg("there is no cmake for cmake={0}", choice), fix=fix)
     tools = empty_folder(Path("bin").absolute())
     link(tools / "cmake", program)
     step.watch(Path(program))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from npubuild.api import Problem, msg, step
-from npubuild.core.messages import joined
+from npubuild.core import joined
 
 _SHOWN_FRAMES = 8
 

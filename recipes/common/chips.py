@@ -25,7 +25,6 @@ def chip_named(name: str, table: Path) -> Chip:
         if name.lower() in (family.lower(), chip.ops_soc.lower()):
             return chip
     if family_of(name) not in chips:
-        raise Problem(
-            msg("'{0}' is not a chip that npubuild knows", name), fix=msg("Pass one such as soc=Ascend910B4.")
-        )
+        fix = msg("Pass one such as soc=Ascend910B4.")
+        raise Problem(msg("'{0}' is not a chip that npubuild knows", name), fix=fix)
     return chips[family_of(name)]

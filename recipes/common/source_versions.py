@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 from npubuild.api import step
 
 
-def _read(path: Path) -> str:
+def text_of(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
 
 
@@ -22,13 +22,13 @@ def _versions(texts: list[str]) -> list[Version]:
 
 def own_versions(tree: Path) -> list[Version]:
     """One, but for master, which builds for several versions of torch. The oldest branches have it in setup.py."""
-    in_setup = re.findall(r"""^VERSION *= *['"](\d[^'"]*)""", _read(tree / "setup.py"), re.MULTILINE)
-    return _versions(in_setup or re.findall(r"^\s*(\d+\.\d+\.\S+)", _read(tree / "version.txt"), re.MULTILINE))
+    in_setup = re.findall(r"""^VERSION *= *['"](\d[^'"]*)""", text_of(tree / "setup.py"), re.MULTILINE)
+    return _versions(in_setup or re.findall(r"^\s*(\d+\.\d+\.\S+)", text_of(tree / "version.txt"), re.MULTILINE))
 
 
 def pinned_torch(tree: Path) -> Version | None:
     """The one in requirements.txt. A nightly does not count, since it is soon gone from its index."""
-    pins = _versions(re.findall(r"^torch\s*==\s*([^\s;#]+)", _read(tree / "requirements.txt"), re.MULTILINE))
+    pins = _versions(re.findall(r"^torch\s*==\s*([^\s;#]+)", text_of(tree / "requirements.txt"), re.MULTILINE))
     return pins[0] if pins and not pins[0].is_devrelease else None
 
 

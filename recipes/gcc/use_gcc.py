@@ -19,9 +19,8 @@ SYSTEM_LIBRARIES = ("usr/lib64", "usr/lib/*-linux-gnu", "usr/lib")
 def find(choice: str, name: str) -> Path:
     found = shutil.which(name, path=None if choice == "system" else f"{choice}/bin")
     if not found:
-        raise Problem(
-            msg("there is no {0} for gcc={1}", name, choice), fix=msg("Correct the prefix, or pass gcc=build.")
-        )
+        fix = msg("Correct the prefix, or pass gcc=build.")
+        raise Problem(msg("there is no {0} for gcc={1}", name, choice), fix=fix)
     return Path(found)
 
 

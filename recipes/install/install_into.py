@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from npubuild.api import Problem, install_offline, msg, step, users_environment
-from npubuild.core.messages import joined
+from npubuild.core import joined
 
 _ABOUT = """
 import importlib.metadata as m, json, sys
@@ -69,13 +69,10 @@ def main() -> None:
     install_offline(python, *needs)
     install_exactly(python, args.wheel)
     if args.runtime:
-        step.warn(
-            msg(
-                "this machine's libstdc++ is too old for this wheel: run {0} with LD_LIBRARY_PATH={1}",
-                python,
-                args.runtime,
-            )
+        warning = msg(
+            "this machine's libstdc++ is too old for this wheel: run {0} with LD_LIBRARY_PATH={1}", python, args.runtime
         )
+        step.warn(warning)
     step.watch(*Path(describe(python)[1]["torch-npu"][1]).glob("torch_npu*.dist-info/RECORD"))
 
 

@@ -45,23 +45,15 @@ def read_name(path: Path) -> Installer:
 def check_fit(installers: list[Installer], arch: str, chip: str, driver: str) -> None:
     toolkit, *others = installers
     if toolkit.part != "toolkit" or any(each.part == "toolkit" for each in others):
-        raise Problem(
-            msg("cann_files= must name exactly one toolkit"),
-            fix=msg("Add Ascend-cann-toolkit_*.run, or drop the others."),
-        )
+        fix = msg("Add Ascend-cann-toolkit_*.run, or drop the others.")
+        raise Problem(msg("cann_files= must name exactly one toolkit"), fix=fix)
     for each in installers:
         if each.arch not in ("", arch):
-            raise Problem(
-                msg("it is for {0}, and this machine is {1}", each.arch, arch),
-                where=each.path,
-                fix=msg("Get the linux-{0} file.", arch),
-            )
+            fix = msg("Get the linux-{0} file.", arch)
+            raise Problem(msg("it is for {0}, and this machine is {1}", each.arch, arch), where=each.path, fix=fix)
         if each.chip and chip and each.chip != (wanted := chip_named(chip, step.data_file("chips.yaml")).package):
-            raise Problem(
-                msg("it is for {0}, and the chip is {1}", each.chip, chip),
-                where=each.path,
-                fix=msg("Get the {0} package.", wanted),
-            )
+            fix = msg("Get the {0} package.", wanted)
+            raise Problem(msg("it is for {0}, and the chip is {1}", each.chip, chip), where=each.path, fix=fix)
         if each.version != toolkit.version:
             step.warn(msg("{0} is not of the toolkit's version, {1}", each.path.name, toolkit.version))
     if not any(each.chip for each in others):
@@ -94,11 +86,8 @@ def main() -> None:
     claim, version = args.prefix / ".npubuild-cann", installers[0].version
     is_ours = claim.is_file() and claim.read_text() == version
     if not is_ours and [*args.prefix.glob("cann*"), *args.prefix.glob("ascend-toolkit")]:
-        raise Problem(
-            msg("another CANN is installed here"),
-            where=args.prefix,
-            fix=msg("Pass an empty folder as cann_prefix=DIR."),
-        )
+        fix = msg("Pass an empty folder as cann_prefix=DIR.")
+        raise Problem(msg("another CANN is installed here"), where=args.prefix, fix=fix)
     args.prefix.mkdir(parents=True, exist_ok=True)
     claim.write_text(version)
     # The installers need a python3 that has pip.

@@ -26,10 +26,8 @@ def install(args: argparse.Namespace) -> None:
     # The folder's name is the vendor's, with or without a suffix.
     libraries = list(folder.glob("vendors/*/op_api/lib/libcust_opapi.so"))
     if len(libraries) != 1:
-        raise Problem(
-            msg("the package holds no libcust_opapi.so"),
-            fix=msg("No operator in it supports this chip: check ops= and soc=."),
-        )
+        fix = msg("No operator in it supports this chip: check ops= and soc=.")
+        raise Problem(msg("the package holds no libcust_opapi.so"), fix=fix)
     script = libraries[0].parents[2] / "bin/set_env.bash"
     source = f"source {shlex.quote(str(script))}\n{prepend('LD_LIBRARY_PATH', [str(libraries[0].parent)])}"
     write_atomically(activation, source)

@@ -31,9 +31,8 @@ def main() -> None:
     for about in venv.glob("lib/python*/site-packages/torch/version.py"):
         step.watch(about)  # `pip install torchvision` replaces torch, and upstream never checks
         if re.search(r"^(cuda|hip)\b.*= *['\"]", about.read_text(), re.MULTILINE):
-            raise Problem(
-                msg("this torch is not a CPU build"), fix=msg("Name an index that has one with torch_index=URL.")
-            )
+            fix = msg("Name an index that has one with torch_index=URL.")
+            raise Problem(msg("this torch is not a CPU build"), fix=fix)
     store.save(whole, {"torch": "", **contents})
     step.publish(torch=contents.get("torch", ""), contents=digest_of(contents))
 

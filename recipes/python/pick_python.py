@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 
 from npubuild.api import Problem, msg, step, users_environment
-from npubuild.host.pythons import choose as choose_python
-from npubuild.host.pythons import find_pythons
+from npubuild.host.pythons import choose_python, find_pythons
 
 
 def main() -> None:
@@ -19,9 +18,8 @@ def main() -> None:
     supported = args.supported.split(",")
     if args.for_another_box and re.fullmatch(r"3\.\d+", args.asked):
         if args.asked not in supported:
-            raise Problem(
-                msg("this release builds for Python {0}", args.supported), fix=msg("Pass one of them as python=.")
-            )
+            fix = msg("Pass one of them as python=.")
+            raise Problem(msg("this release builds for Python {0}", args.supported), fix=fix)
         step.publish(base="", version=args.asked, library_path="")
         return
     with users_environment():

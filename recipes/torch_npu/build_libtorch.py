@@ -36,9 +36,8 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 def copy_sources(sources: BuildTree, root: Path) -> None:
     if _SCRIPT not in sources.files:
-        raise Problem(
-            msg("these sources have no {0}", _SCRIPT), where=sources.origin["checkout"], fix=msg("Check branch=.")
-        )
+        fix = msg("Check branch=.")
+        raise Problem(msg("these sources have no {0}", _SCRIPT), where=sources.origin["checkout"], fix=fix)
     for old in root.iterdir():
         remove(old)
     for name, content_id in sources.files.items():

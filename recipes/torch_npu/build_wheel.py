@@ -130,9 +130,8 @@ class Build:
         except Exception as failure:
             if not isinstance(failure, Problem):
                 traceback.print_exc()
-            step.warn(
-                msg("npubuild's own way of building has failed ({0}), so upstream's script runs plainly", failure)
-            )
+            warning = msg("npubuild's own way of building has failed ({0}), so upstream's script runs plainly", failure)
+            step.warn(warning)
         self.folder.make_clean()
         script.run_plainly(self.command)
         return self.repack(self.upstreams_wheel()), None
@@ -212,9 +211,8 @@ class Build:
     def upstreams_wheel(self) -> Path:
         wheels = list(self.tree.root.glob("dist/*.whl"))
         if len(wheels) != 1:
-            raise Problem(
-                msg("ci/build.sh left {0} wheels in dist/", len(wheels)), fix=msg("Its output above should say why.")
-            )
+            fix = msg("Its output above should say why.")
+            raise Problem(msg("ci/build.sh left {0} wheels in dist/", len(wheels)), fix=fix)
         return wheels[0]
 
     def repack(self, packed: Path) -> Path:

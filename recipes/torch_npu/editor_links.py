@@ -32,9 +32,8 @@ def _link_into(checkout: Path, database: Path) -> bool:
     with users_environment():
         is_ignored = Repository(checkout).git("--no-literal-pathspecs", "check-ignore", DATABASE, check=False)
     if not is_ignored or not checkout.stat().st_mode & stat.S_IWUSR:
-        step.note(
-            msg("the checkout gets no {0}, since it is read-only or git would see that; use {1}", DATABASE, database)
-        )
+        note = msg("the checkout gets no {0}, since it is read-only or git would see that; use {1}", DATABASE, database)
+        step.note(note)
         return False
     with suppress(OSError):
         if link.is_symlink() and link.readlink().parts[-2:] == database.parts[-2:]:

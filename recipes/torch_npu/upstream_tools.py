@@ -11,7 +11,7 @@ from options import Options
 
 from npubuild.api import empty_folder, link, step, users_environment, write_script
 from npubuild.compile.launcher import Launcher
-from npubuild.host.pythons import probe as probe_python
+from npubuild.host.pythons import probe_python
 from npubuild.stages.relay import Answer, Request
 from npubuild.stages.states import States
 

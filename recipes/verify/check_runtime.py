@@ -32,9 +32,8 @@ if not torch.equal(copy, left):
 def require_version(said: str, wheel: Path) -> None:
     found = said.rpartition("version ")[2].split()[0]  # CANN's warnings go to standard output too
     if Version(found) != Version(wheel.name.split("-")[1]):
-        raise Problem(
-            msg("Python imported torch_npu {0}, not {1}", found, wheel), fix=msg("Take the other off PYTHONPATH.")
-        )
+        fix = msg("Take the other off PYTHONPATH.")
+        raise Problem(msg("Python imported torch_npu {0}, not {1}", found, wheel), fix=fix)
 
 
 def main() -> None:
@@ -51,10 +50,8 @@ def main() -> None:
     else:
         said = run_python(args.env, DEVICE)
         if LOG_PATCH in args.patches.split(",") and LOG_LINE not in said.partition("cloning")[2]:
-            raise Problem(
-                msg("clone did not print '{0}'", LOG_LINE),
-                fix=msg("Another torch_npu may be in use: check PYTHONPATH."),
-            )
+            fix = msg("Another torch_npu may be in use: check PYTHONPATH.")
+            raise Problem(msg("clone did not print '{0}'", LOG_LINE), fix=fix)
 
 
 if __name__ == "__main__":

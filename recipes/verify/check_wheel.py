@@ -13,8 +13,8 @@ from common.wheel_record import read_record
 from packaging.utils import parse_wheel_filename
 
 from npubuild.api import Problem, msg, step
-from npubuild.core.memo import remembered
-from npubuild.core.messages import joined
+from npubuild.core import joined
+from npubuild.core.store import remembered
 
 LOG_PATCH, LOG_LINE = "op_api_log", "antares-test"
 _MAIN = "torch_npu/lib/libtorch_npu.so"
@@ -101,10 +101,8 @@ def main() -> None:
     if LOG_PATCH in args.patches.split(",") and not patched:
         faults.append(msg("libtorch_npu.so lacks the patch's '{0}'", LOG_LINE))
     if faults:
-        raise Problem(
-            joined("\n  ", [msg("{0} is not right:", args.wheel.name), *faults]),
-            fix=msg("Try `{program} clean torch_npu`."),
-        )
+        fix = msg("Try `{program} clean torch_npu`.")
+        raise Problem(joined("\n  ", [msg("{0} is not right:", args.wheel.name), *faults]), fix=fix)
     print(f"the wheel is {'patched' if patched else 'unpatched'}")
     if patched and args.release:
         step.warn(

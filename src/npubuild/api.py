@@ -4,9 +4,8 @@ import sys
 
 from npubuild import step
 from npubuild.compat.moved_modules import add_retired_names
-from npubuild.core import store
+from npubuild.core import Problem, msg, store
 from npubuild.core.document import load as load_yaml
-from npubuild.core.errors import Problem
 from npubuild.core.files import (
     digest_of,
     empty_folder,
@@ -18,7 +17,6 @@ from npubuild.core.files import (
     write_script,
 )
 from npubuild.core.job import users_environment
-from npubuild.core.messages import msg
 from npubuild.host.pip import install_offline, run_pip
 from npubuild.report.products import deliver
 from npubuild.trees.build_tree import BuildTree

@@ -15,8 +15,7 @@ from doit.task import Task
 from npubuild.commands.arguments import COMMANDS, parse, split_settings
 from npubuild.commands.doit_tasks import Dodo, ask_doit, own_tasks, show_through_doit, tasks_to_run, tasks_to_show
 from npubuild.commands.main import as_typed, dispatch, main, reporting_errors
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
+from npubuild.core import Problem, msg
 from npubuild.workspace.project import Project
 
 # npubuild does these for its own tasks, also in a call that names the user's too.

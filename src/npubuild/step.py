@@ -10,9 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.core import store
-from npubuild.core.errors import Problem
-from npubuild.core.messages import map_texts, msg, with_templates
+from npubuild.core import Problem, msg, store
+from npubuild.core.messages import map_texts, with_templates
 from npubuild.core.redact import redact
 
 OUTPUT_VARIABLE = "STEP_OUTPUT"

@@ -54,7 +54,7 @@ def test_the_three_verdicts():
     ]
 
 
-def test_branches_tags_and_newer_releases():
+def test_a_ref_leads_to_its_release():
     assert release("v26.0.1-pytorch2.9.0") == release("v2.9.0-26.0.0")
     assert release("V7.2.0.1-pytorch2.1.0").branch == "v2.1.0-7.2.0"
     assert (release("v2.9.0-26.0.0").gcc, release("v2.11.0-26.1.0").pythons) == (

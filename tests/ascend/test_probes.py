@@ -5,7 +5,7 @@ from harness import write
 
 from npubuild.ascend import cann, npus
 from npubuild.ascend.hardware import Hardware
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.host import pythons, system
 
 
@@ -37,7 +37,7 @@ def test_both_cann_layouts_side_by_side_in_an_image_with_absolute_links(tmp_path
     assert (old.version, old.set_env, old.operators) == ("8.1.RC1", f"{ascend}/ascend-toolkit/set_env.sh", "8.1.RC1")
 
 
-def test_npu_smi_with_two_chips_on_a_card_and_a_process_table():
+def test_npu_smi_with_two_chips_on_a_card():
     table = """
 | NPU   Name      | Health       | Power(W)   Temp(C)           Hugepages-Usage(page) |
 | Chip  Phy-ID    | Bus-Id       | AICore(%)  Memory-Usage(MB)  HBM-Usage(MB)         |
@@ -95,7 +95,7 @@ def test_a_toolkit_in_arm64_linux_is_found(tmp_path):
     assert [each.version for each in cann.find_canns(tmp_path)] == ["9.0.0"]
 
 
-def test_a_probe_that_does_not_answer_is_reported_as_that_and_not_as_absent(tmp_path, monkeypatch):
+def test_a_probe_that_does_not_answer_is_not_reported_as_absent(tmp_path, monkeypatch):
     root = root_with(tmp_path, dict.fromkeys(("usr/bin/npu-smi", "python"), "#!/bin/sh\nexec sleep 100\n"))
     monkeypatch.setattr(npus, "SMI_SECONDS", 0.1)
     monkeypatch.setattr(system.SlowProbes, "limit_seconds", 0.1)
@@ -107,4 +107,4 @@ def test_a_probe_that_does_not_answer_is_reported_as_that_and_not_as_absent(tmp_
     monkeypatch.setenv("PATH", "/bin/none")
     (root / "python").write_text("#!/bin/sh\nexec /bin/sleep 100\n")
     with pytest.raises(Problem, match="python did not answer within"):
-        pythons.choose("", ["3.11"], pythons.find_pythons(root))
+        pythons.choose_python("", ["3.11"], pythons.find_pythons(root))

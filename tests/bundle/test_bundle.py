@@ -32,7 +32,7 @@ def bundle(tmp_path_factory, miniatures, reference):
 
 
 @can_unshare
-def test_from_a_bundle_run_and_the_build_need_no_network(bundle, reference, miniatures, tmp_path):
+def test_a_bundle_needs_no_network(bundle, reference, miniatures, tmp_path):
     assert "Not included: OS packages" in bundle.output
     subprocess.run(["tar", "xf", bundle.file, "npubuild"], cwd=tmp_path, check=True)
     words = [f"bundle={bundle.file}", "packages=skip", f"host_root={miniatures['host_root']}", "ignore_checks=disk"]

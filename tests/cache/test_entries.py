@@ -17,7 +17,7 @@ can_mount = pytest.mark.skipif(subprocess.run(["unshare", "-r", "-m", "true"]).r
 
 
 @can_mount
-def test_a_read_only_cache_serves_what_it_has_and_the_rest_is_built(tmp_path, miniatures, reference):
+def test_a_read_only_cache_serves_what_it_has(tmp_path, miniatures, reference):
     cache = shutil.copytree(reference.root / "cache", tmp_path / "cache", ignore=shutil.ignore_patterns("stages"))
     write(next(cache.glob("wheels/*/*.whl")), "damaged")
     before = contents_of(cache)
@@ -53,7 +53,7 @@ def public():
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-def test_two_users_of_a_group_share_a_cache_and_neither_owns_the_sources(public):
+def test_two_users_of_a_group_share_a_cache(public):
     python = public / "venv/bin/python"
     prepare = "import json, pathlib, sys; from npubuild.demo.inputs import make_inputs; "
     prepare += "print(json.dumps(make_inputs(pathlib.Path(sys.argv[1]))))"

@@ -1,7 +1,7 @@
 import pytest
 
 from npubuild.commands.arguments import parse
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from npubuild.core.errors import Problem
         ("gcc -h", "help", ["gcc"], {}),
     ],
 )
-def test_options_and_names_in_any_order(line, command, names, options):
+def test_words_may_come_in_any_order(line, command, names, options):
     call = parse(line.split(), "npubuild")
     assert (call.command, call.names) == (command, names)
     assert {name: getattr(call.options, name) for name in options} == options

@@ -8,7 +8,7 @@ from harness import contents_of, replace, write
 from npubuild.demo.inputs import BRANCH, commit_all
 
 
-def test_what_lies_beside_the_checkout_is_kept_and_only_a_real_yes_discards_edits(demo):
+def test_only_a_real_yes_discards_edits(demo):
     demo.run("clone")
     copy = shutil.copytree(demo.clone, demo.clone.with_name("pytorch-copy"))
     notes = write(demo.clone.with_name("notes.txt"), "mine")
@@ -22,7 +22,7 @@ def test_what_lies_beside_the_checkout_is_kept_and_only_a_real_yes_discards_edit
     assert contents_of(copy) == before
 
 
-def test_what_a_command_wrote_goes_and_what_a_person_put_beside_it_stays(ws):
+def test_clean_deletes_only_what_a_command_wrote(ws):
     ws.recipe("steps: [{name: a, run: 'touch made'}]")
     ws.run("hello")
     mine = write(ws.root / "work/hello/mine", "")
@@ -33,7 +33,7 @@ def test_what_a_command_wrote_goes_and_what_a_person_put_beside_it_stays(ws):
     assert same_name.exists()
 
 
-def test_a_checkout_inside_a_build_folder_is_guarded_against_clean_and_fresh_on(ws, tmp_path):
+def test_a_checkout_inside_a_build_folder_is_never_lost(ws, tmp_path):
     commit_all(write(tmp_path / "origin/file", "theirs").parent, {})
     clone = f"git: {{url: {tmp_path}/origin, ref: {BRANCH}, into: source}}"
     recipe = ws.recipe(f"steps: [{{name: a, folder: build, fresh_on: definition, {clone}}}]")

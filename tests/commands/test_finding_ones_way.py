@@ -5,8 +5,8 @@ import re
 import pytest
 from harness import write
 
-from npubuild.core.errors import unknown
-from npubuild.workspace.location import workspace_around
+from npubuild.core import unknown
+from npubuild.workspace.project import workspace_around
 
 
 def test_a_command_in_the_checkout_finds_its_workspace(reference):
@@ -16,7 +16,7 @@ def test_a_command_in_the_checkout_finds_its_workspace(reference):
     assert not (inside / "work").exists()
 
 
-def test_the_innermost_workspace_wins_and_a_checkout_elsewhere_leads_to_its_own(tmp_path):
+def test_each_folder_leads_to_its_own_workspace(tmp_path):
     for name in ("outer", "outer/work/demo"):
         write(tmp_path / name / "work/.npubuild/settings.json", "")
     write(tmp_path / "outer/new/npubuild.yaml", "")
@@ -31,7 +31,7 @@ def test_the_innermost_workspace_wins_and_a_checkout_elsewhere_leads_to_its_own(
     assert {name: workspace_around(tmp_path / name) for name in found} == {k: tmp_path / v for k, v in found.items()}
 
 
-def test_list_fits_80_columns_and_files_each_step_under_its_recipe(reference):
+def test_list_is_a_narrow_outline_of_the_recipes(reference):
     lines = reference.run("list").output.splitlines()
     assert max(map(len, lines)) <= 80
     for line in lines:
@@ -41,7 +41,7 @@ def test_list_fits_80_columns_and_files_each_step_under_its_recipe(reference):
             assert step[1] == recipe
 
 
-def test_help_lists_the_operator_tasks_and_a_first_build_says_what_is_to_come(reference):
+def test_a_new_user_is_told_what_is_to_come(reference):
     tasks = reference.run("help").output.partition("Tasks:")[2].partition("\n\n")[0]
     assert {"build_extension", "build_op_project", "build_opbase", "build_ops_transformer"} < set(tasks.split())
     assert "soc=" in reference.run("help", "build_extension").output

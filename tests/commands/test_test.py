@@ -16,7 +16,7 @@ def test_that_fails():
 """
 
 
-def test_test_builds_first_passes_arguments_on_and_is_not_shadowed_by_the_sources(demo):
+def test_test_runs_pytest_on_the_freshly_installed_wheel(demo):
     demo.run("clone")
     package = demo.clone / "torch_npu/__init__.py"
     write(package, package.read_text() + "EDITED = True\n")

@@ -16,9 +16,7 @@ steps: [{name: a, script: own.py}, {name: b, run: 'mkdir -p out; echo made > out
 """
 
 
-def test_the_first_run_cleans_the_checkout_keeps_every_edit_and_gives_the_same_wheel(
-    first_release, miniatures, tmp_path
-):
+def test_a_workspace_is_upgraded_with_nothing_lost(first_release, miniatures, tmp_path):
     ws, as_before = Workspace(tmp_path / "ws", miniatures), {"PYTHONPATH": str(first_release / "src")}
     write(ws.recipe(OWN_RECIPE).with_name("own.py"), "from npubuild import step\n")
     ws.run("clone", env=as_before)
@@ -60,7 +58,7 @@ def test_the_first_run_cleans_the_checkout_keeps_every_edit_and_gives_the_same_w
 @pytest.mark.parametrize(
     "copied", ["all", *(pytest.param(name, marks=pytest.mark.slow) for name in ("torch_npu.yaml", "clone.yaml"))]
 )
-def test_copies_of_the_first_releases_recipes_and_scripts_still_build(first_release, demo, reference, copied):
+def test_copies_of_its_recipes_still_build(first_release, demo, reference, copied):
     own = demo.root / "own"
     if copied == "all":
         shutil.copytree(first_release / "recipes", own)

@@ -1,18 +1,19 @@
 """Workspaces, caches and recipes of commit d039e07, which is taken from this repository's history."""
 
-import re, subprocess, sys
+import re
+import shutil
+import subprocess
+import sys
+
 import pytest
 import yaml
-from harness import Workspace
-import shutil
-
-from harness import replace, write
+from harness import Workspace, replace, write
 from judge import assert_as_upstream
 
 MUL = "third_party/op-plugin/op_plugin/ops/MulKernelNpuOpApi.cpp"
 
 
-def test_its_toolchains_serve_and_its_wheels_stages_and_objects_are_not_trusted(demo, second_release):
+def test_only_its_toolchains_are_trusted(demo, second_release):
     shutil.rmtree(demo.root / "cache/ccache", ignore_errors=True)
     demo.run("clone")
     write(demo.clone / MUL, '#if __has_include("new.h")\n#include "new.h"\n#endif\n' + (demo.clone / MUL).read_text())
@@ -28,7 +29,7 @@ def test_its_toolchains_serve_and_its_wheels_stages_and_objects_are_not_trusted(
     assert_as_upstream(demo)
 
 
-def test_a_copy_of_its_recipe_for_torch_npu_still_builds_and_takes_its_short_path(demo, second_release):
+def test_a_copy_of_its_recipe_for_torch_npu_still_takes_its_short_path(demo, second_release):
     own = demo.root / "own"
     for name in ("torch_npu", "common"):
         shutil.copytree(second_release / "recipes" / name, own / name)

@@ -14,10 +14,10 @@ import pytest
 from harness import Workspace, replace, wait_for, write
 from servers import free_port
 
-from npubuild.compat.dependency_files import read_dependencies
+from npubuild.compat.api import read_dependencies
 from npubuild.compile import launcher as launcher_module
 from npubuild.compile.ccache import fault_of_remote
-from npubuild.compile.groups import opening_includes
+from npubuild.compile.pch import opening_includes
 from npubuild.demo.inputs import SUBMODULES, commit_all
 
 needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
@@ -67,7 +67,7 @@ class Project:
 
 
 @pytest.mark.parametrize("cached", [False, pytest.param(True, marks=needs_ccache)])
-def test_one_header_serves_the_group_and_is_made_again_when_it_or_the_flags_change(tmp_path, cached):
+def test_one_header_serves_the_group_while_it_is_current(tmp_path, cached):
     project, options = Project(tmp_path / "p"), {"object_cache": tmp_path / "ccache" if cached else None}
     assert project.compile(**options) == {"compiles": FILES, "cache_hits": 0, "headers": 1, "with_header": FILES}
     inner = project.root / "include/inner.h"
@@ -80,7 +80,7 @@ def test_one_header_serves_the_group_and_is_made_again_when_it_or_the_flags_chan
 
 
 @needs_ccache
-def test_objects_made_with_a_header_hit_elsewhere_and_depend_on_that_places_files(tmp_path):
+def test_objects_made_with_a_header_are_shared_safely(tmp_path):
     first, second = Project(tmp_path / "first"), Project(tmp_path / "deeper/second")
     first.compile(object_cache=tmp_path / "ccache")
     assert second.compile(object_cache=tmp_path / "ccache")["cache_hits"] == FILES
@@ -201,7 +201,7 @@ def stop(process):
     not all(map(shutil.which, ("distccd", "redis-server", "ccache"))), reason="needs distcc, Redis, ccache"
 )
 @pytest.mark.slow
-def test_workers_and_the_store_serve_a_build_and_may_die_in_another(demo, upstream, public):
+def test_a_build_survives_the_loss_of_its_helpers(demo, upstream, public):
     ops = upstream / "op-plugin/op_plugin/ops"
     for number in range(30):
         write(ops / f"More{number}.cpp", (ops / "AddKernelNpuOpApi.cpp").read_text().replace("op_add", f"op_{number}"))

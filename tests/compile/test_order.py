@@ -2,12 +2,12 @@
 
 from harness import write
 
-from npubuild.compile.estimate import Estimate, expected_costs
+from npubuild.compile.pool import Estimate, expected_costs
 from npubuild.compile.targets import Targets
 from npubuild.report import replay
 
 
-def test_known_times_decide_the_order_and_else_the_sizes(tmp_path):
+def test_the_costliest_files_come_first(tmp_path):
     sizes = {"small": 1, "large": 100, "slow": 2}
     sources = [write(tmp_path / name, "x" * size) for name, size in sizes.items()]
 

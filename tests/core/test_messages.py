@@ -9,8 +9,8 @@ import sys
 import pytest
 from harness import write
 
-from npubuild.core.errors import unknown
-from npubuild.core.messages import Reader, map_texts, msg, shown, with_messages, with_templates
+from npubuild.core import msg, unknown
+from npubuild.core.messages import Reader, map_texts, shown, with_messages, with_templates
 from npubuild.report import text
 
 CHINESE = {"LANG": "zh_CN.UTF-8"}
@@ -80,7 +80,7 @@ def test_no_english_sentence_is_left_in_a_chinese_locale(reference, words):
     assert re.findall(r".*\b(?:the|is|not|with|and)\s.*", output) == []
 
 
-def test_the_setting_gives_a_chinese_console_while_logs_and_json_stay_english(ws):
+def test_the_language_setting_changes_only_the_console(ws):
     ws.recipe("steps: [{name: a, run: 'echo No space left on device; exit 1'}]")
     result = ws.run("hello", "language=zh", status=1)
     assert "磁盘空间已满" in result.output
@@ -98,7 +98,7 @@ def test_a_recipes_own_setting_named_language_still_works(ws):
     assert "\nis c++\n" in ws.log("hello:a")
 
 
-def test_a_table_lines_up_and_wraps_by_the_width_of_chinese_characters(monkeypatch):
+def test_a_table_goes_by_the_width_of_chinese_characters(monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     lines = text.table([("完成", "字" * 40), ("ab", "x")]).splitlines()
     assert (lines[-1], max(map(text.width, lines))) == ("ab    x", 38)

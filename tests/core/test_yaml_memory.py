@@ -1,6 +1,6 @@
 from harness import CHECKOUT, replace, write
 
-from npubuild.core import document, memo, yaml_memory
+from npubuild.core import document, store, yaml_memory
 
 
 def with_places(value):
@@ -11,22 +11,22 @@ def with_places(value):
     return value.where, str(value)
 
 
-def test_a_remembered_file_has_the_values_and_lines_of_the_parsed_one(tmp_path):
+def test_a_remembered_file_equals_the_parsed_one(tmp_path):
     for path in CHECKOUT.glob("recipes/**/*.yaml"):
         yaml_memory.load(path, tmp_path)
         assert with_places(yaml_memory.load(path, tmp_path)) == with_places(document.load(path))
 
 
-def test_an_edited_file_and_a_damaged_copy_are_parsed_again(tmp_path):
+def test_a_copy_that_no_longer_fits_is_not_used(tmp_path):
     path = write(tmp_path / "a.yaml", "a: 1")
     yaml_memory.load(path, tmp_path)
     assert yaml_memory.load(write(path, "a: 2"), tmp_path) == {"a": "2"}
     replace(tmp_path / "yaml.json", '"text", "2"', '"text", "3"')
-    memo._answers_in.cache_clear()
+    store._answers_in.cache_clear()
     assert yaml_memory.load(path, tmp_path) == {"a": "2"}
 
 
-def test_a_run_with_nothing_to_do_does_not_load_the_parser_and_keeps_no_credential(ws, reference):
+def test_only_bundled_files_are_remembered(ws, reference):
     reference.run()
     assert " yaml.reader" not in reference.run(env={"PYTHONPROFILEIMPORTTIME": "1"}).output
     ws.recipe("steps: [{name: a, run: 'true', env: {MY_TOKEN: in-a-recipe}}]")

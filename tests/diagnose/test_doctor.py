@@ -24,13 +24,13 @@ def root_with(root, files):
         ("kill -SEGV $$", "npu-smi failed"),
     ],
 )
-def test_a_slow_or_failing_npu_smi_is_a_finding_and_doctor_only_reads(ws, tmp_path, script, finding):
+def test_a_slow_or_failing_npu_smi_is_only_a_finding(ws, tmp_path, script, finding):
     root = root_with(tmp_path / "root", {"usr/local/sbin/npu-smi": f"#!/bin/sh\n{script}\n"})
     assert finding in ws.run("doctor", f"host_root={root}", "ignore_checks=disk", status=None).output
     assert list(ws.root.iterdir()) == []
 
 
-def test_doctors_json_and_docker_flags_and_the_snapshot_in_the_logs(reference):
+def test_doctor_describes_the_machine(reference):
     found = json.loads(reference.run("doctor", "--json").output)
     assert (found["cann"]["version"], found["driver"]["version"]) == ("9.0.0", "25.5.2")
     assert [(npu["name"], npu["family"]) for npu in found["npus"]] == [("910B4", "A2")]
@@ -59,7 +59,7 @@ def test_a_build_that_cannot_succeed_stops_at_once_with_one_way_to_override(tmp_
     assert ws.runs() == []
 
 
-def test_a_full_disk_stops_a_build_and_the_override_is_not_remembered(ws):
+def test_a_full_disk_stops_each_build_that_is_not_overridden(ws):
     ws.recipe("checks: {disk: 99999999}\nsteps: [{name: a, run: ':'}]")
     assert "the build needs" in ws.run("hello", status=2).output
     ws.run("hello", "ignore_checks=disk")
@@ -67,7 +67,7 @@ def test_a_full_disk_stops_a_build_and_the_override_is_not_remembered(ws):
     ws.run("hello", status=2)
 
 
-def test_bishengs_headers_reach_env_sh_and_not_the_gcc_build(demo, tmp_path):
+def test_bishengs_headers_reach_only_env_sh(demo, tmp_path):
     root = shutil.copytree(demo.settings["host_root"], tmp_path / "root", symlinks=True)
     (root / "usr/include/c++/12/aarch64-openEuler-linux").mkdir(parents=True)
     demo.run(f"host_root={root}")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import CHECKOUT, processes_in, wait_for, write
 
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.diagnose import scan
 from npubuild.diagnose.explain import explain
 from npubuild.diagnose.rules import load_rules
@@ -59,7 +59,7 @@ def ids(text):
         ),
     ],
 )
-def test_the_kind_is_matched_and_the_root_cause_ranks_first(text, expected):
+def test_the_root_cause_ranks_first(text, expected):
     assert ids(HEALTHY + text + "\n" + HEALTHY) == expected
 
 
@@ -81,7 +81,7 @@ OURS, EXTENSION = "/v/torch_npu/lib/libtorch_npu.so", "/v/mine/_ops.so"
         ("/v/torchaudio/lib/libtorchaudio.so", "_ZN2at4_ops3foo4callEv", "torchvision-mismatch"),
     ],
 )
-def test_a_missing_symbol_is_explained_by_whose_it_is_and_who_needs_it(library, symbol, expected):
+def test_a_missing_symbol_is_explained_by_its_owner(library, symbol, expected):
     assert next(iter(ids(f"ImportError: {library}: undefined symbol: {symbol}")), None) == expected
 
 
@@ -122,7 +122,7 @@ def test_the_first_error_is_found_behind_any_prefix(prefix):
     assert first_error("INFO the last error: none", "WARNING libfoo.so: cannot open shared object file") == []
 
 
-def test_a_healthy_log_has_no_cause_and_an_unknown_failure_only_its_first_error():
+def test_a_log_without_a_known_cause_gets_no_diagnosis():
     assert explained(HEALTHY)["first_error"] == ids(HEALTHY) == []
     found = explained(
         HEALTHY
@@ -133,7 +133,7 @@ def test_a_healthy_log_has_no_cause_and_an_unknown_failure_only_its_first_error(
     assert (found["diagnoses"], found["first_error"]) == ([], ["b.cpp:9:2: error: expected ';'", "    9 | int x"])
 
 
-def test_colour_crlf_curly_quotes_and_interleaving():
+def test_terminal_noise_does_not_hide_a_cause():
     text = "[ 3%] Builu.h:1:9: \x1b[01;31merror: \x1b[m\x1b[K‘\x1b[01mclock_gettime\x1b[m’ was not declared\r\nding\r\n"
     assert ids(text) == ["gcc-too-new"]
 
@@ -167,7 +167,7 @@ def test_every_rule_is_in_both_languages():
     assert [rule.id for rule in RULES if rule.cause["zh"].isascii() or not rule.cause["en"].isascii()] == []
 
 
-def test_a_users_rule_standard_input_and_chinese(ws):
+def test_a_users_rule_is_used_like_a_bundled_one(ws):
     ws.recipe("steps: [{name: a, run: 'echo Frobnicator 7 jammed; exit 1'}]")
     rules = write(
         ws.root / "recipes/rules/mine.yaml",
@@ -191,7 +191,7 @@ HUNGRY = "#include <regex>\nbool f(const char *s) { return std::regex_match(s, s
 
 
 @pytest.mark.parametrize("limit", ["-d 100000", "-v 200000"])
-def test_a_real_compiler_out_of_memory_is_diagnosed_and_the_halving_is_bounded(ws, limit):
+def test_the_halving_after_a_real_lack_of_memory_is_bounded(ws, limit):
     write(ws.root / "work/hello/a.cpp", HUNGRY)
     ws.recipe(f"steps: [{{name: a, heavy: {{gib_per_job: 1}}, run: 'ulimit {limit}; g++ -O2 -c a.cpp'}}]")
     result = ws.run("hello", "jobs=2", status=1)

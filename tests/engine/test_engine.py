@@ -19,7 +19,7 @@ steps:
 ALL = ["hello:a", "hello:b", "hello:c"]
 
 
-def test_a_failed_step_is_the_first_to_run_once_fixed_and_then_nothing_runs(ws):
+def test_a_fixed_step_is_the_first_to_run_again(ws):
     ws.recipe(CHAIN)
     broken = write(ws.root / "broken", "")
     failed = ws.run("hello", status=1)
@@ -34,7 +34,7 @@ def test_a_failed_step_is_the_first_to_run_once_fixed_and_then_nothing_runs(ws):
     assert (ws.root / "logs/latest").resolve() == latest
 
 
-def test_status_says_which_input_changed_and_runs_nothing(ws):
+def test_status_only_says_which_input_changed(ws):
     path = ws.recipe(
         "settings: {n: {help: A number.}}\nsteps: [{name: a, run: 'echo {{ settings.n }}', inputs: '{{ here }}/in'}]"
     )
@@ -48,7 +48,7 @@ def test_status_says_which_input_changed_and_runs_nothing(ws):
     assert len(ws.runs()) == 1
 
 
-def test_needs_rerun_and_after_does_not(ws):
+def test_only_needs_make_a_step_run_again(ws):
     base = ws.recipe("steps: [{name: a, run: echo 1}]", "base")
     ws.recipe("needs: [base]\nsteps: [{name: a, run: ':'}]", "needy")
     ws.recipe("after: [base]\nsteps: [{name: a, run: ':'}]", "later")
@@ -58,7 +58,7 @@ def test_needs_rerun_and_after_does_not(ws):
     assert ws.run("later", "needy").ran == ["base:a", "needy:a"]
 
 
-def test_jobs_mirrors_proxies_and_the_workspaces_path_are_in_no_key(ws, tmp_path):
+def test_where_or_how_fast_a_step_runs_is_in_no_key(ws, tmp_path):
     ws.recipe("steps: [{name: a, run: 'echo {{ jobs }} {{ work }} {{ cache }}', heavy: {gib_per_job: 0.1}}]")
     ws.run("hello", "jobs=1")
     moved = Workspace(shutil.move(ws.root, tmp_path / "移动 moved"))
@@ -88,7 +88,7 @@ def test_a_step_whose_output_is_gone_is_not_done(ws):
     assert "did not make" in ws.run("hello", status=1).output
 
 
-def test_forget_reaches_dependants_and_clean_deletes_only_its_own(ws, tmp_path):
+def test_starting_again_reaches_only_npubuilds_own_work(ws, tmp_path):
     theirs = write(tmp_path / "theirs/file", "mine")
     ws.recipe(f"""
     steps:
@@ -109,7 +109,7 @@ def test_forget_reaches_dependants_and_clean_deletes_only_its_own(ws, tmp_path):
     assert not (ws.root / "work/hello").exists()
 
 
-def test_a_folder_is_emptied_only_for_the_inputs_named_and_only_if_it_is_npubuilds(ws, tmp_path):
+def test_a_folder_is_emptied_only_for_the_inputs_named(ws, tmp_path):
     path = ws.recipe("steps: [{name: a, folder: build, fresh_on: env.*, run: 'echo x >> count'}]")
     count = ws.root / "work/hello/build/count"
     ws.run("hello")
@@ -124,7 +124,7 @@ def test_a_folder_is_emptied_only_for_the_inputs_named_and_only_if_it_is_npubuil
     assert theirs.exists()
 
 
-def test_a_step_starts_from_a_fixed_environment_with_the_users_proxy_and_pip_conf(ws, tmp_path):
+def test_a_step_gets_only_the_listed_variables_of_the_user(ws, tmp_path):
     ws.recipe("exports: {PATH: [/exported], A: b}\nsteps: [{name: a, run: ':'}]", "base")
     ws.recipe("needs: [base]\nsteps: [{name: a, run: 'env; umask; cat ~/.pip/pip.conf; touch ~/litter'}]")
     write(tmp_path / "home/.pip/pip.conf", "my index\n")
@@ -151,12 +151,12 @@ def test_independent_steps_overlap(ws):
 
 
 @pytest.mark.parametrize(("cpus", "gib", "jobs"), [(640, 2000, 640), (640, 64, 60), (8, 64, 8), (8, 3, 1)])
-def test_jobs_follow_cpus_and_memory(cpus, gib, jobs):
+def test_jobs_follow_the_scarcer_resource(cpus, gib, jobs):
     with JobPool(cpus, gib).lease(MemoryNeed(1, 4)) as leased:
         assert leased == jobs
 
 
-def test_heavy_steps_share_one_budget_and_light_ones_never_wait():
+def test_only_heavy_steps_wait_for_the_budget():
     pool, got = JobPool(8, 100), []
 
     def second():
@@ -203,7 +203,7 @@ def test_an_artifact_is_restored_unless_damaged_forgotten_or_for_another_system(
 @pytest.mark.parametrize(
     "name", ["work/.npubuild/records/hello.a.json", "work/.npubuild/settings.json", "npubuild.lock"]
 )
-def test_a_newer_format_is_refused_and_left_alone(ws, name):
+def test_a_file_of_a_newer_format_is_left_alone(ws, name):
     ws.recipe(CHAIN)
     ws.run("hello:a")
     path = write(ws.root / name, json.dumps({"format": 99}))

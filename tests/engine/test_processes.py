@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from harness import processes_in, wait_for, write
 
+from npubuild.core.files import files_under
 from npubuild.engine.half_written import remove_binaries
-from npubuild.engine.work_folders import files_under
 
 STALLS = """
 steps:
@@ -33,7 +33,7 @@ def stalled(ws, **options):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_after_a_signal_nothing_runs_on_and_the_same_command_resumes(ws, number):
+def test_a_run_can_resume_after_a_signal(ws, number):
     run = stalled(ws)
     finished = (ws.root / "work/hello/build/finished").read_text()
     run.send_signal(number)
@@ -55,7 +55,7 @@ def test_killing_the_workers_too_leaves_no_orphan(ws):
     wait_for(lambda: not processes_in(ws.root), 20)
 
 
-def test_half_written_binaries_are_found_and_whole_ones_kept(tmp_path):
+def test_only_half_written_binaries_are_removed(tmp_path):
     write(tmp_path / "a.c", "int main(void) { return 0; }")
     subprocess.run("gcc -c a.c; ar rc lib.a a.o; gcc a.c -o program; touch stamp", shell=True, cwd=tmp_path, check=True)
     whole = set(tmp_path.iterdir())

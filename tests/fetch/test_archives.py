@@ -4,7 +4,7 @@ import tarfile
 import pytest
 from harness import archive_of
 
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.fetch.archives import extract
 
 

@@ -5,7 +5,7 @@ import pytest
 from harness import CHECKOUT, write
 
 from npubuild.ascend.matrix import Matrix
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.host import system
 from npubuild.host.pythons import Python, choose
 
@@ -37,7 +37,7 @@ def release(name):
         ({"memory/x/memory.limit_in_bytes": f"{32 << 30}\n"}, 640, 32),
     ],
 )
-def test_container_limits_in_cgroup_v1_and_v2(tmp_path, monkeypatch, files, cpus, gib):
+def test_container_limits_hold_in_either_cgroup_version(tmp_path, monkeypatch, files, cpus, gib):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(640))
     root_with(tmp_path / "sys/fs/cgroup", files)
     meminfo = f"MemTotal: {2000 << 20} kB\nMemAvailable: {1000 << 20} kB\n"

@@ -20,7 +20,7 @@ def fetch_recipe(ws, *urls):
     ws.recipe(f"steps: [{{name: fetch, download: {{urls: {list(urls)}, sha256: {SHA256}}}}}]")
 
 
-def test_mirrors_are_tried_in_turn_a_cut_transfer_resumes_and_the_result_is_cached(ws):
+def test_a_download_survives_bad_mirrors(ws):
     asked = []
 
     def respond(request):
@@ -51,7 +51,7 @@ def test_a_passing_fault_is_retried_a_bounded_number_of_times(ws):
         assert "network fault; trying again" in ws.run("hello").output
 
 
-def test_a_silent_server_times_out_and_a_bad_part_is_not_kept(tmp_path, monkeypatch):
+def test_a_download_that_fails_leaves_no_bad_part(tmp_path, monkeypatch):
     monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.2)
     release = threading.Event()
     write(tmp_path / ".part", b"from a bad mirror")

@@ -22,7 +22,7 @@ def advance(upstream, name="NEWS"):
     return commit_all(upstream / "pytorch", SUBMODULES["pytorch"])
 
 
-def test_the_clone_is_shallow_and_whole_and_stays_on_its_commit_until_update(demo, upstream):
+def test_the_clone_stays_on_its_pinned_commit_until_update(demo, upstream):
     first = advance(upstream)
     demo.run("clone")
     assert git(demo.clone, "rev-list", "--count", "HEAD") == "1"
@@ -40,7 +40,7 @@ def test_the_clone_is_shallow_and_whole_and_stays_on_its_commit_until_update(dem
     assert (demo.tree / "torch_npu/csrc/aten/ops/op_api/CloneKernelOpApi.cpp").read_text().count("antares-test") == 1
 
 
-def test_a_tag_a_commit_and_a_short_commit(demo, upstream):
+def test_a_ref_need_not_be_a_branch(demo, upstream):
     commits = [advance(upstream, name) for name in "ABCD"]
     git(upstream / "pytorch", "tag", "--annotate", "v26.0.0-pytorch2.7.1", "--message", "a release", commits[0])
     for ref, commit in zip(["v26.0.0-pytorch2.7.1", commits[1], commits[2][:9]], commits, strict=False):
@@ -66,7 +66,7 @@ def test_update_refuses_to_overwrite_an_edit_or_leave_a_commit_behind(demo, upst
     assert "commits in ." in demo.run("clean", "clone", status=2).output
 
 
-def test_a_failed_fetch_goes_on_from_a_mirror_and_damage_is_repaired_offline(demo, upstream, tmp_path):
+def test_a_clone_recovers_from_a_failed_fetch_or_a_damaged_checkout(demo, upstream, tmp_path):
     shutil.rmtree(demo.root / "cache/git")
     (tmp_path / "mirror").mkdir()
     shutil.move(upstream / "secure_c", tmp_path / "mirror")
@@ -134,7 +134,7 @@ def test_clean_spares_a_file_that_git_ignores(demo):
 PLUGIN = "third_party/op-plugin"
 
 
-def test_fetch_pull_and_push_work_as_in_any_clone_and_update_follows_a_pull(demo, upstream):
+def test_the_checkout_works_as_any_clone_does(demo, upstream):
     demo.run("clone")
     pulled = advance(upstream)
     git(demo.clone, "pull", "--ff-only")
@@ -156,7 +156,7 @@ def test_fetch_pull_and_push_work_as_in_any_clone_and_update_follows_a_pull(demo
         assert git(upstream / name, "rev-parse", "pushed") == git(folder, "rev-parse", "HEAD")
 
 
-def test_going_to_another_branch_and_back_does_not_move_the_pin(demo, upstream):
+def test_coming_back_to_a_branch_finds_its_pin(demo, upstream):
     demo.run("clone:fetch")
     pins = demo.lock["pins"]
     advance(upstream)
@@ -167,7 +167,7 @@ def test_going_to_another_branch_and_back_does_not_move_the_pin(demo, upstream):
     assert (demo.lock["pins"], head(demo)) == (pins, pins["clone:fetch"]["commit"])
 
 
-def test_a_fork_a_branch_a_commit_and_a_pull_request_of_op_plugin(demo, upstream, tmp_path):
+def test_op_plugin_can_come_from_any_other_ref(demo, upstream, tmp_path):
     demo.run("clone")
     top, pinned = head(demo), git(demo.clone / PLUGIN, "rev-parse", "HEAD")
     advance(upstream)
@@ -221,7 +221,7 @@ def test_update_destroys_nothing_that_is_in_the_new_commits_way(small, mine, the
 
 
 @pytest.mark.parametrize("is_committed", [False, True])
-def test_after_a_refused_update_git_pull_works_and_update_follows(small, is_committed):
+def test_git_pull_is_a_way_out_of_a_refused_update(small, is_committed):
     write(small.origin / "kept", "theirs\nnew\n")
     new = commit_all(small.origin, {})
     if is_committed:
@@ -238,7 +238,7 @@ def test_after_a_refused_update_git_pull_works_and_update_follows(small, is_comm
     assert git(small.clone, "rev-list", "--count", "HEAD") == ("3" if is_committed else "2")
 
 
-def test_update_keeps_what_is_staged_and_sets_aside_what_a_killed_one_half_wrote(small):
+def test_update_loses_nothing_after_a_kill(small):
     write(small.clone / "kept", "staged\n")
     git(small.clone, "add", "kept")
     write(small.clone / "kept", "theirs\n")
@@ -298,7 +298,7 @@ def test_a_pinned_commit_is_fetched_with_protocol_2_whatever_gits_default_is(dem
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-def test_files_in_lfs_are_pulled_cached_and_no_edit(demo, upstream):
+def test_files_in_lfs_count_as_fetched_sources(demo, upstream):
     dvm, kernel = upstream / "dvm", "third_party/dvm/dvm/prebuild/kernel_bin"
     git(dvm, "lfs", "install", "--local")
     write(dvm / ".gitattributes", "prebuild/* filter=lfs -text\n")
@@ -324,7 +324,7 @@ def test_files_in_lfs_are_pulled_cached_and_no_edit(demo, upstream):
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-def test_installing_git_lfs_and_running_again_is_enough_and_only_needed_files_are_named(demo, upstream, tmp_path):
+def test_installing_git_lfs_is_enough_to_go_on(demo, upstream, tmp_path):
     for repository, name in (("dvm", "prebuild/kernel_bin"), ("torchair", "picture.png")):
         git(upstream / repository, "lfs", "install", "--local")
         write(upstream / repository / ".gitattributes", f"{name} filter=lfs -text\n")

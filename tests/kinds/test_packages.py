@@ -6,7 +6,7 @@ import shutil
 import pytest
 from harness import write
 
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.host.packages import Manager
 from npubuild.kinds import packages
 
@@ -35,7 +35,7 @@ def open_euler(ws, root):
     ws.configure(host_root=root, env={"PATH": str(root / "tools")})
 
 
-def test_only_the_missing_ones_in_one_transaction_and_again_when_they_are_gone(ws, tmp_path):
+def test_only_what_is_missing_is_installed(ws, tmp_path):
     open_euler(ws, tmp_path)
     ws.configure(env={**ws.settings["env"], "LD_LIBRARY_PATH": "/a/gcc/lib64"})
     ws.recipe(WANTED)
@@ -48,7 +48,7 @@ def test_only_the_missing_ones_in_one_transaction_and_again_when_they_are_gone(w
     assert "not the name of a package" in ws.run("hello", "extra_packages=--nogpgcheck", status=1).output
 
 
-def test_the_walkthroughs_packages_come_first_and_a_new_one_does_not_rebuild_gcc(demo, tmp_path):
+def test_a_new_package_does_not_rebuild_gcc(demo, tmp_path):
     open_euler(demo, tmp_path / "root")
     demo.configure(packages="install")
     ran = demo.run("gcc").ran

@@ -25,7 +25,7 @@ def wheels(ws, tmp_path):
     return pack_wheel(tmp_path / "wheels", "helper", "1.0", {"helper.py": b"first"}).parent
 
 
-def test_a_wheel_that_has_changed_on_the_index_is_named_and_can_be_accepted(ws, wheels):
+def test_a_wheel_that_has_changed_on_the_index_stops_the_build_until_it_is_accepted(ws, wheels):
     ws.run("hello", f"pip_index={wheels}")
     pack_wheel(wheels, "helper", "1.0", {"helper.py": b"second"})
     shutil.rmtree(ws.root / "cache")
@@ -96,7 +96,7 @@ def test_deleting_the_lock_drops_its_pins(ws, wheels):
     assert ws.run("hello").ran == []
 
 
-def test_an_http_index_is_trusted_and_a_socks_proxy_serves_pip_and_downloads(ws, wheels):
+def test_fetching_works_through_a_plain_http_index_behind_a_socks_proxy(ws, wheels):
     """pip trusts loopback by itself, so the index has a name, which only the test's proxy is given."""
     file = next(wheels.iterdir())
     with serving(index_of(wheels)) as base, socks_proxy() as (proxy, ports):

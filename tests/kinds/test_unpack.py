@@ -3,7 +3,7 @@ import tarfile
 from harness import archive_of
 
 
-def test_unpacking_drops_the_top_folder_keeps_times_and_clean_spares_edits(ws):
+def test_an_unpacked_folder_is_the_archives_top_folder_until_a_person_edits_it(ws):
     archive_of(ws.root / "a.tar", ("top/file", tarfile.REGTYPE, ""))
     ws.recipe("steps: [{name: unpack, unpack: {archive: '{{ workspace }}/a.tar', into: source}}]")
     ws.run("hello")

@@ -6,8 +6,7 @@ import subprocess
 import pytest
 from harness import CHECKOUT, write
 
-from npubuild.core import document
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, document
 from npubuild.core.files import digest_of
 from npubuild.kinds import all_kinds
 from npubuild.plan.graph import Plan
@@ -43,7 +42,7 @@ def plan_of(folder, text):
         ("a: &a [x, x]\n" + "".join(f"{'b' * n}b: &a [*a, *a, *a, *a]\n" for n in range(30)), 9, "Simplify"),
     ],
 )
-def test_a_bad_recipe_gets_its_line_and_what_to_do(tmp_path, text, line, hint):
+def test_a_bad_recipe_gets_a_message_with_its_line(tmp_path, text, line, hint):
     with pytest.raises(Problem) as caught:
         plan_of(tmp_path, text)
     assert caught.value.where == f"{tmp_path}/hello.yaml:{line}"
@@ -56,7 +55,7 @@ def test_files_as_people_save_them(tmp_path, encoding):
     assert (plan.recipes["hello"].doc, plan.steps["hello:a"].spec) == ("你好 3.10", "x")
 
 
-def test_another_encoding_and_a_huge_file_are_named(tmp_path):
+def test_a_file_that_cannot_be_read_is_named(tmp_path):
     with pytest.raises(Problem, match="not UTF-8"):
         document.load(write(tmp_path / "gbk.yaml", "doc: 你好".encode("gbk")))
     with pytest.raises(Problem, match="larger than 1 MiB"):
@@ -82,13 +81,13 @@ def test_steps_run_in_order_unless_they_have_their_own_needs(tmp_path):
     assert [plan.order([f"hello:{name}"]) for name in "bc"] == [["hello:a", "hello:b"], ["hello:a", "hello:c"]]
 
 
-def test_templates_keep_types_flatten_lists_and_drop_items():
+def test_templates_render_as_data():
     lookup = {"list": ["a", "b"], "empty": "", "word": "x", "yes": True}.__getitem__
     template = ["{{ list }}", "-{{ list }}", "{{ empty or word }}", {"when": "word != x", "then": "no"}, "{{ yes }}"]
     assert render(template, lookup) == ["a", "b", "-a,b", "x", True]
 
 
-def test_a_value_is_one_word_to_the_shell_and_shell_syntax_stays_the_shells():
+def test_a_value_is_one_word_to_the_shell():
     chance = random.Random(2)
     for _ in range(40):
         value = "".join(chance.choices([*" '\"$`\\;*&\n(){}中a", "$(echo x)"], k=chance.randrange(8)))

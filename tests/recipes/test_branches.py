@@ -9,8 +9,7 @@ from clone.inspect_checkout import other_requirements, torch_requirement
 from harness import CHECKOUT, Workspace, members, replace, write
 
 from npubuild.ascend.matrix import Matrix
-from npubuild.demo.branches import read_branches
-from npubuild.demo.inputs import MINIATURES, SUBMODULES, commit_all, git
+from npubuild.demo.inputs import MINIATURES, SUBMODULES, commit_all, git, read_branches
 from npubuild.engine.records import new_record
 from npubuild.plan.resolve import resolve
 from npubuild.workspace.project import Project, Request
@@ -78,7 +77,7 @@ def test_the_miniature_has_each_shape():
 @pytest.mark.parametrize(
     "branch", [name if name in IN_CI else pytest.param(name, marks=pytest.mark.slow) for name in VERSIONS]
 )
-def test_a_shape_is_built_and_built_again_after_an_edit(demo, branch):
+def test_a_shape_follows_an_edit(demo, branch):
     build_and_edit(demo, branch)
 
 
@@ -96,7 +95,7 @@ def test_with_real_cmake_an_edit_gives_the_wheel_of_the_whole_script(demo, branc
 
 
 @pytest.mark.slow
-def test_a_branch_that_counts_the_hosts_cpus_gets_the_jobs_and_no_flag_that_it_lacks(demo, upstream):
+def test_a_branch_gets_only_the_options_that_it_knows(demo, upstream):
     with_this_python(demo)
     top = upstream / "pytorch"
     git(top, "checkout", "v2.1.0-5.0.rc3")
@@ -185,7 +184,7 @@ def test_every_row_resolves_to_a_full_plan(tmp_path, monkeypatch, arch):
         assert {"torch_npu:build", "install:wheel", "verify:device"} <= specs.keys()
 
 
-def test_master_takes_its_torch_from_based_on_and_nanobind_from_its_requirements(tmp_path, monkeypatch):
+def test_master_gets_the_packages_that_it_needs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sources = sources_of(MATRIX.find("master", ""), tmp_path / "master")
     for based_on, expected in {"v2.14.0-26.2.0": "2.14.0", "v2.9.0-26.0.0": "2.13.0"}.items():
@@ -196,7 +195,7 @@ def test_master_takes_its_torch_from_based_on_and_nanobind_from_its_requirements
 
 
 @pytest.mark.slow
-def test_several_branches_from_one_command_and_one_failure_does_not_stop_the_rest(demo):
+def test_one_failing_branch_does_not_stop_the_others(demo):
     result = demo.run("branch=nowhere,v2.7.1-26.0.0,v2.12.0-26.1.0", status=1)
     rows = [line.split() for line in result.output.splitlines()[-3:]]
     assert [row[:2] for row in rows] == [
@@ -224,7 +223,7 @@ def test_several_pythons_get_the_same_commit(demo, real):
     assert Workspace(demo.root / f"work/variants/{version}").python(MUL) == "[6.0]"
 
 
-def test_a_build_from_a_list_has_the_workspaces_edits_patches_cann_and_other_arguments(demo):
+def test_a_build_from_a_list_is_set_up_like_its_workspace(demo):
     python = "{}.{}".format(*sys.version_info)
     demo.run("clone")
     write(demo.clone / "torch_npu/mine.py", "")

@@ -16,7 +16,7 @@ LIBRARY = "torch_npu/lib/libtorch_npu.so"
 ADD = "print((torch.tensor([5.0]).npu() + torch.tensor([2.0]).npu()).tolist())"
 
 
-def test_the_first_build_ends_with_a_checked_wheel_and_the_second_does_nothing(reference):
+def test_one_build_is_enough_for_a_checked_wheel(reference):
     for part in (str(reference.wheel), f"source {reference.root}/env.sh", "debugging patch"):
         assert part in reference.first.output
     assert "+demo" in reference.wheel.name
@@ -36,13 +36,13 @@ def test_the_first_build_ends_with_a_checked_wheel_and_the_second_does_nothing(r
     )
 
 
-def test_clone_pip_and_downloads_do_not_wait_for_gcc(reference):
+def test_fetching_does_not_wait_for_gcc(reference):
     waits_for = reference.first.events[0]["waits_for"]
     for name in (name for name in waits_for if name.startswith(("clone", "python", "cmake:download"))):
         assert not [other for other in waits_for[name] if other.startswith("gcc")]
 
 
-def test_the_checkout_is_clean_after_a_build_and_the_build_tree_has_the_patch(reference):
+def test_only_the_build_tree_has_the_patch(reference):
     for folder in (reference.clone, reference.clone / "third_party/op-plugin"):
         assert git(folder, "status", "--porcelain") == ""
     assert git(reference.clone, "status", "--porcelain", "--ignored") == "!! compile_commands.json"
@@ -50,7 +50,7 @@ def test_the_checkout_is_clean_after_a_build_and_the_build_tree_has_the_patch(re
     assert reference.manifest["local_edits"] == {}
 
 
-def test_env_sh_survives_set_u_and_keeps_the_current_folder_off_sys_path(reference):
+def test_env_sh_is_safe_to_source(reference):
     script = 'set -eu; source env.sh; echo "$- $PYTHONPATH"'
     options, path = subprocess.check_output(
         ["bash", "-c", script], cwd=reference.root, env={"PATH": "/usr/bin:/bin"}
@@ -60,7 +60,7 @@ def test_env_sh_survives_set_u_and_keeps_the_current_folder_off_sys_path(referen
 
 
 @pytest.mark.skipif(os.confstr("CS_GNU_LIBC_VERSION") < "glibc 2.36", reason="older glibc has no clash")
-def test_the_quarantine_is_what_lets_cmake_compile_and_a_foreign_gcc_is_left_alone(demo, tmp_path):
+def test_the_quarantine_applies_to_npubuilds_own_gcc_only(demo, tmp_path):
     assert "include-fixed-mount-h" in demo.run("cmake", "quarantine=false", status=1).output
     foreign = shutil.copytree(demo.root / "work/gcc/prefix", tmp_path / "foreign")
     demo.run("cmake", "quarantine=")
@@ -69,7 +69,7 @@ def test_the_quarantine_is_what_lets_cmake_compile_and_a_foreign_gcc_is_left_alo
     assert list(foreign.rglob("mount.h"))
 
 
-def test_other_tools_on_path_are_not_used_and_the_switches_reach_a_used_build_folder(demo, tmp_path):
+def test_only_the_settings_decide_how_upstream_builds(demo, tmp_path):
     for name in ("cmake3", "cmake", "gcc", "g++", "patchelf", "eu-strip", "python"):
         write(tmp_path / "decoys" / name, "#!/bin/sh\necho error: a decoy ran; exit 1\n", 0o755)
     shutil.copytree(CHECKOUT / "recipes", demo.root / "recipes", ignore=shutil.ignore_patterns("[!t]*"))
@@ -87,7 +87,7 @@ def test_other_tools_on_path_are_not_used_and_the_switches_reach_a_used_build_fo
 
 
 @pytest.mark.skipif(not shutil.which("cmake", path="/usr/local/bin:/usr/bin"), reason="needs cmake")
-def test_the_systems_gcc_and_cmake_can_be_used(demo):
+def test_the_systems_toolchain_can_be_used(demo):
     ran = demo.run("gcc=system", "cmake=system", "ignore_checks=disk,compiler").ran
     assert [name for name in ran if name.startswith(("gcc", "cmake"))] == [
         "gcc:select",
@@ -109,7 +109,7 @@ def test_without_cann_the_import_is_checked_against_stubs_that_never_reach_env_s
     assert "[torch-npu-function-undefined]" in demo.run(status=1).output
 
 
-def test_checks_that_cannot_run_are_skipped_and_run_once_they_can(demo, tmp_path):
+def test_a_skipped_check_runs_once_it_can(demo, tmp_path):
     root = tmp_path / "root"
     root.mkdir()
     output = demo.run(f"host_root={root}").output
@@ -139,7 +139,7 @@ def test_install_into_another_python_says_which_torch_it_replaces(demo, tmp_path
 
 
 @pytest.mark.slow
-def test_one_more_python_package_keeps_the_objects_and_a_replaced_torch_is_put_back(demo, tmp_path):
+def test_the_venv_is_put_right_without_a_compile(demo, tmp_path):
     demo.configure(pip_index=pack_torch(tmp_path / "index", "2.7.1").parent, ccache="false")
     pack_wheel(tmp_path / "index", "helper", "1.0", {})
     demo.run("torch_npu")

@@ -21,7 +21,7 @@ LIBRARY = "torch_npu/lib/libtorch_npu.so"
 
 
 @pytest.mark.slow
-def test_a_commit_in_op_plugin_is_recorded_refused_when_locked_saved_and_reproduced(demo):
+def test_a_commit_in_op_plugin_counts_as_a_local_change_everywhere(demo):
     demo.run("clone")
     pinned = git(demo.clone / PLUGIN, "rev-parse", "HEAD")
     replace(demo.clone / MUL, "a * b", "a * b + 1")
@@ -46,7 +46,7 @@ def saved(ws, name):
     return (ws.root / f"patches/{name}.patch").read_text()
 
 
-def test_a_patch_is_refreshed_with_what_it_holds_and_without_what_others_hold(demo):
+def test_a_refreshed_patch_holds_only_its_own_changes(demo):
     demo.run("clone:patch")
     replace(demo.clone / MUL, "a * b", "a * b + 1")
     write(demo.clone / "torch_npu/新 empty.py", "")
@@ -83,7 +83,7 @@ def test_a_patch_from_a_checkout_of_ones_own_has_the_commits_that_no_remote_has(
     ]
 
 
-def test_edits_in_the_build_tree_are_set_aside_and_another_checkout_gets_its_own_link(demo, tmp_path):
+def test_the_build_tree_is_never_taken_for_the_checkout(demo, tmp_path):
     demo.run("torch_npu")
     replace(demo.tree / MUL, "a * b", "in the wrong tree")
     write(demo.tree / "notes.txt", "mine")
@@ -108,7 +108,7 @@ def test_locked_holds_a_checkout_of_ones_own_to_the_commits_that_the_lock_has(de
 
 
 @pytest.mark.slow
-def test_without_its_notes_a_workspace_still_drops_the_patch_and_wrong_clocks_hide_no_edit(demo):
+def test_the_sources_decide_the_wheel_despite_lost_notes_or_wrong_clocks(demo):
     demo.run("torch_npu")
     shutil.rmtree(demo.root / "work/.npubuild")
     demo.run("install:wheel", "patches=none")
@@ -143,7 +143,7 @@ def build_by_hand(checkout, tools):
     )
 
 
-def test_a_checkout_that_was_built_by_hand_and_lies_behind_links_gives_the_clean_wheel(demo, reference, tmp_path):
+def test_a_checkout_that_was_built_by_hand_gives_the_clean_wheel(demo, reference, tmp_path):
     (tmp_path / "disk").mkdir()
     (demo.root / "work").symlink_to(tmp_path / "disk")
     demo.run("cmake", "python")
@@ -162,7 +162,7 @@ def test_a_checkout_that_was_built_by_hand_and_lies_behind_links_gives_the_clean
     assert demo.run().ran == []
 
 
-def test_errors_the_editor_and_gdb_all_lead_to_the_checkout(demo):
+def test_every_tool_leads_to_the_checkout(demo):
     demo.run("clone")
     replace(demo.clone / CLONE, "return value;", "return misspelt;")
     place = f"{demo.clone / CLONE}:15:"
@@ -193,7 +193,7 @@ def test_a_users_recipe_finds_the_patched_sources_in_clone_tree(demo):
     assert git(demo.clone, "rev-parse", "HEAD") in demo.log("hello:a")
 
 
-def test_a_pull_request_keeps_its_releases_gcc_and_a_setting_names_it_where_it_is_not_known(demo, upstream, tmp_path):
+def test_a_pull_request_is_built_with_its_releases_gcc(demo, upstream, tmp_path):
     top = upstream / "pytorch"
     replace(top / "requirements.txt", "2.7.1", "2.9.0")
     git(top, "commit", "--all", "--message", "2.9")

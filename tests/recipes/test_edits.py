@@ -22,7 +22,7 @@ def figures(result):
     return result.end_of("torch_npu:build")["figures"]
 
 
-def test_one_edited_file_is_one_compile_and_gives_the_whole_scripts_wheel(demo):
+def test_one_edited_file_is_one_compile(demo):
     demo.run()
     file = demo.clone / OPS / "MulKernelNpuOpApi.cpp"
     replace(file, "a * b", "a * b +")
@@ -146,7 +146,7 @@ def test_headers_that_cmake_does_not_scan_leave_no_stale_object(demo):
     edit_headers_that_cmake_does_not_scan(demo, "system")
 
 
-def test_a_swallowed_generator_failure_stops_the_build_and_no_change_in_the_build_tree_reaches_the_wheel(demo):
+def test_no_stale_generated_code_reaches_the_wheel(demo):
     demo.run("install:wheel")
     first = demo.sha256
     replace(demo.clone / YAML, "  - sub", "  -sub")
@@ -166,7 +166,7 @@ def test_a_swallowed_generator_failure_stops_the_build_and_no_change_in_the_buil
     assert demo.sha256 == first
 
 
-def test_an_edit_and_a_new_file_made_during_the_build_are_not_missed(demo, upstream):
+def test_changes_made_during_the_build_are_not_missed(demo, upstream):
     pause = f"touch {demo.root}/paused; until [ -e {demo.root}/go ]; do sleep 0.05; done\n"
     write(upstream / "Tensorpipe/build.sh", pause + (upstream / "Tensorpipe/build.sh").read_text())
     commit_all(upstream / "Tensorpipe", {})
@@ -181,7 +181,7 @@ def test_an_edit_and_a_new_file_made_during_the_build_are_not_missed(demo, upstr
     assert (demo.python(MUL), "torch_npu/late.py" in members(demo.wheel)) == ("[7.0]", True)
 
 
-def test_a_checkout_of_ones_own_is_never_reset_and_is_patched_only_when_asked(demo, tmp_path):
+def test_a_checkout_of_ones_own_is_patched_only_when_asked(demo, tmp_path):
     own = tmp_path / "own"
     subprocess.run(["git", "clone", "--quiet", demo.settings["repo"], own], check=True)
     assert "inside the sources" in demo.run(f"source={own}", f"cache={own}/cache", status=2).output
@@ -200,7 +200,7 @@ def test_a_checkout_of_ones_own_is_never_reset_and_is_patched_only_when_asked(de
 
 
 @needs_ccache
-def test_a_new_workspace_and_a_new_commit_hit_the_cache_and_compile_no_toolchain(demo, upstream):
+def test_a_warm_cache_spares_the_compiles_of_a_new_workspace(demo, upstream):
     write(upstream / "pytorch/NEWS", "")
     commit_all(upstream / "pytorch", SUBMODULES["pytorch"])
     result = demo.run("torch_npu")
@@ -209,7 +209,7 @@ def test_a_new_workspace_and_a_new_commit_hit_the_cache_and_compile_no_toolchain
 
 
 @pytest.mark.slow
-def test_two_workspaces_fill_one_cache_at_once_and_pruning_spares_what_is_in_use(tmp_path, miniatures, reference):
+def test_a_shared_cache_is_safe_while_others_use_it(tmp_path, miniatures, reference):
     both = [Workspace(tmp_path / name, {**miniatures, "cache": tmp_path / "cache"}) for name in "ab"]
     assert [run.wait() for run in [ws.start() for ws in both]] == [0, 0]
     assert both[0].sha256 == both[1].sha256 == reference.sha256

@@ -23,7 +23,7 @@ def sbom_of(product):
     return Path(f"{product}.cdx.json").read_text()
 
 
-def test_a_release_wheel_has_the_users_version_and_no_wheel_overwrites_another(demo):
+def test_each_release_wheel_keeps_the_users_version(demo):
     assert demo.run("local_version=acme.1").output.count(WARNING) == 2
     patched = demo.sha256
     assert demo.wheel.name.startswith("torch_npu-2.7.1.post6+acme.1-cp")
@@ -51,7 +51,7 @@ def test_delivering_keeps_each_different_product_once_with_its_own_companions(tm
         )
 
 
-def test_the_bill_of_materials_names_all_inputs_and_fits_the_real_schema(reference):
+def test_the_bill_of_materials_describes_the_build_in_valid_cyclonedx(reference):
     validation = pytest.importorskip("cyclonedx.validation.json")
     validator = validation.JsonStrictValidator(pytest.importorskip("cyclonedx.schema").SchemaVersion.V1_6)
     text = sbom_of(reference.wheel)
@@ -90,7 +90,7 @@ def test_gdb_finds_a_line_through_the_separate_debug_files(demo):
     assert not line_found_by_gdb(run_gdb)
 
 
-def test_libtorch_npu_has_torchs_abi_and_its_script_deletes_nothing_outside(demo, upstream, tmp_path):
+def test_libtorch_npu_is_built_safely_for_torchs_abi(demo, upstream, tmp_path):
     precious = write(tmp_path / "build_precious/the-stand-in-may-delete-this", "")
     top = upstream / "pytorch"
     write(top / ".gitignore", f"{(top / '.gitignore').read_text()}{tmp_path}/build_*\n")
@@ -117,7 +117,7 @@ def test_libtorch_npu_has_torchs_abi_and_its_script_deletes_nothing_outside(demo
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-def test_with_real_cmake_libtorch_npu_is_the_same_twice_and_the_other_abi_fails_its_check(demo, tmp_path):
+def test_with_real_cmake_libtorch_npu_is_reproducible_for_its_one_abi(demo, tmp_path):
     demo.configure(cmake="system")
     demo.run("build_libtorch_npu")
     other = Workspace(tmp_path / "other", {**demo.settings, "cache": demo.root / "cache", "ccache": "false"})
@@ -129,7 +129,7 @@ def test_with_real_cmake_libtorch_npu_is_the_same_twice_and_the_other_abi_fails_
 
 
 @pytest.mark.slow
-def test_real_auditwheel_gives_a_wheel_that_works_in_a_new_venv_and_real_gdb_finds_a_line(built, real, tmp_path):
+def test_real_tools_can_use_a_release_wheel(built, real, tmp_path):
     ws = Workspace(tmp_path / "ws", {**built.settings, "build_type": "release_with_debug", "patches": "none"})
     refused = ws.run("local_version=acme.1", "manylinux=2014", status=1)
     assert "could not give the tag 2014" in refused.output

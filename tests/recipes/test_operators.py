@@ -45,7 +45,7 @@ def box(tmp_path_factory, miniatures, reference):
     return ws
 
 
-def test_the_example_extension_is_built_and_checked_and_a_wrong_kernel_fails(box):
+def test_the_example_extension_is_checked_against_the_cpu(box):
     output = box.run("build_extension").output
     assert "passed   build_extension:test" in output
     assert "gives [2, 22, 42, 62] on the NPU and [2, 22, 42, 62] on the CPU" in output
@@ -65,7 +65,7 @@ def test_the_example_extension_is_built_and_checked_and_a_wrong_kernel_fails(box
     replace(kernel, "x[i] * y[i]", "x[i] + y[i]")
 
 
-def test_a_users_extension_follows_the_chip_fails_with_its_test_and_is_cleaned_away(box, tmp_path):
+def test_a_users_extension_goes_through_its_whole_life(box, tmp_path):
     own = shutil.copytree(EXAMPLE, tmp_path / "我的 extension")
     write(own / "test/test_more.py", "raise SystemExit('error: my test failed')")
     before = contents_of(own)
@@ -77,7 +77,7 @@ def test_a_users_extension_follows_the_chip_fails_with_its_test_and_is_cleaned_a
     box.run("operators", "extension=", "soc=")
 
 
-def test_an_extension_that_was_built_by_hand_is_only_read_and_its_errors_lead_to_it(box, tmp_path):
+def test_an_extension_that_was_built_by_hand_is_only_read(box, tmp_path):
     own = shutil.copytree(EXAMPLE, tmp_path / "own")
     inputs.commit_all(own, {})
     write(own / "dist/op_extension-0.0-py3-none-any.whl", "an old wheel")
@@ -118,7 +118,7 @@ def test_the_other_shapes_of_the_example_are_built_for_the_named_chip(box, tmp_p
     box.run("operators", "extension=", "soc=", "host_root=", "cann=")
 
 
-def test_opbase_is_taken_from_the_ref_that_its_repository_has_and_the_lock_keeps_that(box, tmp_path):
+def test_opbase_is_pinned_at_the_ref_that_its_repository_has(box, tmp_path):
     repository = shutil.copytree(box.settings["opbase_repo"], tmp_path / "opbase")
     home = write(tmp_path / f"cann/{ARCH}-linux/ascend_toolkit_install.info", "version=9.0.2\n").parents[1]
     write(home / "set_env.sh", "")
@@ -131,7 +131,7 @@ def test_opbase_is_taken_from_the_ref_that_its_repository_has_and_the_lock_keeps
     assert ws.lock["pins"]["build_opbase:fetch"]["ref"] == "v9.0.2"
 
 
-def test_ops_transformer_is_built_activated_and_checked(box):
+def test_ops_transformer_ends_in_a_checked_package(box):
     cann_files = sorted(box.cann.rglob("*"))
     assert "does not prove that its kernel ran" in box.run("build_ops_transformer").output
     assert "building for ascend910b" in box.log("build_ops_transformer:build")
@@ -161,7 +161,7 @@ def test_ops_transformer_is_built_activated_and_checked(box):
     assert "transformer" not in box.python("import os; print(os.environ.get('ASCEND_CUSTOM_OPP_PATH'))")
 
 
-def test_an_op_project_is_generated_once_and_its_kernel_is_never_overwritten(box, tmp_path):
+def test_an_op_project_is_never_generated_over_a_persons_kernel(box, tmp_path):
     description = write(tmp_path / "add.json", '\ufeff[{"op": "AddCustom",\r\n "说明": 1,}]')
     assert "add.json:2: not valid JSON" in box.run("build_op_project", f"op_json={description}", status=1).output
     replace(description, "1,}", "1}")
@@ -176,7 +176,7 @@ def test_an_op_project_is_generated_once_and_its_kernel_is_never_overwritten(box
     assert "/nowhere" in (box.root / "op_project/CMakePresets.json").read_text()
 
 
-def test_opbase_replaces_cann_only_when_told_and_that_is_not_remembered(box):
+def test_opbase_replaces_cann_only_with_fresh_consent(box):
     replaced = box.cann / "opbase-was-replaced"
     assert "cann-opbase_9.0.0" in box.run("build_opbase").output
     assert not replaced.exists()
@@ -187,7 +187,7 @@ def test_opbase_replaces_cann_only_when_told_and_that_is_not_remembered(box):
     assert not replaced.exists()
 
 
-def test_the_published_wheel_needs_no_gcc_and_without_a_device_the_checks_are_skipped(box, tmp_path):
+def test_the_published_wheel_needs_no_gcc_or_device(box, tmp_path):
     root = shutil.copytree(
         box.settings["host_root"], tmp_path / "box", symlinks=True, ignore=shutil.ignore_patterns("dev", "npu-smi")
     )
@@ -228,7 +228,7 @@ def installers(ws, miniatures, tmp_path):
 TOOLKIT, OPS = f"Ascend-cann-toolkit_9.1.0_linux-{ARCH}.run", f"Ascend-cann-910b-ops_9.1.0_linux-{ARCH}.run"
 
 
-def test_install_cann_needs_consent_each_time_and_never_overwrites_another(ws, installers):
+def test_install_cann_does_nothing_unasked(ws, installers):
     assert "accept_cann_licence=true" in ws.run("install_cann", installers(OPS, TOOLKIT), status=2).output
     ws.run("install_cann", installers(OPS, TOOLKIT), "accept_cann_licence=true")
     cann = json.loads(ws.run("doctor", "--json").output)["cann"]
@@ -240,7 +240,7 @@ def test_install_cann_needs_consent_each_time_and_never_overwrites_another(ws, i
     assert "not declared to fit driver 25.5.2" in result.output
 
 
-def test_nnal_is_installed_seen_and_sourced_with_torchs_abi(ws, installers):
+def test_env_sh_sources_nnal_with_torchs_abi(ws, installers):
     names = [f"Ascend-cann-nnal_9.1.0_linux-{ARCH}.run", f"Atlas-A3-cann-kernels_9.1.0_linux-{ARCH}.run", TOOLKIT]
     ws.run("install_cann", installers(*names), "accept_cann_licence=true", "soc=Ascend910_9392")
     assert re.search(r"NNAL +ok +ATB 9\.1\.0", ws.run("doctor", status=None).output)

@@ -99,7 +99,7 @@ def test_a_development_branch_draws_no_warning(demo, upstream):
     assert "version matrix" not in demo.run("clone", "branch=v2.7.1").output
 
 
-def test_a_crash_in_the_import_shows_the_stack_and_names_the_import(demo):
+def test_a_crash_in_the_import_shows_where_it_happened(demo):
     demo.run("clone")
     replace(
         demo.clone / "torch_npu/csrc/InitNpuBindings.cpp",

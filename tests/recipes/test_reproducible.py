@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from harness import CHECKOUT, Workspace, members, replace, write
 
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.core.store import load
 from npubuild.demo.inputs import SUBMODULES, commit_all, pack_torch, pack_wheel
 
@@ -107,7 +107,7 @@ def test_without_a_remedy_the_wheel_is_another(demo, own_recipes, reference, tmp
 
 
 @pytest.mark.slow
-def test_after_the_branch_and_the_index_have_moved_on_the_lock_gives_the_first_wheel(demo, upstream, tmp_path):
+def test_the_lock_gives_the_first_wheel_after_upstream_has_moved_on(demo, upstream, tmp_path):
     index = pack_torch(tmp_path / "index", "2.7.1").parent
     pack_wheel(index, "helper", "1.0", {})
     demo.configure(pip_index=index)
@@ -145,7 +145,7 @@ def test_after_the_branch_and_the_index_have_moved_on_the_lock_gives_the_first_w
 
 
 @pytest.mark.slow
-def test_reproduce_agrees_and_names_the_file_that_differs(demo, upstream):
+def test_reproduce_tells_whether_two_builds_agree(demo, upstream):
     demo.run()
     assert demo.sha256 in demo.run("reproduce").output
     replace(upstream / "pytorch/generate_code.sh", "echo", 'echo "# $RANDOM$$" > torch_npu/noise.py; echo')

@@ -9,7 +9,7 @@ from gcc.use_gcc import runtime_folder
 from harness import CHECKOUT, write
 
 from npubuild.ascend.matrix import Matrix
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.kinds.packages import wanted
 from npubuild.plan.resolve import resolve
 from npubuild.workspace.project import Project, Request
@@ -24,7 +24,7 @@ from npubuild.workspace.project import Project, Request
         ("--extra-index-url https://h/cpu\ntorch==2.9.0+cpu", "aarch64", ("torch==2.9.0+cpu", "https://h/cpu")),
     ],
 )
-def test_the_torch_pin_is_the_checkouts_and_a_cpu_build(tmp_path, text, arch, expected):
+def test_the_torch_pin_is_the_checkouts_cpu_build(tmp_path, text, arch, expected):
     write(tmp_path / "requirements.txt", text)
     assert torch_requirement(tmp_path, "", arch, Matrix(CHECKOUT / "recipes/data/matrix.yaml")) == expected
 

@@ -184,7 +184,7 @@ def test_a_stage_that_cannot_be_watched_runs_every_time(demo):
     assert has(demo, "edited-unwatched")
 
 
-def test_a_release_takes_no_short_path_and_no_cached_stage(demo):
+def test_a_release_reuses_nothing(demo):
     demo.run("torch_npu", "local_version=acme.1")
     write(demo.clone / "torch_npu/utils/__init__.py", "ANSWER = 1\n")
     demo.run("torch_npu")

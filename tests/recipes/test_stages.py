@@ -99,7 +99,7 @@ def test_a_note_that_a_build_script_reads_counts_as_a_source(demo):
     assert b"second" in members(demo.wheel).values()
 
 
-def test_the_next_workspace_takes_the_wheel_and_then_the_stages_from_the_cache(tmp_path, miniatures, reference):
+def test_the_next_workspace_takes_what_it_can_from_the_cache(tmp_path, miniatures, reference):
     shutil.copytree(reference.root / "cache", tmp_path / "cache")
     ws = Workspace(tmp_path / "next", {**miniatures, "cache": tmp_path / "cache"})
     assert work_of(ws) == set()
@@ -119,7 +119,7 @@ def test_the_next_workspace_takes_the_wheel_and_then_the_stages_from_the_cache(t
     assert ws.sha256 == short
 
 
-def test_torchair_is_built_while_the_library_compiles_and_both_stay_within_the_jobs(demo):
+def test_torchair_shares_the_jobs_with_the_library(demo):
     demo.run("clone")
     wait = f"until [ -e {demo.tree}/build/CMakeFiles/torch_npu.dir/{OPS}/MulKernelNpuOpApi.cpp.o ]; do sleep .05; done"
     eight = "printf 'all: 1 2 3\\n1 2 3:\\n\\t$(CXX) -c ../third_party/secure_c/bounds.cpp -o $@.o' > build/Makefile"
@@ -138,7 +138,7 @@ def test_torchair_is_built_while_the_library_compiles_and_both_stay_within_the_j
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
-def test_one_file_is_compiled_for_gdb_and_going_back_compiles_nothing(demo):
+def test_debug_files_compiles_only_the_file_named(demo):
     demo.run("ccache=false")
     plain = demo.sha256
     assert "debug_files=Nothing.cpp fits no file" in demo.run("debug_files=Nothing.cpp", status=1).output
@@ -152,7 +152,7 @@ def test_one_file_is_compiled_for_gdb_and_going_back_compiles_nothing(demo):
     assert demo.sha256 == plain
 
 
-def test_a_dev_build_batches_files_survives_a_clash_and_says_what_it_is(demo):
+def test_a_dev_build_compiles_in_batches(demo):
     demo.run("clone")
     text = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
     for number in range(4):
@@ -172,7 +172,7 @@ def test_a_dev_build_batches_files_survives_a_clash_and_says_what_it_is(demo):
     assert demo.python(MUL) == "[36.0]"
 
 
-def test_an_updated_wheel_and_its_install_are_those_of_a_whole_one(tmp_path, reference):
+def test_an_updated_install_equals_a_whole_one(tmp_path, reference):
     from common import wheel_file
     from install.update_install import update_install
 

@@ -93,7 +93,7 @@ def test_no_compiler_starts_before_the_pins_are_checked(tmp_path, monkeypatch):
         ("v0.13.0", "v0.13.0", "v7.3.0-pytorch2.8.0", "2.8.0.post2"),
     ],
 )
-def test_a_release_picks_vllm_torch_and_torch_npu(tmp_path, monkeypatch, release, vllm, branch, published):
+def test_a_release_picks_all_its_versions(tmp_path, monkeypatch, release, vllm, branch, published):
     monkeypatch.chdir(tmp_path)
     built = Project(Request({"vllm_ascend": release}))
     assert (built.facts["release.vllm"](), built.settings["branch"]) == (vllm, branch)

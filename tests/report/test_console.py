@@ -11,7 +11,7 @@ def test_a_pipe_gets_plain_lines(ws):
     assert not re.search("[\r\x1b]", ws.run("hello").output)
 
 
-def test_a_pipe_gets_a_line_now_and_then(capsys):
+def test_a_pipe_gets_a_line_at_intervals(capsys):
     start = {"event": "start", "step": "s:make", "doc": "", "reasons": [], "time": 0, "number": 7, "of": 27}
     progress = {"stage": "compile", "done": 1, "total": 4, "unit": "files", "seconds_left": 90}
     console, seen = Console(lambda: [just_begun(start) | progress], heartbeat=0.01), []

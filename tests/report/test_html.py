@@ -1,7 +1,7 @@
 from npubuild.report.html import critical_path
 
 
-def test_a_failed_runs_report_keeps_log_text_as_text_and_can_be_made_again(ws):
+def test_a_failed_runs_report_keeps_log_text_as_text(ws):
     ws.recipe("""steps: [{name: a, run: "echo '<script> ftp://a:secret-pw@h virtual memory exhausted'; exit 1"}]""")
     ws.run("hello", status=1)
     report = ws.root / "logs/latest/report.html"

@@ -17,7 +17,7 @@ def started(tmp_path):
     return tell
 
 
-def test_a_nested_make_and_a_second_attempt_do_not_turn_it_back(tmp_path):
+def test_progress_never_goes_backwards(tmp_path):
     tell = started(tmp_path)
     assert [tell(1, done=percent, total=100, unit="%")["done"] for percent in (40, 0, 41)] == [40, 40, 41]
     tell(2, stage="compile")
@@ -40,7 +40,7 @@ def test_the_time_left(tmp_path):
     assert tell(55, done=25, total=50, unit="files")["seconds_left"] == pytest.approx(35)
 
 
-def test_a_steps_own_estimate_is_shown_and_no_earlier_runs_time_before_it(tmp_path):
+def test_a_steps_own_estimate_wins_over_earlier_runs(tmp_path):
     for _ in range(2):
         tell = started(tmp_path)
         assert tell(0, stage="generate")["seconds_left"] is None

@@ -38,7 +38,7 @@ def go_on(ws, status=0):
 
 
 @pytest.mark.parametrize("status", [0, 1])
-def test_the_terminal_is_closed_in_mid_build_and_a_second_command_returns_the_builds_status(ws, status):
+def test_a_build_outlives_its_terminal(ws, status):
     ws.recipe(WAITS)
     ours, theirs = pty.openpty()
     subprocess.run(["stty", "cols", "80", "rows", "24"], stdin=theirs, check=True)
@@ -60,7 +60,7 @@ def test_the_terminal_is_closed_in_mid_build_and_a_second_command_returns_the_bu
     assert len(ws.runs()) == 1
 
 
-def test_a_closed_pipe_and_a_reader_that_has_stopped_do_not_stop_the_build(ws):
+def test_a_reader_that_is_gone_does_not_stop_the_build(ws):
     run = begun(ws, stdout=subprocess.PIPE)
     run.stdout.close()
     go_on(ws)
@@ -74,7 +74,7 @@ def test_a_closed_pipe_and_a_reader_that_has_stopped_do_not_stop_the_build(ws):
     assert run.wait() == 0
 
 
-def test_status_list_and_logs_show_the_run_and_another_command_is_turned_away(ws):
+def test_other_commands_see_a_run_that_is_under_way(ws):
     run = begun(ws)
     assert f"pid {run.pid}" in ws.run("hello:a", status=2).output
     wait_for(lambda: "[2/3] 41%" in ws.run("status", "hello").output)
@@ -92,7 +92,7 @@ def test_status_list_and_logs_show_the_run_and_another_command_is_turned_away(ws
     assert json.loads(ws.run("status", "hello", "--json").output)["up_to_date"]
 
 
-def test_stop_and_ctrl_c_in_the_second_terminal_end_the_run(ws):
+def test_a_second_terminal_can_end_the_run(ws):
     run = begun(ws)
     assert "Stopped: pid" in ws.run("stop").output
     assert run.wait() == 130

@@ -99,7 +99,7 @@ def saved(ws):
 
 
 @seeds_of("first build")
-def test_fetching_compiling_and_cache_writes(tmp_path, miniatures, reference, seed):
+def test_a_first_build_survives_kills(tmp_path, miniatures, reference, seed):
     ws = Workspace(tmp_path / "ws", miniatures)
     killer, put_back = Killer(ws, "first build", seed), saved(ws)
     while killer.left:
@@ -121,7 +121,7 @@ def test_fetching_compiling_and_cache_writes(tmp_path, miniatures, reference, se
 
 
 @seeds_of("edit")
-def test_snapshot_compile_pack_and_install_after_an_edit(demo, seed):
+def test_a_build_after_an_edit_survives_kills(demo, seed):
     def become(number):
         write(demo.clone / MUL, original.replace("a * b", f"a * b + {number}"))
         write(demo.clone / "torch_npu/utils/number.py", f"NUMBER = {number}\n")

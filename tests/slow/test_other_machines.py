@@ -42,7 +42,7 @@ def test_the_demo_passes_on_emulated_aarch64(real, tmp_path):
     assert members(wheel)["torch_npu/lib/libtorch_npu.so"][18] == 183  # ELF's number for aarch64
 
 
-def test_gcc_13_3_is_built_and_builds_the_wheel(real, lane, miniatures):
+def test_gcc_13_3_from_the_recipe_builds_the_wheel(real, lane, miniatures):
     source = real.gcc_13()
     settings = {**miniatures, "gcc_url": source, "gcc_sha256": sha256_of(source), "cache": lane / "cache"}
     # Without optimisation it builds in half the time.
@@ -54,7 +54,7 @@ def test_gcc_13_3_is_built_and_builds_the_wheel(real, lane, miniatures):
     assert b"GCC: (GNU) 13.3.0" in members(ws.wheel)["torch_npu/lib/libtorch_npu.so"]
 
 
-def test_the_published_wheels_symbols_are_bound_by_stubs_and_what_is_not_checked_is_named(real, built, tmp_path):
+def test_the_published_wheels_symbols_are_bound_by_stubs(real, built, tmp_path):
     """The stubs are stand-ins, made from the names that the wheel's libraries leave to CANN.
 
     The import that follows is not judged: on conda-forge's torch, which it was not built for, that wheel crashes.

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 SCRIPTS = CHECKOUT / "recipes"
 
 
-def test_upstreams_script_uses_the_gcc_and_cmake_that_were_built(built):
+def test_upstreams_script_uses_the_toolchain_that_was_built(built):
     assert built.manifest["values"]["gcc.version"] == "11.3.0"
     assert b"GCC: (GNU) 11.3.0" in members(built.wheel)["torch_npu/lib/libtorch_npu.so"]
     assert (
@@ -24,7 +24,7 @@ def test_upstreams_script_uses_the_gcc_and_cmake_that_were_built(built):
     assert b"TLS handshake" in subprocess.check_output([sys.executable, SCRIPTS / "cmake/check_cmake_tls.py", cmake])
 
 
-def test_the_device_checks_run_on_real_torch_and_see_the_patched_line(built):
+def test_the_device_checks_see_the_patched_line_on_real_torch(built):
     assert [check["result"] for check in built.manifest["checks"]] == ["passed"] * 3
     assert "cloning\nantares-test" in built.log("verify:device")
     assert built.python("print(torch.__version__, torch.ones(2).npu().device)") == "2.7.1 npu:0"
@@ -46,7 +46,7 @@ def test_doit_builds_a_verified_wheel_from_a_read_only_checkout(built, tmp_path)
     assert contents_of(source) == before
 
 
-def test_the_mount_h_clash_is_seen_without_the_quarantine_and_gone_with_it(built, tmp_path):
+def test_the_quarantine_ends_the_mount_h_clash(built, tmp_path):
     ws = Workspace(tmp_path, built.settings)
     ws.run("gcc", "quarantine=false")
     fixed = next(ws.root.glob("work/gcc/prefix/lib/gcc/*/*/include-fixed"))
@@ -100,7 +100,7 @@ def test_a_second_build_that_differs_in_every_way_gives_the_same_wheel(built, tm
     assert build_differently(built, tmp_path).sha256 == built.sha256
 
 
-def test_the_published_wheel_passes_the_wheel_checks_and_is_unpatched(real):
+def test_the_published_wheel_passes_the_checks_as_unpatched(real):
     python = "{}.{}".format(*sys.version_info)
     arch = real.published_wheel().stem.rpartition("_2_28_")[2]
     check = [

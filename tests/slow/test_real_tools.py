@@ -51,7 +51,7 @@ def root(ws, tmp_path):
     return root
 
 
-def test_real_dnf_installs_the_missing_ones_in_one_transaction_and_again_in_a_new_container(ws, root):
+def test_real_dnf_installs_only_what_is_missing(ws, root):
     ws.recipe(f"steps: [{{name: install, packages: {WANTED}}}]")
     assert "optional package distcc was not found" in ws.run("hello").output
     assert all((root / path[1:]).exists() for path in PACKAGES.values())
@@ -78,7 +78,7 @@ def test_real_dnf_packages_travel_in_a_bundle(ws, root, tmp_path):
     assert all((root / path[1:]).exists() for path in PACKAGES.values())
 
 
-def test_a_bundle_for_another_architecture_and_python_has_the_real_wheels(ws, real_settings, tmp_path):
+def test_a_bundle_for_another_machine_has_the_real_wheels(ws, real_settings, tmp_path):
     other = "aarch64" if os.uname().machine == "x86_64" else "x86_64"
     ws.configure(**{name: value for name, value in real_settings.items() if name != "python"})
     output = ws.run("bundle", tmp_path / "all.tar", f"--arch={other}", "python=3.10", "--toolchains").output

@@ -9,7 +9,7 @@ import pytest
 from harness import write
 
 from npubuild.cache.stage_results import StageCache
-from npubuild.stages.copies import follow_copies
+from npubuild.stages.record import follow_copies
 from npubuild.stages.reuse import Stage, Stages
 from npubuild.stages.states import States
 from npubuild.stages.watch import Call, Watcher
@@ -46,7 +46,7 @@ def place(tmp_path, library):
     return Place(tmp_path / "root", library)
 
 
-def test_it_sees_reads_misses_listings_writes_and_deletions(place):
+def test_it_sees_every_kind_of_file_access(place):
     for name in ("read", "listed/inner", "deleted", "untouched"):
         write(place.tree / name, "text")
     trace = place.watch("cat read > written; test -e no/such/file || ls listed; rm deleted").trace
@@ -57,7 +57,7 @@ def test_it_sees_reads_misses_listings_writes_and_deletions(place):
 
 
 @pytest.mark.parametrize("edit", ["sed -i s/a/b/ file", "echo more >> file", "cat file > copy; echo b > file"])
-def test_a_file_that_is_read_and_then_changed_counts_as_it_was(place, edit):
+def test_a_changed_file_counts_as_it_was_when_read(place, edit):
     write(place.tree / "file", "a\n")
     before = place.states.of("Rtree/file")
     trace = place.watch(edit).trace
@@ -128,7 +128,7 @@ def test_pythons_bytecode_stands_for_its_source(place):
     assert (place.tree / "__pycache__").exists()
 
 
-def test_a_new_note_beside_a_module_does_not_count_and_a_new_module_does(place):
+def test_only_a_new_module_counts_beside_a_module(place):
     write(place.tree / "module.py", "")
     saw = place.watch(f"{PYTHON} -c 'import module'").trace.saw
     write(place.tree / "notes.txt", "")

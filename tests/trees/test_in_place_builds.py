@@ -4,7 +4,7 @@ import pytest
 from harness import replace, write
 
 from npubuild.core.contents import differing
-from npubuild.trees.in_place_builds import SourceTree
+from npubuild.trees.in_place import SourceTree
 
 RECIPE = """
 steps:
@@ -30,7 +30,7 @@ def root(ws):
     return write(ws.root / "sources/a.cpp", "a").parent
 
 
-def test_what_the_step_writes_is_no_edit_and_every_edit_runs_it_again(ws, root):
+def test_only_a_persons_edit_runs_the_step_again(ws, root):
     ws.run("hello")
     write(root / "notes/today", "")
     assert (ws.run("hello").ran, (root / "damaged.txt").read_text()) == ([], "mine\n")
@@ -48,7 +48,7 @@ def test_an_edit_during_the_step_is_taken_by_the_next_run(ws, root):
     assert (root / "result").read_text() == "later\n"
 
 
-def test_what_a_killed_build_wrote_is_output_and_a_later_change_to_it_is_seen(root, tmp_path):
+def test_what_a_killed_build_wrote_is_output_until_it_changes(root, tmp_path):
     SourceTree(root, tmp_path / "work/state").begin_build()
     write(root / "made.h", "")
     SourceTree(root, tmp_path / "work/state").end_build()

@@ -1,8 +1,8 @@
 import pytest
 from harness import replace, write
 
-from npubuild.core.errors import Problem
-from npubuild.trees import in_place_patches as patching
+from npubuild.core import Problem
+from npubuild.trees import in_place as patching
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 
@@ -25,7 +25,7 @@ def apply(tree, *texts):
     patching.PatchedFolder(tree, tree.parent / "ws/work/state").apply(paths)
 
 
-def test_a_set_applies_once_in_submodules_too_and_comes_off_around_an_edit(tree):
+def test_a_set_of_patches_moves_around_a_persons_edits(tree):
     patches = [
         diff("top", 3, "three"),
         diff("sub/内 inner", 5, "five"),
@@ -77,7 +77,7 @@ def test_diffs_as_people_save_them(tree, save):
     assert (tree / "top").read_text() == LINES.replace("line 3", "三")
 
 
-def test_a_patch_that_git_took_off_goes_on_again_and_one_that_a_person_changed_stays_changed(tree):
+def test_a_patched_file_keeps_only_what_a_person_did_to_it(tree):
     apply(tree, diff("top", 3, "three\n+more").replace("+2,3", "+2,4"))
     write(tree / "top", LINES.replace("line 15", "pulled"))
     apply(tree, (tree.parent / "0.patch").read_text())

@@ -1,8 +1,8 @@
 import pytest
 from harness import CHECKOUT, write
 
+from npubuild.core import Problem
 from npubuild.core.contents import File
-from npubuild.core.errors import Problem
 from npubuild.trees.patch_files import check_patch, read_edits
 from npubuild.trees.patching import PatchedFiles
 
@@ -16,7 +16,7 @@ def diff(name, number, new):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize("opening", ["(const at::Tensor &x, Format f)\n{", "(const at::Tensor& x, Format f) {"])
-def test_the_log_patch_fits_both_brace_styles_and_comes_before_the_early_return(opening, newline):
+def test_the_log_patch_runs_first_in_either_brace_style(opening, newline):
     source = f'// c\n#include "a.h"\n#include "b.h"\nT NPUNativeOpApiFunctions::clone{opening}\n  MAYBE(NPUNativeFunctions::clone(x, f));\n}}\n'  # noqa: E501
     content = source.replace("\n", newline).encode()
     for edit in read_edits(CHECKOUT / "patches/op_api_log.yaml"):
@@ -99,7 +99,7 @@ def test_a_changed_file_is_found_with_any_prefix_or_none(tmp_path, old, new):
     assert patched(tmp_path, [text], {"pkg/a": LINES, "a": LINES}) == {"pkg/a": LINES.replace("line 3", "x")}
 
 
-def test_edits_are_merged_once_and_a_conflict_has_the_line_of_the_persons_file(tmp_path):
+def test_edits_are_merged_with_a_patch_unless_they_conflict(tmp_path):
     patches, committed = [diff("top", 12, "twelve")], {"top": LINES}
     mine = "mine\nmore\n" + LINES
     expected = {"top": mine.replace("line 12", "twelve")}

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from harness import contents_of, replace, write
 
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.demo.inputs import commit_all, git
 from npubuild.trees.build_tree import BuildTree
 from npubuild.trees.error_places import MessageRewriter
@@ -47,7 +47,7 @@ def test_it_holds_what_git_sees_less_the_leftovers_of_a_build(checkout):
     assert contents_of(checkout) == before
 
 
-def test_only_what_differs_is_written_and_no_time_stamp_or_index_flag_hides_an_edit(checkout):
+def test_a_sync_goes_by_content_alone(checkout):
     untouched = synced(checkout).root / "sub/b.c"
     stamp, was = untouched.stat().st_mtime_ns, (checkout / "a.c").stat()
     git(checkout, "update-index", "--assume-unchanged", "a.c")
@@ -59,7 +59,7 @@ def test_only_what_differs_is_written_and_no_time_stamp_or_index_flag_hides_an_e
     assert untouched.stat().st_mtime_ns == stamp
 
 
-def test_a_file_and_a_folder_can_change_places(checkout):
+def test_a_file_can_take_the_place_of_a_folder(checkout):
     synced(checkout)
     git(checkout, "rm", "-r", "a.c", "sub")
     write(checkout / "a.c/inner", "1")
@@ -90,7 +90,7 @@ def test_no_link_in_the_tree_leads_out_of_it(checkout, tmp_path):
     assert [(tree.root / name).read_text() for name in ("folder/op.c", "file", "absolute")] == ["2", "2", "one\ntwo\n"]
 
 
-def test_the_tree_is_put_back_without_the_checkout_and_a_damaged_one_is_made_again(checkout):
+def test_the_tree_is_restored_from_its_own_copies(checkout):
     tree = synced(checkout)
     whole = files_in(tree)
     write(checkout / "a.c", "saved during the build")
@@ -131,7 +131,7 @@ def test_a_folder_of_someone_elses_is_not_taken_for_the_tree(checkout):
     assert theirs.exists()
 
 
-def test_a_worktree_and_a_git_hooks_variables_change_nothing(checkout, tmp_path, monkeypatch):
+def test_a_snapshot_does_not_depend_on_how_git_is_set_up(checkout, tmp_path, monkeypatch):
     git(checkout, "worktree", "add", "--detach", str(tmp_path / "linked"))
     expected = Snapshot(checkout, Leftovers()).digest
     monkeypatch.setenv("GIT_DIR", "/nowhere")

@@ -2,7 +2,7 @@ import pytest
 from harness import write
 
 from npubuild.commands.arguments import COMMANDS, LATER_COMMANDS, parse
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 
 
 @pytest.mark.parametrize("name", sorted(COMMANDS.keys() - LATER_COMMANDS))

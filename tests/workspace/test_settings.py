@@ -21,7 +21,7 @@ def shown(ws):
     return run
 
 
-def test_layers_in_order_and_reset(ws, shown):
+def test_the_first_layer_with_a_value_wins(ws, shown):
     assert shown() == "<default| a b |>"
     write(ws.root / "npubuild.yaml", "recipes: ./recipes\nword: 3.10\n")
     assert shown() == "<3.10| a b |>"
@@ -32,7 +32,7 @@ def test_layers_in_order_and_reset(ws, shown):
     assert shown("word=", "words=") == shown() == "<3.10| a b |>"
 
 
-def test_env_takes_commas_and_a_recipe(ws, shown):
+def test_env_takes_a_list_for_one_recipe(ws, shown):
     ws.run("hello", "harmless_env=EXTRA")
     assert shown("env=EXTRA=-Wl,-z,now,OTHER=1").endswith("|-Wl,-z,now>")
     assert shown("env=hello:EXTRA=mine,EXTRA=all").endswith("|mine>")
@@ -52,7 +52,7 @@ def test_env_takes_commas_and_a_recipe(ws, shown):
         ("helo", "Did you mean 'hello'?"),
     ],
 )
-def test_a_bad_argument_is_refused_and_not_remembered(ws, shown, word, message):
+def test_a_bad_argument_is_not_remembered(ws, shown, word, message):
     assert message in ws.run("hello", "word=x", word, status=2).output
     assert shown() == "<default| a b |>"
 
@@ -63,7 +63,7 @@ def test_a_bad_file_or_variable_is_named(ws):
     assert "npubuild.yaml:2: unknown setting 'pyhton'" in ws.run("list", status=2).output
 
 
-def test_credentials_reach_the_step_and_no_file(ws):
+def test_credentials_reach_only_the_step(ws):
     ws.recipe("steps: [{name: leak, run: 'test $API_TOKEN = hunter2-token; env; echo ${https_proxy%@*}; exit 3'}]")
     words = ["env=API_TOKEN=hunter2-token", "pip_index=https://me:hunter2-index@127.0.0.1/simple", "locked=false"]
     env = {"https_proxy": "http://me:hunter2#pro/xy@127.0.0.1", "http_proxy": "me:hunter2-bare@127.0.0.1"}

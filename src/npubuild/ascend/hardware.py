@@ -4,8 +4,7 @@ from functools import cached_property
 from pathlib import Path
 
 from npubuild.ascend import cann, npus
-from npubuild.core.errors import Problem
-from npubuild.core.messages import joined, msg
+from npubuild.core import Problem, joined, msg
 
 _MOUNTS = (
     *("usr/local/dcmi", "usr/local/bin/npu-smi", "usr/local/sbin/npu-smi", "etc/ascend_install.info"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from npubuild.ascend import cann, npus
 from npubuild.ascend.hardware import Hardware
 from npubuild.ascend.matrix import Matrix, Release, is_at_least
-from npubuild.core.messages import joined, msg
+from npubuild.core import joined, msg
 from npubuild.diagnose.findings import Arguments, Finding
 
 

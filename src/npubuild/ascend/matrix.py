@@ -5,10 +5,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from npubuild.core import document, yaml_memory
+from npubuild.core import Problem, document, msg, yaml_memory
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
 from npubuild.diagnose.findings import Finding
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.core.messages import msg
+from npubuild.core import msg
 from npubuild.host.system import ask
 
 SMI_SECONDS = 30

@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from npubuild.ascend.matrix import Matrix, Release
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
+from npubuild.core import Problem, msg
 from npubuild.diagnose.findings import Arguments, Finding, Level
 from npubuild.host import pythons, system
 from npubuild.host.machine import Machine
@@ -50,7 +49,7 @@ class ToolchainChecks(NamedTuple):
     def install_into(self, arguments: Arguments) -> Iterator[Finding]:
         """The wheel fits one version of Python, and that is better known before it is built."""
         for target in arguments.texts():
-            other = pythons.probe(shutil.which(target) or target)
+            other = pythons.probe_python(shutil.which(target) or target)
             if not other:
                 text = msg("{0} is not a Python that runs", target)
                 yield Finding("install_into", "problem", text, msg("Give an interpreter's path."))
@@ -104,7 +103,7 @@ class ToolchainChecks(NamedTuple):
             yield Finding("CMake", level, msg("no cmake for cmake={0}", choice), msg("Pass cmake=build."))
 
     def _chosen_python(self) -> pythons.Python:
-        return pythons.choose(self.settings["python"], self.release().pythons, self.machine.pythons)
+        return pythons.choose_python(self.settings["python"], self.release().pythons, self.machine.pythons)
 
     def _level_of_missing(self, is_packaged: bool) -> Level:
         """What the build will install from an OS package need not stop it."""

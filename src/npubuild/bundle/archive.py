@@ -1,19 +1,23 @@
-"""Writes a bundle, and opens one into a workspace and its cache."""
+"""What goes into a bundle; writing one; and opening one into a workspace and its cache."""
 
 import io
 import json
+import subprocess
+import sys
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypedDict
 
 from npubuild.bundle import verify
 from npubuild.cache.entries import discard, using
-from npubuild.core import store
-from npubuild.core.errors import Problem
-from npubuild.core.files import empty_folder, fingerprint, remove, replacing, sha256_of
+from npubuild.core import Problem, msg, store
+from npubuild.core.files import empty_folder, files_under, fingerprint, remove, replacing, sha256_of
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
+from npubuild.engine.assess import Assessor
+from npubuild.host.pip import download_command
+from npubuild.kinds import kind_named
+from npubuild.kinds.base_fetching import FetchingKind
 from npubuild.trees.ownership import set_aside
 
 
@@ -47,13 +51,11 @@ def open_bundle(path: Path, workspace: Workspace, arch: str) -> list[str]:
     try:
         listing = verify.verify(str(path))
     except verify.BadBundle as fault:
-        raise Problem(
-            str(fault), where=path, fix=msg("Copy it again, or make a new one with `{program} bundle`.")
-        ) from None
+        fix = msg("Copy it again, or make a new one with `{program} bundle`.")
+        raise Problem(str(fault), where=path, fix=fix) from None
     if listing["arch"] != arch:
-        raise Problem(
-            msg("it is for {0}, not {1}", listing["arch"], arch), where=path, fix=msg("Make one with --arch={0}.", arch)
-        )
+        fix = msg("Make one with --arch={0}.", arch)
+        raise Problem(msg("it is for {0}, not {1}", listing["arch"], arch), where=path, fix=fix)
     draft = empty_folder(workspace.cache / f".bundle-{listing['seal'][:16]}-{workspace.root.name}")
     verify.copy_out(str(path), ("cache/", "workspace/"), lambda name: str(draft / name))
     entries = [str(entry.relative_to(draft / "cache")) for entry in draft.glob("cache/*/*")]
@@ -72,13 +74,72 @@ def _place_files(folder: Path, workspace: Workspace) -> list[str]:
     for file in filter(Path.is_file, folder.rglob("*")):
         name = str(file.relative_to(folder))
         if fingerprint(workspace.root / name) not in ("absent", fingerprint(file)):
-            notes.append(
-                msg(
-                    "the bundle has another {0}; yours is in {1}",
-                    name,
-                    set_aside(workspace.work, workspace.root, [name]),
-                )
+            news = msg(
+                "the bundle has another {0}; yours is in {1}", name, set_aside(workspace.work, workspace.root, [name])
             )
+            notes.append(news)
         with replacing(workspace.root / name) as copy:
             copy.write_bytes(file.read_bytes())
     return notes
+
+
+_CHECKOUT = (
+    "run",
+    "dodo.py",
+    "doit.cfg",
+    "pyproject.toml",
+    "requirements.txt",
+    "README.md",
+    "src",
+    "recipes",
+    "patches",
+)
+
+
+def pinned_entries(assessor: Assessor) -> set[Path]:
+    """The cache entries that the lock pins."""
+    names = []
+    for name, pin in assessor.lock.pins.items():
+        step = assessor.plan.steps.get(name)
+        if step and isinstance(kind := kind_named(step.kind), FetchingKind):
+            names += kind.cache_entries(pin)
+    return set(filter(Path.exists, (assessor.workspace.cache / name for name in names)))
+
+
+def artifact_entries(assessor: Assessor) -> set[Path]:
+    """The cached toolchains that fit this workspace."""
+    entries = []
+    for recipe in assessor.plan.recipes.values():
+        if recipe.artifact:
+            entries += assessor.artifact_entries(recipe.name)
+    return set(filter(Path.exists, entries))
+
+
+def members(prefix: str, root: Path, paths: Iterable[Path]) -> dict[str, Path]:
+    """Files and folders under `root`, as members of a bundle."""
+    files: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            files += sorted(files_under(path))
+        elif path.exists():
+            files.append(path)
+    return {f"{prefix}/{file.relative_to(root)}": file for file in files if "__pycache__" not in file.parts}
+
+
+def npubuild_itself(bundled: Path, scratch: Path, arch: str, python: str, index: str) -> dict[str, Path]:
+    """A checkout that ./run can start from, and its requirements as wheels for the target."""
+    files = members("npubuild", bundled, (bundled / name for name in _CHECKOUT))
+    if not (bundled / "src").exists():  # installed from a wheel
+        package = Path(__file__).parents[1]
+        own = members("npubuild/src", package.parent, [package])
+        files.update((name, path) for name, path in own.items() if not path.is_relative_to(bundled))
+    command = [*download_command("", arch, python), "--quiet", "--only-binary=:all:", "--no-cache-dir"]
+    command += ["--dest", str(scratch), "-r", str(bundled / "requirements.txt")]
+    if index and Path(index).is_dir():
+        command.append(f"--find-links={index}")  # a folder of wheels for the build need not hold npubuild's own
+    elif index:
+        command.append(f"--index-url={index}")
+    if subprocess.call(command, stdout=sys.stdout):
+        fix = msg("Name an index that has them: pip_index=URL.")
+        raise Problem(msg("pip could not fetch npubuild's own requirements"), fix=fix)
+    return files | members("npubuild/wheels", scratch, [scratch])

@@ -11,7 +11,16 @@ from pathlib import Path
 
 from npubuild.core.files import link, locked, remove
 
-PARTS = ("downloads", "git", "wheels", "artifacts", "stages", "packages", "ccache")
+# Each part, and the names that npubuild gives to entries in it. Nothing else is ever deleted.
+PARTS = {
+    "downloads": "[0-9a-f]{64}",
+    "git": "[0-9a-f]{40}",
+    "wheels": "[0-9a-f]{64}",
+    "artifacts": r".+-[0-9a-f]{32}",
+    "stages": r".+-[0-9a-f]{32}",
+    "packages": "bundled",
+    "ccache": "[0-9a-f]",
+}
 
 
 def is_read_only(cache: Path) -> bool:

@@ -8,9 +8,7 @@ from types import SimpleNamespace
 from typing import NamedTuple, NoReturn
 
 from npubuild.compat import LATER_COMMANDS
-from npubuild.core import document
-from npubuild.core.errors import Problem, unknown
-from npubuild.core.messages import msg
+from npubuild.core import Problem, document, msg, unknown
 from npubuild.runs.options import RunOptions
 from npubuild.workspace.project import Project, Request
 
@@ -45,7 +43,8 @@ COMMANDS = {
     **dict.fromkeys(["doctor", "support"], "doctor"),
     **dict.fromkeys(["shell", "exec"], "shell"),
     **dict.fromkeys(["help", "tabcompletion"], "help"),
-    **{name: name for name in ("bundle", "cache", "demo", "explain", "reproduce", "save_patch", "test", "versions")},
+    "demo": "main",
+    **{name: name for name in ("bundle", "cache", "explain", "reproduce", "save_patch", "test", "versions")},
 }
 
 

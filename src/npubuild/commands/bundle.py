@@ -2,17 +2,15 @@
 
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
-from npubuild.bundle import members
+from npubuild.bundle import archive
 from npubuild.bundle.archive import write_bundle
 from npubuild.commands.arguments import Call, Option, command
-from npubuild.core.errors import unknown
+from npubuild.core import msg, unknown
 from npubuild.core.files import remove, write_atomically
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine.assess import Assessor
-from npubuild.host import package_files
+from npubuild.host.packages import bundled_packages
 from npubuild.kinds import kind_named
 from npubuild.kinds.base_fetching import PinnedKind
 from npubuild.kinds.base_patching import PatchingKind
@@ -23,12 +21,6 @@ from npubuild.workspace.nested import nested_request, scratch_workspace
 from npubuild.workspace.project import Project
 
 ARCHITECTURES = ("aarch64", "x86_64")
-
-
-class Packed(NamedTuple):
-    python: str
-    # What the bundle lacks, and why.
-    left_out: list[str]
 
 
 @command(
@@ -46,52 +38,44 @@ def bundle_command(call: Call) -> int:
     with scratch_workspace(project.workspace, "bundle") as scratch:
         request = nested_request(project, scratch, {"bundle": "", project.ascend.checkout_setting: ""})
         there = Project(request._replace(assumed_facts={"host.arch": arch, "host.fetch_only": True}))
-        remove(package_files.folder_in(project.workspace.cache))
+        remove(bundled_packages(project.workspace.cache))
         steps = there.plan.steps_for([project.ascend.default_task])
         fetching = [step.id for step in steps if isinstance(kind_named(step.kind), PinnedKind)]
         if status := bring_up_to_date(there, fetching, call.run_options()):
             return status
-        packed = pack(project, there, target, call.options.toolchains)
-    say(
-        msg(
-            "\nWrote {0} ({1}), for {2} and Python {3}.",
-            text.near(target),
-            text.size(target.stat().st_size),
-            arch,
-            packed.python,
-        )
-    )
-    for part in packed.left_out:
-        say(msg("Not included: {0}", part))
+        pack(project, there, target, call.options.toolchains)
     say(msg("On the other machine:"))
     say(f"  tar xf {target.name} npubuild && cd npubuild")
     say(f"  ./run doit {project.ascend.default_task} bundle=../{target.name}")
     return 0
 
 
-def pack(project: Project, there: Project, target: Path, with_toolchains: bool) -> Packed:
+def pack(project: Project, there: Project, target: Path, with_toolchains: bool) -> None:
     """`there` has done its fetching, and is deleted."""
     workspace, arch = project.workspace, str(there.facts["host.arch"]())
     is_native = arch == project.machine.arch
-    entries = members.pinned_entries(there.assessor()) | {package_files.folder_in(workspace.cache)}
+    entries = archive.pinned_entries(there.assessor()) | {bundled_packages(workspace.cache)}
     left_out = []
     if not is_native or there.settings.values.get("packages") == "skip":
         left_out.append(msg("OS packages: only a machine with the target's own image can tell which are missing"))
     if with_toolchains:
-        toolchains = members.artifact_entries(project.assessor()) if is_native else set()
+        toolchains = archive.artifact_entries(project.assessor()) if is_native else set()
         entries |= toolchains
         if not toolchains:
             left_out.append(msg("toolchains: none has been built here for {0}", arch))
     if project.settings.values.get(project.ascend.checkout_setting):
         left_out.append(msg("your {0}= checkout: the bundle has a clone in its place", project.ascend.checkout_setting))
-    files = members.members("cache", workspace.cache, sorted(entries))
+    files = archive.members("cache", workspace.cache, sorted(entries))
     files |= _lock_and_patches(there.assessor(), project.ascend.default_task, workspace)
     python = next(str(pin["python"]) for pin in there.lock.pins.values() if "wheels" in pin)
     with tempfile.TemporaryDirectory(dir=there.workspace.root) as wheels:
-        files |= members.npubuild_itself(workspace.bundled, Path(wheels), arch, python, project.settings["pip_index"])
+        files |= archive.npubuild_itself(workspace.bundled, Path(wheels), arch, python, project.settings["pip_index"])
         write_bundle(target, files, {"arch": arch, "python": python, "left_out": left_out})
     remove(there.workspace.root)
-    return Packed(python, left_out)
+    size = text.size(target.stat().st_size)
+    say("", msg("Wrote {0} ({1}), for {2} and Python {3}.", text.near(target), size, arch, python))
+    for part in left_out:
+        say(msg("Not included: {0}", part))
 
 
 def _lock_and_patches(assessor: Assessor, task: str, home: Workspace) -> dict[str, Path]:

@@ -6,28 +6,17 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from npubuild.bundle.members import artifact_entries, pinned_entries
-from npubuild.cache.entries import discard
+from npubuild.bundle.archive import artifact_entries, pinned_entries
+from npubuild.cache.entries import PARTS, discard
 from npubuild.commands.arguments import Call, Option, command
-from npubuild.core.files import locked
-from npubuild.core.messages import msg
+from npubuild.core import msg
+from npubuild.core.files import files_under, locked
 from npubuild.engine.assess import Assessor
-from npubuild.engine.work_folders import files_under
 from npubuild.engine.workspace_lock import workspace_lock
 from npubuild.report import text
 from npubuild.report.text import say
 
 UNUSED_DAYS = 30
-# Each part, and the names that npubuild gives to entries in it. Nothing else is ever deleted.
-PARTS = {
-    "downloads": "[0-9a-f]{64}",
-    "git": "[0-9a-f]{40}",
-    "wheels": "[0-9a-f]{64}",
-    "artifacts": r".+-[0-9a-f]{32}",
-    "stages": r".+-[0-9a-f]{32}",
-    "packages": "bundled",
-    "ccache": "[0-9a-f]",
-}
 
 
 @command(

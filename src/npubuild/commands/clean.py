@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.commands.arguments import Call, Option, command
-from npubuild.core.errors import Problem, some_of
+from npubuild.core import Problem, msg, some_of
 from npubuild.core.files import remove
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine import work_folders
 from npubuild.engine.assess import Assessor
-from npubuild.engine.forget import forget
+from npubuild.engine.reasons import forget
 from npubuild.engine.records import Records, artifact_name
 from npubuild.engine.workspace_lock import workspace_lock
 from npubuild.plan.resolve import StepInScope
@@ -88,10 +87,9 @@ def ignore_command(call: Call) -> None:
     if not call.names:
         raise call.usage()
     names = call.open_project().targets(call.names)
-    raise Problem(
-        msg("{0} cannot be ignored: later steps would use a result that is missing or out of date", names[0]),
-        fix=msg("A setting can switch most steps off or replace them: see `{program} help {0}`.", names[0]),
-    )
+    what = msg("{0} cannot be ignored: later steps would use a result that is missing or out of date", names[0])
+    fix = msg("A setting can switch most steps off or replace them: see `{program} help {0}`.", names[0])
+    raise Problem(what, fix=fix)
 
 
 def plan_cleaning(assessor: Assessor, names: Sequence[str]) -> Cleaning:
@@ -120,9 +118,8 @@ def refuse_to_lose_edits(cleaning: Cleaning) -> None:
                 "and no stash.\n"
                 "When you have saved what you need, add --discard-edits."
             )
-            raise Problem(
-                msg("this holds your edits: {0}", some_of(users_files.edits, MOST_NAMED)), where=folder, fix=fix
-            )
+            what = msg("this holds your edits: {0}", some_of(users_files.edits, MOST_NAMED))
+            raise Problem(what, where=folder, fix=fix)
 
 
 def carry_out(assessor: Assessor, cleaning: Cleaning) -> tuple[list[str], list[Path]]:

@@ -3,22 +3,18 @@
 import json
 import time
 import zipfile
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from npubuild import VERSION
 from npubuild.commands.arguments import JSON, Call, Option, command
 from npubuild.commands.logs import failed_logs
+from npubuild.core import msg
 from npubuild.core.files import replacing
-from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.core.redact import redact_bytes
-from npubuild.diagnose import doctor
+from npubuild.diagnose import checks
 from npubuild.diagnose.explain import explain
 from npubuild.diagnose.findings import Finding
-from npubuild.diagnose.rules import Rule
 from npubuild.engine.events import EVENTS_FILE, runs
-from npubuild.recipe.settings import Settings
 from npubuild.report import text
 from npubuild.report.text import near, say
 from npubuild.workspace.project import Project
@@ -36,7 +32,7 @@ def doctor_command(call: Call) -> int:
         say(json.dumps(project.describe_machine(findings), indent=2))
         return 0
     rows: list[tuple[str, str, str]] = []
-    for finding in [*doctor.basics(project.machine), *findings]:
+    for finding in [*checks.basics(project.machine), *findings]:
         rows.append((finding.subject, _LEVELS[finding.level], finding.text))
         if finding.fix:
             rows.append(("", msg("fix:"), finding.fix))
@@ -50,9 +46,7 @@ def doctor_command(call: Call) -> int:
 @command("", msg("Pack what a bug report needs, without credentials."))
 def support_command(call: Call) -> None:
     project = call.open_project()
-    findings = examine(project, call.names)
-    rules = project.load_rules()
-    archive = write_support_archive(project.workspace, project.settings, project.describe_machine(findings), rules)
+    archive = write_support_archive(project, examine(project, call.names))
     say(msg("Wrote {0}", near(archive)))
     say(msg("Credentials are removed; paths and host names are not. Read it before you send it."))
 
@@ -68,9 +62,9 @@ def examine(project: Project, names: list[str], try_network: bool = False) -> li
     return findings
 
 
-def write_support_archive(
-    workspace: Workspace, settings: Settings, machine: Mapping[str, object], rules: Sequence[Rule]
-) -> Path:
+def write_support_archive(project: Project, findings: list[Finding]) -> Path:
+    workspace, settings = project.workspace, project.settings
+    machine, rules = project.describe_machine(findings), project.load_rules()
     logs, diagnoses = failed_logs(workspace), {}
     for log in logs:
         with open(log, "rb") as file:

@@ -12,9 +12,9 @@ from doit.cmd_base import ModuleTaskLoader
 from doit.doit_cmd import DoitMain
 from doit.task import Task
 
+from npubuild.core import msg
 from npubuild.core.files import locked
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine.assess import Assessor
 from npubuild.plan.graph import Plan
 from npubuild.report.text import say

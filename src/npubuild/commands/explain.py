@@ -8,9 +8,8 @@ from pathlib import Path
 
 from npubuild.commands.arguments import JSON, Call, command
 from npubuild.commands.logs import failed_logs
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.diagnose.explain import explain
 from npubuild.report import text
 from npubuild.report.text import say

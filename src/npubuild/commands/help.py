@@ -8,8 +8,8 @@ from contextlib import suppress
 from npubuild import VERSION
 from npubuild.ascend.facts import Ascend
 from npubuild.commands.arguments import COMMANDS, Call, Option, command, command_named
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg, shown
+from npubuild.core import Problem, msg
+from npubuild.core.messages import shown
 from npubuild.plan.graph import Plan
 from npubuild.recipe.model import Recipe
 from npubuild.recipe.settings import Settings

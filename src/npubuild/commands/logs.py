@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from npubuild.commands.arguments import Call, command
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.files import CHUNK
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine.events import EVENTS_FILE, failed_steps, log_path, runs, step_verdicts
 from npubuild.engine.workspace_lock import current_run
 from npubuild.report.html import write_report
@@ -30,7 +29,8 @@ def logs_command(call: Call) -> None:
     else:
         notable = notable_step(workspace)
         steps = [notable] if notable else []
-    found = last_runs_of(workspace, steps)
+    # The newest run comes last, so it wins.
+    found = {step: run for step in steps for run in reversed(runs(workspace)) if log_path(run, step).exists()}
     if not found:
         what = msg("{0} has not run here yet", name) if name else msg("no step has run here yet")
         raise Problem(what, fix=msg("`{program} list` shows the steps."))
@@ -43,9 +43,8 @@ def report_command(call: Call) -> None:
     logs = call.open_project().workspace.logs
     run = logs / Path(call.one_name("latest")).name
     if not (run / EVENTS_FILE).exists():
-        raise Problem(
-            msg("there is no such run"), where=run, fix=msg("Run a task first, or name a folder in {0}.", near(logs))
-        )
+        fix = msg("Run a task first, or name a folder in {0}.", near(logs))
+        raise Problem(msg("there is no such run"), where=run, fix=fix)
     print(near(write_report(run)))
 
 
@@ -62,15 +61,6 @@ def notable_step(workspace: Workspace) -> str | None:
         return None
     candidates = failed_steps(every_run[0]) or list(reversed(step_verdicts(every_run[0])))
     return candidates[0] if candidates else None
-
-
-def last_runs_of(workspace: Workspace, steps: Iterable[str]) -> dict[str, Path]:
-    """For each step that has a log, the newest run that has one."""
-    every_run, found = runs(workspace), {}
-    for step in steps:
-        if run := next((run for run in every_run if log_path(run, step).exists()), None):
-            found[step] = run
-    return found
 
 
 def failed_logs(workspace: Workspace) -> list[Path]:

@@ -1,4 +1,4 @@
-"""The entry point: reads the arguments, runs a command, and turns an error into text."""
+"""The entry point: reads the arguments, runs a command, and turns an error into text. `demo` wraps any command."""
 
 import atexit
 import errno
@@ -9,13 +9,14 @@ import shutil
 import sys
 from collections.abc import Callable, Sequence
 
-from npubuild.commands.arguments import Call, command_named, parse, split_settings
+from npubuild.commands.arguments import Call, command, command_named, parse, split_settings
 from npubuild.compat import LATER_COMMANDS
-from npubuild.core.errors import Problem
-from npubuild.core.messages import LANGUAGES, Reader, msg
+from npubuild.core import Problem, msg
+from npubuild.core.messages import LANGUAGES, Reader
 from npubuild.core.redact import learn_secrets
 from npubuild.host import system
-from npubuild.report.text import say
+from npubuild.report.text import near, say
+from npubuild.workspace.project import workspace_root
 
 
 def main(words: Sequence[str] | None = None, program: str = "npubuild") -> int:
@@ -87,3 +88,17 @@ def reporting_errors(action: Callable[[], int]) -> int:
             problem = Problem(str(problem.strerror), where=problem.filename, fix=fix)
         say(msg("error: {0}", problem), stream=sys.stderr)
         return 2
+
+
+@command("[COMMAND]", msg("Run the same recipes offline, on miniature sources."))
+def demo_command(call: Call) -> int:
+    from npubuild.demo.inputs import NOTICE, prepare  # every other command starts faster without it
+
+    workspace = (workspace_root(call.request()) / "work").resolve() / "demo"
+    prepare(workspace)
+    words = [word for word in call.words[: len(call.words) - len(call.rest)] if not word.startswith("workspace=")]
+    words.remove("demo")
+    inner = parse([f"workspace={workspace}", "ignore_checks=disk", *words, *call.rest], call.program)
+    if inner.command in ("run", "test"):
+        say(msg("A demo in {0}.", near(workspace)), NOTICE, "")
+    return dispatch(inner._replace(words=call.words, isolated=True))

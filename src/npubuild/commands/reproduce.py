@@ -6,9 +6,8 @@ import zipfile
 from pathlib import Path
 
 from npubuild.commands.arguments import Call, command
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.files import remove, sha256_of
-from npubuild.core.messages import msg
 from npubuild.report.text import near, say
 from npubuild.runs.finish import products
 from npubuild.runs.start import bring_up_to_date
@@ -40,14 +39,6 @@ def differing_members(first: Path, second: Path) -> list[str]:
         return sorted(alone | {name for name in set(one.namelist()) - alone if one.read(name) != other.read(name)})
 
 
-def write_differences(first: Path, second: Path, target: Path) -> bool:
-    """Returns whether diffoscope is there to do it."""
-    if not shutil.which("diffoscope"):
-        return False
-    subprocess.run(["diffoscope", "--text", target, "--exclude-directory-metadata=yes", first, second])
-    return True
-
-
 def _second_project(project: Project, scratch: Path) -> Project:
     overrides: dict[str, object] = {**project.ascend.settings_to_reproduce, "bundle": "", "locked": "true"}
     if own := own_sources(project):
@@ -67,7 +58,8 @@ def _compare(first: Path, second: Path, scratch: Path) -> int:
         *(f"  {name}" for name in names[:MAX_NAMED]),
     )
     details = scratch / "diffoscope.txt"
-    if write_differences(first, second, details):
+    if shutil.which("diffoscope"):
+        subprocess.run(["diffoscope", "--text", details, "--exclude-directory-metadata=yes", first, second])
         say(msg("diffoscope's account: {0}", near(details)))
     else:
         say(msg("With diffoscope installed, this shows how they differ."))

@@ -5,8 +5,7 @@ from functools import partial
 
 from npubuild.ascend.facts import Ascend
 from npubuild.commands.arguments import Call, Option, command
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
+from npubuild.core import Problem, msg
 from npubuild.kinds import follows_upstream
 from npubuild.report import text
 from npubuild.report.text import say
@@ -95,9 +94,7 @@ def _update(call: Call, project: Project) -> int:
         names = [name for name in project.lock.pins if name in plan.steps] or plan.order(targets)
     moving = [name for name in names if follows_upstream(plan.steps[name].kind)]
     if not moving:
-        raise Problem(
-            msg("there is nothing to update"),
-            fix=msg("Name a task or step that clones a repository or fetches wheels."),
-        )
+        fix = msg("Name a task or step that clones a repository or fetches wheels.")
+        raise Problem(msg("there is nothing to update"), fix=fix)
     project.lock.machine.clear()
     return bring_up_to_date(project, moving, call.run_options()._replace(refresh=moving))

@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import NoReturn, TypedDict
 
 from npubuild.commands.arguments import Call, command
-from npubuild.core import store
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg, store
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine.activation import after_sourcing
 from npubuild.engine.assess import Assessor
 from npubuild.engine.records import file_stem
@@ -33,9 +31,8 @@ def shell_command(call: Call) -> None:
     try:
         folder, env = folder_and_environment(project.assessor(), name, project.settings["jobs"] or project.machine.cpus)
     except Pending as pending:
-        raise Problem(
-            msg("{0} waits on {1}", name, pending.step), fix=msg("Run `{program} {0}` first.", pending.step)
-        ) from None
+        fix = msg("Run `{program} {0}` first.", pending.step)
+        raise Problem(msg("{0} waits on {1}", name, pending.step), fix=fix) from None
     env |= {"TERM": os.environ.get("TERM", "dumb"), "PS1": f"({name}) \\W \\$ "}
     say(msg("This shell has the folder and environment of {0}. Leave it with `exit`.", name), stream=sys.stderr)
     if BuildTree.is_at(folder):

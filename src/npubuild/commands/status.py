@@ -6,9 +6,7 @@ from typing import TypedDict
 
 from npubuild.commands.arguments import JSON, Call, Option, command
 from npubuild.commands.doit_tasks import own_tasks, show_through_doit, tasks_to_show
-from npubuild.core import store
-from npubuild.core.errors import Problem
-from npubuild.core.messages import joined, msg
+from npubuild.core import Problem, joined, msg, store
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import read_events
 from npubuild.engine.records import artifact_name

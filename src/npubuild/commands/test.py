@@ -7,9 +7,9 @@ from pathlib import Path
 
 from npubuild.commands.arguments import Call, command
 from npubuild.commands.shell import become, callers_folder
+from npubuild.core import msg
 from npubuild.core.files import link, write_atomically
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine.assess import Assessor
 from npubuild.kinds.base_patching import CheckoutKind
 from npubuild.runs.start import bring_up_to_date

@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.core import store
+from npubuild.core import msg, some_of, store
 from npubuild.core.contents import remove_empty_parents, walk
-from npubuild.core.errors import some_of
 from npubuild.core.files import remove, sha256_of
-from npubuild.core.messages import msg
 from npubuild.recipe.model import TreeRules
-from npubuild.trees.in_place_patches import PatchedFolder, replace_file
+from npubuild.trees.in_place import PatchedFolder, replace_file
 from npubuild.trees.ownership import notes_on, set_aside
 from npubuild.trees.repository import Repository
 

@@ -15,36 +15,26 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "cli": (),
     "cli.main": ("commands.main",),
     "compile.setup": ("core.files", "compile.launcher"),
-    "compile.stale": ("compat.dependency_files",),
-    "diagnose.matrix": ("ascend.matrix", "compat.first_release_names"),
+    "compile.stale": ("compat.api",),
+    "diagnose.matrix": ("ascend.matrix", "compat.api"),
     "host.cann": ("ascend.cann",),
     "host.npus": ("ascend.npus",),
     "sources": (),
     "sources.repository": ("trees.repository",),
-    "sources.tree": ("trees.in_place_builds", "compat.first_release_names"),
+    "sources.tree": ("trees.in_place", "compat.api"),
 }
 
-# What `npubuild.api` once offered to every script, and where each is now.
+# What `npubuild.api` once offered to every script, by the module that has it now.
 _RETIRED_FROM_API = {
-    "CMakeBuild": "compat.cmake_build.CMakeBuild",
-    "File": "core.contents.File",
-    "Launcher": "compile.launcher.Launcher",
-    "Matrix": "compat.first_release_names.Matrix",
-    "SUPPORTED": "ascend.matrix.SUPPORTED",
-    "StageCache": "cache.stage_results.StageCache",
-    "changed_outside": "compat.dependency_files.changed_outside",
-    "choose_python": "host.pythons.choose",
-    "differing": "core.contents.differing",
-    "family_of": "ascend.npus.family_of",
-    "find_canns": "ascend.cann.find_canns",
-    "find_pythons": "host.pythons.find_pythons",
-    "objects_of": "compat.dependency_files.objects_of",
-    "objects_that_read": "compat.dependency_files.objects_that_read",
-    "probe_python": "host.pythons.probe",
-    "read_file": "core.contents.read_file",
-    "remote_name": "compile.launcher.remote_name",
-    "write_editor_database": "compile.database.write_editor_database",
-    "write_file": "core.contents.write_file",
+    "ascend.cann": ("find_canns",),
+    "ascend.matrix": ("SUPPORTED",),
+    "ascend.npus": ("family_of",),
+    "cache.stage_results": ("StageCache",),
+    "compat.api": ("CMakeBuild", "Matrix", "changed_outside", "objects_of", "objects_that_read"),
+    "compile.database": ("write_editor_database",),
+    "compile.launcher": ("Launcher", "remote_name"),
+    "core.contents": ("File", "differing", "read_file", "write_file"),
+    "host.pythons": ("choose_python", "find_pythons", "probe_python"),
 }
 
 
@@ -71,11 +61,11 @@ def install() -> None:
 
 def add_retired_names(api: ModuleType) -> None:
     """Each is loaded when a script asks for it."""
+    modules = {name: module for module, names in _RETIRED_FROM_API.items() for name in names}
 
     def find(name: str) -> object:
-        if name not in _RETIRED_FROM_API:
+        if name not in modules:
             raise AttributeError(f"module {api.__name__!r} has no attribute {name!r}")
-        module, _, member = _RETIRED_FROM_API[name].rpartition(".")
-        return getattr(importlib.import_module(f"npubuild.{module}"), member)
+        return getattr(importlib.import_module(f"npubuild.{modules[name]}"), name)
 
-    vars(api).update(__getattr__=find, __all__=[*api.__all__, *_RETIRED_FROM_API])
+    vars(api).update(__getattr__=find, __all__=[*api.__all__, *modules])

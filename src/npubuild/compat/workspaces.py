@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.compat.first_release_keys import FirstReleaseKeys
-from npubuild.core import store
+from npubuild.core import Problem, store
 from npubuild.core.contents import ContentIds
-from npubuild.core.errors import Problem
 from npubuild.core.files import digest_of
 from npubuild.engine.assess import Assessor
 from npubuild.engine.keys import Assessment, Keys
 from npubuild.engine.records import Inputs, Record, artifact_name
 from npubuild.engine.work_folders import is_build_folder
 from npubuild.engine.workspace_lock import workspace_lock
+from npubuild.kinds.base import Kind
 from npubuild.kinds.base_patching import CheckoutKind, PatchingKind
 from npubuild.plan.scope import Pending, Scope
 from npubuild.recipe.template import holds
@@ -91,7 +91,7 @@ class _OldRecords:
 
 
 def _upgrades_of_notes(assessor: Assessor) -> Iterator[_Upgrade]:
-    for folder in _folders_of_steps(assessor) - _checkouts(assessor):
+    for folder in _folders(assessor, Kind) - _folders(assessor, CheckoutKind):
         notes = notes_on(folder, assessor.workspace.state)
         if tree := store.load(notes / "tree.json"):
             generated = ContentIds(folder).listing(tree.get("generated", ()))
@@ -105,32 +105,24 @@ def _upgrades_of_notes(assessor: Assessor) -> Iterator[_Upgrade]:
             yield _Upgrade(notes / "unpacked.json", notes / "unpacked.json", {"files": files})
 
 
-def _folders_of_steps(assessor: Assessor) -> set[Path]:
+def _folders(assessor: Assessor, of_kind: type[Kind]) -> set[Path]:
+    """Those that steps of this kind fill, patch or build in."""
     found = []
     for view in map(assessor.view_of_last_run, assessor.plan.steps.values()):
         with suppress(Pending):
-            found.append(view.kind.folder(view))
-            if isinstance(view.kind, PatchingKind):
-                found.append(view.kind.patched_folder(view))
-            if view.tree:
-                found.append(Path(view.tree["path"]))
+            if isinstance(view.kind, of_kind):
+                found.append(
+                    view.kind.patched_folder(view) if isinstance(view.kind, PatchingKind) else view.kind.folder(view)
+                )
+                found.append(Path(view.tree["path"]) if view.tree else None)
     return {folder.resolve() for folder in found if folder}
-
-
-def _checkouts(assessor: Assessor) -> set[Path]:
-    found = set()
-    for view in map(assessor.view_of_last_run, assessor.plan.steps.values()):
-        with suppress(Pending):
-            if isinstance(view.kind, CheckoutKind):
-                found.add(view.kind.patched_folder(view))
-    return found
 
 
 def upgrade_checkouts(assessor: Assessor) -> Iterator[str]:
     """This changes a person's checkout, so it waits for a command that has locked the workspace. It yields its news."""
     workspace = assessor.workspace
     with_old_notes = {path.parent for pattern in _OLD_FILES[1:3] for path in workspace.state.glob(pattern)}
-    for checkout in sorted(_checkouts(assessor)) if with_old_notes else ():
+    for checkout in sorted(_folders(assessor, CheckoutKind)) if with_old_notes else ():
         if notes_on(checkout, workspace.state) in with_old_notes:
             from npubuild.compat.checkouts import upgrade_checkout
 

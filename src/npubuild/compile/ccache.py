@@ -13,8 +13,8 @@ import zlib
 from pathlib import Path
 
 from npubuild.cache.entries import is_shared, share
+from npubuild.core import msg
 from npubuild.core.files import digest_of, write_script
-from npubuild.core.messages import msg
 from npubuild.host.system import ask
 from npubuild.stages.states import UNKNOWN, VARIABLE, States
 from npubuild.stages.trace import Trace

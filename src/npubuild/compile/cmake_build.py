@@ -18,8 +18,7 @@ from npubuild.compile import unity
 from npubuild.compile.launcher import Launcher
 from npubuild.compile.pool import Pool
 from npubuild.compile.targets import Targets, Unit, name_of
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
+from npubuild.core import Problem, msg
 from npubuild.stages.reuse import Stage, Stages, print_line
 from npubuild.stages.states import READ
 from npubuild.stages.watch import Call

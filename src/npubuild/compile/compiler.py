@@ -11,8 +11,8 @@ from pathlib import Path
 from npubuild.compile.ccache import Ccache
 from npubuild.compile.command import DATE_VARIABLE, DEPENDENCY_SUFFIX, NO_DATE, Command, with_traps
 from npubuild.compile.pch import Headers
+from npubuild.core import msg
 from npubuild.core.files import remove
-from npubuild.core.messages import msg
 from npubuild.stages.states import PRESENT, READ
 from npubuild.stages.trace import Trace
 from npubuild.stages.watch import Call, Watched, Watcher, run_plainly

@@ -8,9 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.files import write_atomically
-from npubuild.core.messages import msg
 from npubuild.core.store import fits
 
 
@@ -37,11 +36,8 @@ def words_of(command: str) -> list[str]:
     except ValueError:
         words = []
     if not words:
-        raise Problem(
-            msg("it has a command that cannot be read"),
-            where="compile_commands.json",
-            fix=msg("Delete its build folder."),
-        )
+        fix = msg("Delete its build folder.")
+        raise Problem(msg("it has a command that cannot be read"), where="compile_commands.json", fix=fix)
     return words
 
 

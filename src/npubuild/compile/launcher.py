@@ -14,9 +14,9 @@ from npubuild.compile.ccache import REMOTE_VARIABLES, Ccache, fault_of_remote
 from npubuild.compile.command import DEPENDENCY_SUFFIX, Command
 from npubuild.compile.compiler import Compiler
 from npubuild.compile.pch import Headers
+from npubuild.core import msg
 from npubuild.core.files import empty_folder, link, remove, write_script
 from npubuild.core.job import git_settings_files
-from npubuild.core.messages import msg
 from npubuild.stages import LOGIC
 from npubuild.stages.objects import Objects
 from npubuild.stages.relay import Answer, Relay, Request

@@ -8,16 +8,73 @@ import os
 import re
 import threading
 import time
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from npubuild.compile import groups
 from npubuild.compile.command import Command, with_traps
+from npubuild.compile.database import object_of, read_database
 from npubuild.core import store
 from npubuild.core.files import empty_folder, remove, write_atomically
 from npubuild.stages.states import Seen
 from npubuild.stages.trace import Trace
 from npubuild.stages.watch import Call, Watcher, run_plainly
+
+MIN_GROUP = 10
+_SKIPPED = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n\\]*\n|/\*.*?\*/)*", re.DOTALL)
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)')
+# Another forced include would come first; debug data records that a header was precompiled.
+_UNSUITED = re.compile(r"-(include|imacros|x|I-|g(?!0|no-)|flto|fprofile|-coverage)|@")
+
+
+@dataclass(eq=False)
+class Group:
+    # The folder and the flags of its members.
+    setting: tuple[str, str]
+    includes: tuple[str, ...]
+    # How many members had no object when the first one was compiled, and how many have asked for the header since.
+    unbuilt: int = 0
+    asked: int = 0
+
+
+def opening_includes(source: str) -> list[str]:
+    """The #include lines before any other code, spelled so that they mean the same from another folder."""
+    with open(source, "rb") as file:
+        text = file.read(1 << 15)
+    found: list[str] = []
+    position = 0
+    while (skipped := _SKIPPED.match(text, position)) and (include := _INCLUDE.match(text, skipped.end())):
+        name, position = os.fsdecode(include[1]), include.end()
+        beside = os.path.join(os.path.dirname(os.path.abspath(source)), name[1:-1])
+        found.append(f'"{beside}"' if name[0] == '"' and os.path.exists(beside) else name)
+    return found
+
+
+def is_suited(command: Command) -> bool:
+    """A relative source would have its neighbours' __FILE__ spelled differently through the header."""
+    is_cxx = os.path.isabs(command.source) and not command.source.endswith(".c")
+    return is_cxx and not any(map(_UNSUITED.match, command.flags))
+
+
+def find_groups(build: Path) -> dict[str, Group]:
+    """Gives each source the longest run of opening includes that enough sources with its flags share."""
+    entries = [entry for entry in read_database(build) if os.path.exists(entry["file"])]
+    openings = {}
+    for entry in entries:
+        setting = (entry["directory"], entry["command"].rpartition(" -o ")[0])
+        includes = opening_includes(entry["file"])
+        openings[entry["file"]] = [(setting, tuple(includes[:length])) for length in range(len(includes), 0, -1)]
+    sharing = Counter(opening for own in openings.values() for opening in own)
+    groups: dict[object, Group] = {}
+    members = {}
+    for entry in entries:
+        longest = next((opening for opening in openings[entry["file"]] if sharing[opening] >= MIN_GROUP), None)
+        if longest:
+            members[entry["file"]] = groups.setdefault(longest, Group(*longest))
+            members[entry["file"]].unbuilt += not object_of(entry).exists()
+    return members
+
 
 # A header costs about two plain compiles, and saves two thirds of each one that uses it.
 MIN_USERS = 4
@@ -48,7 +105,7 @@ class Headers:
         """`budget` is how many bytes they may take."""
         self._folder, self._build, self._watcher, self._salt = folder, build, watcher, salt
         self._jobs, self._mutex = jobs, threading.Lock()
-        self._groups: dict[str, groups.Group] = {}
+        self._groups: dict[str, Group] = {}
         self._claimed: set[Path] = set()
         self._saw: dict[Path, Seen] = {}
         for unfinished in [each for each in folder.iterdir() if not (each / "saw.json").exists()]:
@@ -60,9 +117,9 @@ class Headers:
     def ready_for(self, call: Call) -> Header | None:
         command = Command(call.words)
         with self._mutex:
-            self._groups = self._groups or groups.find_groups(self._build)
+            self._groups = self._groups or find_groups(self._build)
         group = self._groups.get(command.source)
-        if not group or not groups.is_suited(command):
+        if not group or not is_suited(command):
             return None
         # Older branches put each file's name into macros. A header that expands one of those cannot be shared.
         own_macros = [word for word in command.flags if word[:2] == "-D" and os.path.basename(command.source) in word]
@@ -77,7 +134,7 @@ class Headers:
             words += ["-include", str(self._define(own_macros, path.parent))]
         return Header(path, self._saw[path], [*words, *with_traps(command.words[1:], own_macros.__contains__)])
 
-    def _path_of(self, making: Call, group: groups.Group) -> Path:
+    def _path_of(self, making: Call, group: Group) -> Path:
         key = self._watcher.states.of_text("\0".join([self._salt, making.folder, *making.words, *group.includes]))
         return self._folder / key / "opening.h"
 
@@ -96,7 +153,7 @@ class Headers:
         write_atomically(path, text)
         return path
 
-    def _make_one(self, making: Call, own: groups.Group) -> None:
+    def _make_one(self, making: Call, own: Group) -> None:
         """Its own if that pays. If another job is at it, one for later is worth more than a plain compile now."""
         own.asked += 1
         # Files with no object yet will follow. Otherwise, only several misses show that more than one file has changed.

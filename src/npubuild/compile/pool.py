@@ -1,22 +1,56 @@
-"""Compiles objects side by side, the slowest first."""
+"""Compiles objects side by side, the slowest first, and says how long that will take."""
 
 import os
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from npubuild import step
 from npubuild.compile import unity
 from npubuild.compile.command import Command
-from npubuild.compile.estimate import Estimate, expected_costs
 from npubuild.compile.launcher import Launcher
 from npubuild.compile.targets import Unit
 from npubuild.stages.reuse import print_line
 from npubuild.stages.states import READ
 from npubuild.stages.trace import Trace
 from npubuild.stages.watch import Call, Watched, run_plainly
+
+# Fitted to a real build: the headers cost about as much as this many bytes of the source's own code.
+_BYTES_FOR_HEADERS = 12_000
+# The slowest files come first, and their times say little of the rest.
+_TELLING_SHARE = 0.1
+_RECENT_FILES = 60
+
+
+def expected_costs(sources: Iterable[Path], earlier_seconds: Mapping[Path, float]) -> dict[Path, float]:
+    """By the times of an earlier build. Where those do not tell, by size."""
+    by_size = {source: 1 + source.stat().st_size / _BYTES_FOR_HEADERS for source in sources}
+    timed = by_size.keys() & earlier_seconds.keys()
+    scale = sum(earlier_seconds[each] for each in timed) / sum(by_size[each] for each in timed) if timed else 1
+    return {source: earlier_seconds.get(source) or cost * scale for source, cost in by_size.items()}
+
+
+class Estimate:
+    def __init__(self, jobs: int) -> None:
+        self._jobs, self._done = jobs, 0
+        # The cost and the seconds of each.
+        self._recent = deque[tuple[float, float]](maxlen=_RECENT_FILES)
+
+    def add(self, cost: float, seconds: float) -> None:
+        self._recent.append((cost, seconds))
+        self._done += 1
+
+    def seconds_left(self, waiting: list[float], running: list[tuple[float, float]]) -> float | None:
+        """From the costs of those that wait, and the cost and the start of those that run."""
+        if not waiting or self._done < max(_TELLING_SHARE * (self._done + len(waiting)), self._jobs):
+            return None
+        pace = sum(seconds for _, seconds in self._recent) / (sum(cost for cost, _ in self._recent) or 1)
+        rests = [max(cost * pace - (time.monotonic() - began), 0) for cost, began in running]
+        return max([(sum(waiting) * pace + sum(rests)) / self._jobs, *rests])
+
 
 # Sources that are compiled as one file. Most have one member.
 Batch = Sequence[Unit]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from npubuild.compile.command import Command
-from npubuild.compile.groups import opening_includes
+from npubuild.compile.pch import opening_includes
 from npubuild.compile.targets import Unit
 
 MAX_FILES = 16

@@ -1,1 +1,6 @@
-"""What every other package needs: errors, files, stored JSON, YAML, messages and secrets."""
+"""What every other package needs: errors, messages, files, stored JSON, YAML and secrets."""
+
+from npubuild.core.errors import Problem, some_of, unknown
+from npubuild.core.messages import joined, msg
+
+__all__ = ["Problem", "joined", "msg", "some_of", "unknown"]

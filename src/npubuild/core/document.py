@@ -42,9 +42,8 @@ def load(path: Path) -> Data:
     from npubuild.core.yaml_reader import read  # most steps' processes read no YAML, and start faster without it
 
     if path.stat().st_size > MAX_BYTES:
-        raise Problem(
-            msg("the file is larger than 1 MiB"), where=path, fix=msg("Split it, or check that it is the right file.")
-        )
+        fix = msg("Split it, or check that it is the right file.")
+        raise Problem(msg("the file is larger than 1 MiB"), where=path, fix=fix)
     return read(path)
 
 

@@ -102,3 +102,7 @@ def locked(entry: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)

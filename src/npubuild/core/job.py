@@ -71,9 +71,8 @@ class Job(NamedTuple):
 
     def require_unlocked(self, what: str) -> None:
         if self.locked:
-            raise Problem(
-                msg("locked=true, but the lock has no pin for {0}", what), fix=msg("Run without locked=true to add it.")
-            )
+            fix = msg("Run without locked=true to add it.")
+            raise Problem(msg("locked=true, but the lock has no pin for {0}", what), fix=fix)
 
 
 def as_user(*names: str) -> dict[str, str]:

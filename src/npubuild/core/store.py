@@ -5,11 +5,13 @@ import os
 import types
 import typing
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypedDict, TypeVar, cast
 
+from npubuild.core import store
 from npubuild.core.errors import Problem
 from npubuild.core.files import write_atomically
 from npubuild.core.messages import msg
@@ -21,15 +23,11 @@ Stored = TypeVar("Stored")
 
 def check_format(found: object, where: object) -> None:
     if not str(found).isdecimal() or len(str(found)) > 9:
-        raise Problem(
-            msg("it has no format version"), where=where, fix=msg("Restore the file, or delete it to start again.")
-        )
+        fix = msg("Restore the file, or delete it to start again.")
+        raise Problem(msg("it has no format version"), where=where, fix=fix)
     if int(str(found)) > FORMAT:
-        raise Problem(
-            msg("it has format {0}, and this npubuild reads up to {1}", found, FORMAT),
-            where=where,
-            fix=msg("Upgrade npubuild. The file was not changed."),
-        )
+        fix = msg("Upgrade npubuild. The file was not changed.")
+        raise Problem(msg("it has format {0}, and this npubuild reads up to {1}", found, FORMAT), where=where, fix=fix)
 
 
 def load(path: Path) -> dict[str, Any]:
@@ -103,3 +101,25 @@ def _fits_fields(value: object, shape: Any) -> bool:
     if not isinstance(value, dict) or not value.keys() >= shape.__required_keys__:
         return False
     return all(fits(value[name], field) for name, field in shape.__annotations__.items() if name in value)
+
+
+class _Memo(TypedDict):
+    # By name: the source, and the answer.
+    answers: dict[str, list[Any]]
+
+
+def remembered(file: Path, name: str, source: str, work_out: Callable[[], Stored]) -> Stored:
+    """Only saves time, and may be lost at any moment. `source` is a hash of all that the JSON answer follows from."""
+    answers = _answers_in(file)
+    if answers.get(name, [])[:-1] != [source]:
+        answers[name] = [source, work_out()]
+        if file.parent.is_dir():
+            with suppress(OSError):
+                store.save(file, _Memo(answers=dict(answers)), indent=None)
+    return cast(Stored, answers[name][1])
+
+
+@cache
+def _answers_in(file: Path) -> dict[str, list[Any]]:
+    stored = store.load_as(file, _Memo)
+    return stored["answers"] if stored else {}

@@ -6,7 +6,7 @@ from npubuild import VERSION
 from npubuild.core import document
 from npubuild.core.document import Data, Fields, Items, Text
 from npubuild.core.files import sha256_of
-from npubuild.core.memo import remembered
+from npubuild.core.store import remembered
 
 # A value as JSON: its line, its type's name, and its text or its parts.
 _Packed = tuple[str, str, Data]

@@ -62,11 +62,8 @@ class _Reader:
     def value(self, event: Any, depth: int) -> Data:
         place = f"{self.path}:{event.start_mark.line + 1}"
         if depth > MAX_DEPTH or self.count > MAX_VALUES:
-            raise Problem(
-                msg("over {0} levels deep or {1} values", MAX_DEPTH, MAX_VALUES),
-                where=place,
-                fix=msg("Simplify the file."),
-            )
+            fix = msg("Simplify the file.")
+            raise Problem(msg("over {0} levels deep or {1} values", MAX_DEPTH, MAX_VALUES), where=place, fix=fix)
         before = self.count
         self.count += 1
         result: Data
@@ -76,11 +73,8 @@ class _Reader:
                 raise Problem(msg("a NUL character"), where=place, fix=msg("Remove it."))
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise Problem(
-                    msg("'*{0}' names no anchor", event.anchor),
-                    where=place,
-                    fix=msg("Quote text that starts with '*'."),
-                )
+                fix = msg("Quote text that starts with '*'.")
+                raise Problem(msg("'*{0}' names no anchor", event.anchor), where=place, fix=fix)
             result, size = self.anchors[event.anchor]
             self.count += size
             return result

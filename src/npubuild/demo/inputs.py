@@ -10,13 +10,41 @@ import tarfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypedDict
 
 import yaml
 
-from npubuild.core.errors import Problem
-from npubuild.core.files import empty_folder, link, locked, sha256_of, write_atomically
-from npubuild.core.messages import msg
-from npubuild.demo.branches import Branch, change_files, read_branches
+from npubuild.core import Problem, document, msg
+from npubuild.core.files import empty_folder, link, locked, remove, sha256_of, write_atomically
+
+
+class Branch(TypedDict, total=False):
+    torch: str
+    # The repository of each added submodule, or nothing for one that is taken out.
+    submodules: dict[str, str]
+    delete: list[str]
+    move: dict[str, str]
+    write: dict[str, str]
+    # A file, a text in it, and what takes its place.
+    replace: list[list[str]]
+
+
+def read_branches(path: Path) -> dict[str, Branch]:
+    return dict(document.load(path))
+
+
+def change_files(folder: Path, branch: Branch) -> None:
+    for name in branch.get("delete", ()):
+        remove(folder / name)
+    for name, new_name in branch.get("move", {}).items():
+        (folder / name).rename(folder / new_name)
+    for name, text in branch.get("write", {}).items():
+        write_atomically(folder / name, text)
+    for name, old, new in branch.get("replace", ()):
+        text = (folder / name).read_text(encoding="utf-8")
+        assert old in text, f"{name} has no {old!r}"
+        write_atomically(folder / name, text.replace(old, new, 1))
+
 
 MINIATURES = Path(__file__).parent / "miniatures"
 NOTICE = msg("The toolchain, the sources, CANN and the NPU are all stand-ins.")
@@ -44,10 +72,8 @@ _GIT = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull} | {
 def prepare(workspace: Path) -> None:
     """Does nothing if the workspace has its inputs already."""
     if missing := [name for name in ("git", "make", "gcc", "g++") if not shutil.which(name)]:
-        raise Problem(
-            msg("the demo needs {0}", ", ".join(missing)),
-            fix=msg("Install that; the demo itself changes nothing on the machine."),
-        )
+        fix = msg("Install that; the demo itself changes nothing on the machine.")
+        raise Problem(msg("the demo needs {0}", ", ".join(missing)), fix=fix)
     with locked(workspace):
         if not (workspace / "npubuild.yaml").exists():
             settings = make_inputs(empty_folder(workspace / "inputs"))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import IO
 
-from npubuild.core.messages import msg
+from npubuild.core import msg
 from npubuild.core.redact import redact
 from npubuild.diagnose.first_error import FirstError, lines_of
 from npubuild.diagnose.rules import Rule

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from npubuild.core import document
+from npubuild.core import Problem, document, msg
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
 
 Level = Literal["ok", "warning", "problem"]
 
@@ -47,9 +45,8 @@ class Arguments:
 
     def _text(self, item: Data, place: str) -> str:
         if isinstance(item, dict):
-            raise Problem(
-                msg("{0} takes plain values", self._what), where=place, fix=msg("Write one value, or a list of them.")
-            )
+            fix = msg("Write one value, or a list of them.")
+            raise Problem(msg("{0} takes plain values", self._what), where=place, fix=fix)
         return document.located(str(item), place)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
-from npubuild.core.messages import joined, msg
+from npubuild.core import joined, msg
 from npubuild.diagnose.findings import Finding
-from npubuild.fetch.web import web_session
+from npubuild.fetch.downloads import web_session
 from npubuild.host.system import ask
 from npubuild.kinds.base_fetching import FetchingKind, Source
 from npubuild.plan.resolve import StepInScope

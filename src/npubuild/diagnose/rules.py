@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from npubuild.core import document
+from npubuild.core import Problem, document, msg, unknown
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem, unknown
-from npubuild.core.messages import LANGUAGES, as_template, msg
+from npubuild.core.messages import LANGUAGES, as_template
 from npubuild.recipe.load import yaml_files
 
 HEALS = ("halve_jobs", "retry")
@@ -76,11 +75,8 @@ def _patterns(value: Data, what: str) -> tuple[str, ...]:
     patterns = document.texts(value, what)
     for pattern in patterns or [value]:
         if len(str(pattern).replace("*", "").strip()) < 3:
-            raise Problem(
-                msg("this pattern would match anything"),
-                where=document.where(pattern),
-                fix=msg("Quote more of the line."),
-            )
+            fix = msg("Quote more of the line.")
+            raise Problem(msg("this pattern would match anything"), where=document.where(pattern), fix=fix)
     return patterns
 
 
@@ -120,6 +116,5 @@ def _expression(value: Data, what: str) -> re.Pattern[str] | None:
     try:
         return re.compile(document.text(value, what)) if value else None
     except re.error as error:
-        raise Problem(
-            msg("not a regular expression: {0}", error), where=document.where(value), fix=msg("Correct it.")
-        ) from None
+        fix = msg("Correct it.")
+        raise Problem(msg("not a regular expression: {0}", error), where=document.where(value), fix=fix) from None

@@ -5,10 +5,9 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
+from npubuild.core import Problem, msg, some_of
 from npubuild.core.document import Data, located
-from npubuild.core.errors import Problem, some_of
 from npubuild.core.files import digest_of, fingerprint
-from npubuild.core.messages import msg
 from npubuild.engine import reasons
 from npubuild.engine.keys import Assessment, Keys
 from npubuild.engine.lock_file import LockFile

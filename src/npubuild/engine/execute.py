@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import cast
 
-from npubuild.core.errors import Problem
-from npubuild.core.files import fingerprint, remove
+from npubuild.core import Problem, msg
+from npubuild.core.files import files_under, fingerprint, remove
 from npubuild.core.job import Pin
-from npubuild.core.messages import map_texts, msg
+from npubuild.core.messages import map_texts
 from npubuild.core.redact import redact
 from npubuild.engine import half_written, work_folders
 from npubuild.engine.artifacts import Artifacts
@@ -188,7 +188,7 @@ class Executor:
         """Cleans up after an attempt that did not succeed. Returns the file whose time says when this one began."""
         begun = self._workspace.state / "tmp" / f"{file_stem(step.id)}.begun"
         if begun.exists():
-            suspects = set(work_folders.files_under(folder)) if folder else set()
+            suspects = set(files_under(folder)) if folder else set()
             if tree:
                 suspects.update(tree.output_files())
             if removed := half_written.remove_binaries(sorted(suspects), begun.stat().st_mtime_ns):
@@ -199,15 +199,13 @@ class Executor:
 
     def _record(self, step: Step, inputs: Inputs, outcome: Outcome) -> Record:
         if undeclared := outcome.published.keys() - set(step.publishes):
-            raise Problem(
-                msg("it published {0}", sorted(undeclared)), where=step.where, fix=msg("List that in 'publishes'.")
-            )
+            fix = msg("List that in 'publishes'.")
+            raise Problem(msg("it published {0}", sorted(undeclared)), where=step.where, fix=fix)
         outputs = [self._assessor.view(step).path(template) for template in step.outputs]
         for path in outputs:
             if not outcome.skipped and not is_there(path):
-                raise Problem(
-                    msg("it did not make {0}", path), where=step.where, fix=msg("Correct the command, or 'outputs'.")
-                )
+                fix = msg("Correct the command, or 'outputs'.")
+                raise Problem(msg("it did not make {0}", path), where=step.where, fix=fix)
         portable = self._workspace.portable
         # A file may have been saved since the step was assessed.
         record = new_record(inputs | {"sources": outcome.sources} if outcome.sources else inputs)

@@ -4,12 +4,10 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from npubuild.core import document, store, yaml_memory
+from npubuild.core import Problem, document, msg, some_of, store, yaml_memory
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem, some_of
 from npubuild.core.files import write_atomically
 from npubuild.core.job import Pin
-from npubuild.core.messages import msg
 from npubuild.recipe.settings import Stored
 
 _HEADER = "# Written by npubuild: commit it to build the same wheel again. `npubuild update` moves the pins.\n"

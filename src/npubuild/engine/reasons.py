@@ -1,11 +1,13 @@
-"""Says in words why a step runs."""
+"""Says in words why a step runs, and makes finished steps run again."""
 
 import re
+from collections.abc import Iterable
 
-from npubuild.core.errors import some_of
-from npubuild.core.messages import msg
-from npubuild.engine.records import Inputs
+from npubuild.core import msg, some_of
+from npubuild.engine.records import Inputs, Records, artifact_name
+from npubuild.kinds import follows_upstream
 from npubuild.kinds.base_patching import Reading
+from npubuild.plan.graph import Plan
 
 NOT_RUN_YET = msg("it has not run yet")
 FORGOTTEN = msg("it was forgotten")
@@ -39,3 +41,23 @@ def changed_inputs(old: Inputs, new: Inputs, sources: Reading | None = None) -> 
 
 def _short(value: str) -> str:
     return re.sub(r"\b([0-9a-f]{12})[0-9a-f]{28,}\b", r"\1", value) or "none"
+
+
+def forget(plan: Plan, records: Records, steps: Iterable[str]) -> list[str]:
+    """Forgets these steps and their dependants. A forgotten artifact is built, not taken from the cache."""
+    names = plan.with_dependants(steps)
+    for name in reversed(names):
+        recipe = plan.recipes[plan.steps[name].recipe]
+        if recipe.artifact and name in recipe.artifact.steps:
+            records.mark(artifact_name(recipe.name), FORGOTTEN)
+        records.mark(name, FORGOTTEN)
+    return names
+
+
+def forget_pins(plan: Plan, records: Records) -> None:
+    """The steps that follow a branch or an index then resolve it again."""
+    for name, step in plan.steps.items():
+        if follows_upstream(step.kind):
+            records.drop_earlier_pins(name)
+            if records.get(name):
+                records.mark(name, LOCK_IS_GONE)

@@ -17,7 +17,7 @@ import traceback
 from contextlib import suppress
 
 from npubuild import step
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.core.job import Job
 from npubuild.core.redact import learn_secrets
 from npubuild.engine import process_tree

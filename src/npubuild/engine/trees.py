@@ -70,7 +70,7 @@ class InPlaceTree(StepTree):
     """The step builds among the sources themselves."""
 
     def __init__(self, rules: TreeRules, workspace: Workspace) -> None:
-        from npubuild.trees.in_place_builds import SourceTree
+        from npubuild.trees.in_place import SourceTree
 
         self._workspace = workspace
         self._sources = SourceTree(Path(rules["path"]), workspace.state, rules)
@@ -95,7 +95,7 @@ class InPlaceTree(StepTree):
 
     def commits_and_edits(self) -> tuple[dict[str, str], dict[str, str]]:
         from npubuild.trees.history import History
-        from npubuild.trees.in_place_builds import made_by_steps
+        from npubuild.trees.in_place import made_by_steps
         from npubuild.trees.snapshot import Leftovers, Snapshot
         from npubuild.trees.sync import describe_edits
 

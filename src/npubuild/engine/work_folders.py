@@ -3,16 +3,14 @@
 import fnmatch
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.core import store
-from npubuild.core.errors import Problem, some_of
+from npubuild.core import Problem, msg, some_of, store
 from npubuild.core.files import digest_of, remove, remove_whole
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine.assess import Assessor
 from npubuild.kinds import kind_named
 from npubuild.plan.scope import Pending
@@ -71,10 +69,6 @@ def discard(workspace: Workspace, folder: Path) -> None:
     remove(_note_of(workspace, folder))
 
 
-def files_under(folder: Path) -> Iterable[Path]:
-    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-
-
 _mutex = threading.Lock()
 
 
@@ -130,7 +124,7 @@ def source_folders(assessor: Assessor) -> dict[Path, Step]:
 
 def users_files_within(assessor: Assessor, doomed: list[Path]) -> dict[Path, UsersFiles]:
     """What a person would lose with these paths, for each folder of sources among them."""
-    from npubuild.trees.in_place_builds import made_by_steps
+    from npubuild.trees.in_place import made_by_steps
 
     state, found = assessor.workspace.state, {}
     for folder, step in source_folders(assessor).items():
@@ -147,9 +141,8 @@ def set_users_files_aside(assessor: Assessor, doomed: Path) -> list[str]:
     for folder, (edits, added) in users_files_within(assessor, [doomed]).items():
         if edits or added:
             moved_to = set_aside(assessor.workspace.work, folder.parent, [folder.name])
-            done.append(
-                msg(
-                    "{0} holds your edits ({1}), and was moved to {2}", folder.name, some_of([*edits, *added]), moved_to
-                )
+            news = msg(
+                "{0} holds your edits ({1}), and was moved to {2}", folder.name, some_of([*edits, *added]), moved_to
             )
+            done.append(news)
     return done

@@ -10,9 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.core.redact import redact
 
 

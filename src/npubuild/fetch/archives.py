@@ -9,8 +9,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
+from npubuild.core import Problem, msg
 
 
 def extract(archive: Path, into: Path) -> None:
@@ -31,14 +30,12 @@ def extract(archive: Path, into: Path) -> None:
                     _extract_member(tar, member, path, root)
     except _errors_of_damage() as error:
         _require_decompressor(archive)
-        raise Problem(
-            msg("not a whole tar archive: {0}", error), where=archive, fix=msg("Use .tar, .gz, .bz2 or .xz.")
-        ) from None
+        fix = msg("Use .tar, .gz, .bz2 or .xz.")
+        raise Problem(msg("not a whole tar archive: {0}", error), where=archive, fix=fix) from None
     for path, target in links.items():
         if os.path.lexists(path):
-            raise Problem(
-                msg("the archive has both a file and a link at {0}", path), fix=msg("Do not trust this archive.")
-            )
+            fix = msg("Do not trust this archive.")
+            raise Problem(msg("the archive has both a file and a link at {0}", path), fix=fix)
         os.makedirs(_inside(root, os.path.realpath(os.path.dirname(path)), path), exist_ok=True)
         os.symlink(target, path)
     for path in links:  # only now, since a link can lead outside through a later one
@@ -84,6 +81,5 @@ def _extract_member(tar: tarfile.TarFile, member: tarfile.TarInfo, path: str, ro
         os.chmod(path, 0o755 if member.mode & 0o100 else 0o644)
         os.utime(path, (member.mtime, member.mtime))  # or make would regenerate configure scripts and parsers
     elif not member.isdir():
-        raise Problem(
-            msg("the archive's '{0}' is a device or a pipe", member.name), fix=msg("Do not trust this archive.")
-        )
+        fix = msg("Do not trust this archive.")
+        raise Problem(msg("the archive's '{0}' is a device or a pipe", member.name), fix=fix)

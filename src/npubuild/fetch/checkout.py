@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild import step
+from npubuild.core import Problem, msg, some_of
 from npubuild.core.contents import SUBMODULE, ContentIds, Listing, differing, remove_empty_parents, walk
-from npubuild.core.errors import Problem, some_of
 from npubuild.core.files import empty_folder, remove, write_atomically
-from npubuild.core.messages import msg
 from npubuild.fetch import lfs
 from npubuild.trees.ownership import set_aside
 from npubuild.trees.repository import PIN, Repository, Submodule, links_in, trusting
@@ -174,11 +173,9 @@ def _must_move(target: Target) -> bool:
     staged = repository.names("diff-index", "--cached", "--name-only", "--ignore-submodules", "HEAD")
     clashes = {*_in_the_way(repository, old, new), *set(staged).intersection(differing(old, new))}
     if clashes:
-        raise Problem(
-            msg("the new commit changes files that you have edited: {0}", some_of(sorted(clashes))),
-            where=target.folder,
-            fix=msg("Nothing was changed. Move them away or run `git stash --all`, then run the same command."),
-        )
+        what = msg("the new commit changes files that you have edited: {0}", some_of(sorted(clashes)))
+        fix = msg("Nothing was changed. Move them away or run `git stash --all`, then run the same command.")
+        raise Problem(what, where=target.folder, fix=fix)
     return True
 
 

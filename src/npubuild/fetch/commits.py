@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 from npubuild import step
 from npubuild.cache.entries import discard, using
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.files import empty_folder, remove, replacing, write_atomically
-from npubuild.core.messages import msg
 from npubuild.fetch import lfs
 from npubuild.trees.repository import Repository, trusting
 

@@ -2,14 +2,19 @@
 
 import errno
 import shutil
+import ssl
 import time
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+
 from npubuild import step
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, joined, msg
 from npubuild.core.files import remove, sha256_of
-from npubuild.core.messages import joined, msg
 
 TIMEOUT_SECONDS = (10, 30)  # to connect, and between two reads
 MAX_RESUMES = 20
@@ -61,9 +66,6 @@ def _size(part: Path) -> int:
 
 
 def _get(url: str, part: Path) -> None:
-    import urllib3
-
-    from npubuild.fetch.web import web_session
 
     headers = {"Accept-Encoding": "identity"}
     if _size(part):
@@ -83,3 +85,19 @@ def _get(url: str, part: Path) -> None:
                         step.tell("progress", {"done": file.tell(), "total": total, "unit": "B"})
             except urllib3.exceptions.HTTPError as error:
                 raise ConnectionError(error) from None
+
+
+class _SystemTrust(HTTPAdapter):
+    """requests reads REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE. OpenSSL's context adds SSL_CERT_FILE and SSL_CERT_DIR."""
+
+    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
+        super().init_poolmanager(*arguments, **options, ssl_context=ssl.create_default_context())
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        return super().proxy_manager_for(proxy, **options, ssl_context=ssl.create_default_context())
+
+
+def web_session() -> requests.Session:
+    session = requests.Session()
+    session.mount("https://", _SystemTrust())
+    return session

@@ -5,9 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
+from npubuild.core import msg
 from npubuild.core.files import replacing, sha256_of
 from npubuild.core.job import users_environment
-from npubuild.core.messages import msg
 from npubuild.trees.repository import Repository
 
 _POINTER = re.compile(r"^[0-9a-f]{40}:([^\0]+)\0oid sha256:([0-9a-f]{64})$", re.MULTILINE)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from npubuild.core import msg
 from npubuild.core.contents import ContentIds, walk
-from npubuild.core.messages import msg
 from npubuild.fetch.checkout import BRANCHES, EXCLUDED, ORIGIN_SETTING, own_commits
 from npubuild.trees.repository import PIN, Repository
 

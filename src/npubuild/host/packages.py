@@ -1,11 +1,15 @@
-"""The machine's package manager, and what it has installed."""
+"""The machine's package manager, what it has installed, and packages as files for a machine with no network."""
 
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild import step
+from npubuild.core import Problem, msg
+from npubuild.core.files import empty_folder, remove
 from npubuild.host.system import os_release
 
 _DATABASES = {
@@ -55,3 +59,31 @@ def find_manager(root: Path) -> Manager | None:
 def _query(*command: str) -> tuple[bool, str]:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
     return done.returncode == 0, done.stdout
+
+
+def bundled_packages(cache: Path) -> Path:
+    return cache / "packages" / "bundled"
+
+
+def download_files(manager: Manager, names: list[str], cache: Path) -> None:
+    """These packages and what they need beyond what this machine has."""
+    folder = empty_folder(bundled_packages(cache))
+    if names and manager.family == "deb":
+        (folder / "partial").mkdir()
+        step.run([*manager.install_command(names), "--download-only", "-o", f"Dir::Cache::archives={folder}"])
+        remove(folder / "partial")
+        remove(folder / "lock")
+    elif names:
+        step.run([*manager.install_command(names), "--downloadonly", f"--downloaddir={folder}"])
+
+
+def install_files(manager: Manager, required: list[str], cache: Path, sudo: list[str]) -> None:
+    if files := sorted(map(str, bundled_packages(cache).glob(f"*.{manager.family}"))):
+        if manager.family == "deb":
+            step.run([*sudo, "dpkg", "--install", "--skip-same-version", "--refuse-downgrade", *files])
+        else:
+            step.run([*sudo, *manager.install_command(files), "--disablerepo=*"])
+    if absent := [name for name in required if name not in manager.installed(required)]:
+        command = shlex.join(manager.install_command(absent))
+        fix = msg("Make the bundle on the same image as this machine, or run:\n  {0}", command)
+        raise Problem(msg("the bundle does not hold the OS packages {0}", ", ".join(absent)), fix=fix)

@@ -10,10 +10,9 @@ from functools import cache
 from pathlib import Path
 
 from npubuild import step
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.files import link
 from npubuild.core.job import as_user
-from npubuild.core.messages import msg
 
 # pip's --platform and --python-version choose wheels, but it still reads environment markers from the running Python.
 _PIP_FOR_ANOTHER_BOX = """\

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
+from npubuild.core import Problem, msg
 from npubuild.host.system import ask
 
 _PROBE = """
@@ -41,7 +40,7 @@ class Found(list[Python]):
     timeouts: Sequence[str] = ()
 
 
-def probe(path: str) -> Python | None:
+def probe_python(path: str) -> Python | None:
     status, output = ask([path, "-I", "-S", "-c", _PROBE])
     if status is None:
         raise TimedOut(output, fix=_FIX_FOR_TIMEOUT)
@@ -66,7 +65,7 @@ def find_pythons(root: Path) -> Found:
     # A version manager's shims are scripts: slow to start, and most of them stand for nothing.
     paths = [sys.executable, *(str(p) for p in named if re.fullmatch(r"python3\.\d+", p.name) and _is_binary(p))]
     with ThreadPoolExecutor(8) as pool:
-        probes = [pool.submit(probe, path) for path in dict.fromkeys(map(os.path.realpath, paths))]
+        probes = [pool.submit(probe_python, path) for path in dict.fromkeys(map(os.path.realpath, paths))]
     found, timeouts = Found(), []
     for each in probes:
         try:
@@ -85,13 +84,13 @@ def _is_binary(path: Path) -> bool:
         return file.read(4) == b"\x7fELF"
 
 
-def choose(asked: str, supported: Sequence[str], pythons: Sequence[Python]) -> Python:
+def choose_python(asked: str, supported: Sequence[str], pythons: Sequence[Python]) -> Python:
     """`asked` is a version, a command, a path, or nothing for any supported Python."""
     wanted = [asked] if asked else supported
     fitting = [python for python in pythons if python.version in wanted]
     if asked and not fitting:
         path = shutil.which(f"python{asked}" if re.fullmatch(r"[\d.]+", asked) else asked)
-        if path and (found := probe(path)):
+        if path and (found := probe_python(path)):
             fitting = [found]
     usable = sorted({python.version for python in pythons if python.version in supported})
     fix = (
@@ -109,3 +108,6 @@ def choose(asked: str, supported: Sequence[str], pythons: Sequence[Python]) -> P
     if chosen.version not in supported:
         raise Problem(msg("this release builds for Python {0}, not {1}", ", ".join(supported), chosen.version), fix=fix)
     return chosen
+
+
+probe, choose = probe_python, choose_python  # recipes import these names too

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from npubuild.core.messages import msg
+from npubuild.core import msg
 
 GIB = 1 << 30
 

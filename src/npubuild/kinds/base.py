@@ -8,12 +8,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from npubuild.core import document
+from npubuild.core import Problem, document, msg
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem
 from npubuild.core.job import Job
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.recipe.model import Step
 from npubuild.recipe.settings import Settings
 from npubuild.recipe.template import as_list
@@ -78,9 +76,8 @@ class Kind:
     def _validate_text(self, key: str, text: str) -> None:
         pattern = self.patterns.get(key)
         if pattern and "{{" not in text and not re.fullmatch(pattern, text):
-            raise Problem(
-                msg("'{0}' is not a {1}", text, key), where=document.where(text), fix=msg("It must match {0}.", pattern)
-            )
+            fix = msg("It must match {0}.", pattern)
+            raise Problem(msg("'{0}' is not a {1}", text, key), where=document.where(text), fix=fix)
 
     def definition(self, value: Data) -> Data:
         """The part of the step's own text that is in its key."""
@@ -124,9 +121,8 @@ class Kind:
 def validate_words(name: str, value: Data) -> list[Data]:
     """For a kind whose value is a list. Returns its items."""
     if not value:
-        raise Problem(
-            msg("'{0}' is empty", name), where=document.where(value), fix=msg("Say what the step does, or remove it.")
-        )
+        fix = msg("Say what the step does, or remove it.")
+        raise Problem(msg("'{0}' is empty", name), where=document.where(value), fix=fix)
     return document.items(value, f"'{name}'")
 
 

@@ -8,10 +8,9 @@ from urllib.parse import unquote
 
 from npubuild import step
 from npubuild.cache.entries import discard, using
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.files import sha256_of
 from npubuild.core.job import Job, Pin, with_mirrors
-from npubuild.core.messages import msg
 from npubuild.kinds.base import StepView
 from npubuild.kinds.base_fetching import FetchingKind, Part, Source
 
@@ -43,14 +42,11 @@ class Download(FetchingKind):
         return [Source(url, "mirrors") for url in urls]
 
     def perform(self, job: Job) -> None:
-        from npubuild.fetch.downloads import fetch
-
         spec: Spec = job.spec
         sha256, urls = spec["sha256"].lower(), spec["urls"]
         if not re.fullmatch(_SHA256, sha256) or not urls:
-            raise Problem(
-                msg("a download needs a URL and a sha256"), fix=msg("Give both; `sha256sum FILE` prints the second.")
-            )
+            fix = msg("Give both; `sha256sum FILE` prints the second.")
+            raise Problem(msg("a download needs a URL and a sha256"), fix=fix)
         name = Path(unquote(re.split("[?#]", urls[0])[0])).name.lstrip(".") or "download"
         entry = Path(job.cache, "downloads", sha256)
         with using(entry):
@@ -58,6 +54,8 @@ class Download(FetchingKind):
             if archive.is_file() and sha256_of(archive) == sha256:
                 print(f"{archive} is in the cache")
             else:
+                from npubuild.fetch.downloads import fetch
+
                 job.require_network(name)
                 if entry.is_symlink() or os.path.lexists(archive):  # else a part may be there to go on from
                     discard(entry)

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from npubuild import step
-from npubuild.core import document
+from npubuild.core import Problem, document, msg
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem
 from npubuild.core.job import Job
-from npubuild.core.messages import msg
 from npubuild.kinds.base import Kind, StepView, validate_words
 from npubuild.recipe.template import as_list
 
@@ -52,8 +50,7 @@ class Packages(Kind):
         return {"packages": published.get("versions", {})}
 
     def perform(self, job: Job) -> None:
-        from npubuild.host import package_files
-        from npubuild.host.packages import find_manager
+        from npubuild.host.packages import download_files, find_manager
 
         # The package manager runs on the system's Python and libraries, and a build's would break it.
         for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "PYTHONHOME"):
@@ -69,7 +66,7 @@ class Packages(Kind):
         missing = _missing(manager, root, packages)
         if job.fetch_only:
             if missing and job.arch == os.uname().machine:
-                package_files.download(manager, _offered(manager, missing, []), Path(job.cache))
+                download_files(manager, _offered(manager, missing, []), Path(job.cache))
             return
         if missing:
             install(job, manager, missing)
@@ -115,7 +112,7 @@ def install(job: Job, manager: "Manager", missing: list[Package]) -> None:
     import shlex
     import shutil
 
-    from npubuild.host import package_files
+    from npubuild.host.packages import install_files
 
     # sudo would drop the proxy variables.
     proxies = [f"{name}={value}" for name, value in os.environ.items() if name.lower().endswith("_proxy")]
@@ -124,12 +121,11 @@ def install(job: Job, manager: "Manager", missing: list[Package]) -> None:
     if sudo and not (shutil.which("sudo") and step.attempt(["sudo", "-n", "true"])[0]):
         command = "sudo " + shlex.join(manager.install_command(required or [package.name for package in missing]))
         if required:
-            raise Problem(
-                msg("OS packages are missing, and installing them needs root"), fix=msg("Run:\n  {0}", command)
-            )
+            fix = msg("Run:\n  {0}", command)
+            raise Problem(msg("OS packages are missing, and installing them needs root"), fix=fix)
         step.warn(msg("optional packages are missing; to add them: {0}", command))
     elif job.bundle:
-        package_files.install(manager, required, Path(job.cache), sudo)
+        install_files(manager, required, Path(job.cache), sudo)
     elif names := _offered(manager, missing, sudo):
         step.note(msg("installing {0}", " ".join(names)))
         step.run([*sudo, *manager.install_command(names)])

@@ -25,14 +25,14 @@ class Patch(PatchingKind):
         return path_in(view, "tree")
 
     def snapshot(self, view: StepView) -> Snapshot:
-        from npubuild.trees.in_place_builds import SourceTree
+        from npubuild.trees.in_place import SourceTree
 
         folder = self.patched_folder(view)
         output = SourceTree(folder, view.workspace.state).output_patterns()
         return Snapshot(folder, Leftovers(output))
 
     def perform(self, job: Job) -> None:
-        from npubuild.trees.in_place_patches import PatchedFolder
+        from npubuild.trees.in_place import PatchedFolder
 
         spec: Spec = job.spec
         patches = [Path(name) for name in spec["patches"]]

@@ -11,11 +11,9 @@ from typing import TypedDict
 
 from npubuild import step
 from npubuild.cache.entries import discard, using
-from npubuild.core import document
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, document, msg
 from npubuild.core.files import digest_of, empty_folder, link, replacing, sha256_of
 from npubuild.core.job import Job, Pin
-from npubuild.core.messages import msg
 from npubuild.core.redact import without_credentials
 from npubuild.kinds.base import StepView, path_in
 from npubuild.kinds.base_fetching import FetchingKind, Part, Source
@@ -111,9 +109,8 @@ def _wheels_in(pin: Pin) -> Wheels:
         fields = given if isinstance(given, dict) else {}
         wheel = Wheel(file=str(fields.get("file")), sha256=str(fields.get("sha256")))
         if not re.fullmatch(r"[0-9a-f]{64}/\w[\w.+!]*-[\w.+!-]+\.whl", f"{wheel['sha256']}/{wheel['file']}"):
-            raise Problem(
-                msg("the lock's pin of {0} is damaged", name), fix=msg("Restore npubuild.lock, or delete it.")
-            )
+            fix = msg("Restore npubuild.lock, or delete it.")
+            raise Problem(msg("the lock's pin of {0} is damaged", name), fix=fix)
         wheels[name] = wheel
     return wheels
 

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild.compat import scripts
+from npubuild.core import Problem, msg
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem
 from npubuild.core.job import Job
-from npubuild.core.messages import msg
 from npubuild.kinds.base import Kind, StepView, validate_command
 from npubuild.recipe.scripts import script_digest
 from npubuild.recipe.template import as_list, as_text

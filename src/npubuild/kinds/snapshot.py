@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild import step
+from npubuild.core import Problem, msg, some_of
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem, some_of
 from npubuild.core.job import Job, users_environment
-from npubuild.core.messages import msg
 from npubuild.kinds.base import StepView, path_in
 from npubuild.kinds.base_patching import CheckoutKind, Reading
 from npubuild.trees.build_tree import BuildTree
@@ -90,12 +89,11 @@ class TakeSnapshot(CheckoutKind):
         for path, pinned, actual in history.moved_submodules():
             step.warn(msg("the submodule {0} is at {1}, but its parent pins {2}", path, actual[:12], pinned[:12]))
         if snapshot.left_out:
-            step.note(
-                msg(
-                    "left out as an earlier build's output (`git add` a file to keep it): {0}",
-                    some_of(snapshot.left_out, 2),
-                )
+            note = msg(
+                "left out as an earlier build's output (`git add` a file to keep it): {0}",
+                some_of(snapshot.left_out, 2),
             )
+            step.note(note)
         step.tell("sources", snapshot.digest)
         step.made(tree.state_file)
         step.publish(tree=tree.root, commits=[f"{commit} {path}" for path, commit in sorted(snapshot.commits.items())])

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild import step
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.files import empty_folder, remove, remove_whole
 from npubuild.core.job import Job
-from npubuild.core.messages import msg
 from npubuild.kinds.base import Kind, StepView, path_in
 from npubuild.trees.ownership import OwnFolder, UsersFiles, set_aside
 
@@ -32,7 +31,7 @@ class Unpack(Kind):
 
     def perform(self, job: Job) -> None:
         from npubuild.fetch.archives import extract
-        from npubuild.trees.in_place_builds import made_by_steps
+        from npubuild.trees.in_place import made_by_steps
 
         spec: Spec = job.spec
         into, state = Path(spec["into"]).resolve(), Path(job.state)
@@ -41,18 +40,14 @@ class Unpack(Kind):
         try:
             extract(Path(spec["archive"]), draft)
             if not own.listing_file.exists() and into.exists() and any(into.iterdir()):
-                raise Problem(
-                    msg("this folder was not unpacked by npubuild"), where=into, fix=msg("Move it, or change 'into'.")
-                )
+                fix = msg("Move it, or change 'into'.")
+                raise Problem(msg("this folder was not unpacked by npubuild"), where=into, fix=fix)
             edits, added = self.users_files(into, state, made_by_steps(into, state))
             if edits or added:
-                step.warn(
-                    msg(
-                        "your edits in {0} were moved to {1}",
-                        into.name,
-                        set_aside(state.parent, into, [*edits, *added]),
-                    )
+                warning = msg(
+                    "your edits in {0} were moved to {1}", into.name, set_aside(state.parent, into, [*edits, *added])
                 )
+                step.warn(warning)
             top = list(draft.iterdir())
             content = top[0] if len(top) == 1 and top[0].is_dir() else draft
             remove_whole(into)

@@ -5,9 +5,8 @@ import itertools
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from npubuild.core import Problem, msg, unknown
 from npubuild.core.document import Data, where
-from npubuild.core.errors import Problem, unknown
-from npubuild.core.messages import msg
 from npubuild.recipe.model import Recipe, Step
 from npubuild.recipe.template import names_in, names_in_conditions
 

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from npubuild.core import document
+from npubuild.core import Problem, document, msg, unknown
 from npubuild.core.document import Data, boolean, fields, number, text, texts, where
-from npubuild.core.errors import Problem, unknown
-from npubuild.core.messages import msg
 from npubuild.recipe.model import Artifact, MemoryNeed, Recipe, Setting, Step, TreeRules
 from npubuild.recipe.template import as_message
 
@@ -50,11 +48,8 @@ def load_recipes(folders: Iterable[Path], kinds: Kinds, read: Reader = document.
             recipe = load_recipe(path, kinds, read)
             twin = recipes.get(recipe.name)
             if twin and twin.path.parent == folder:
-                raise Problem(
-                    msg("{0} is also named '{1}'", twin.path, recipe.name),
-                    where=where(recipe.name),
-                    fix=msg("Rename one."),
-                )
+                fix = msg("Rename one.")
+                raise Problem(msg("{0} is also named '{1}'", twin.path, recipe.name), where=where(recipe.name), fix=fix)
             recipes[recipe.name] = recipe
     return recipes
 
@@ -73,9 +68,8 @@ def load_recipe(path: Path, kinds: Kinds, read: Reader = document.load) -> Recip
         if steps.setdefault(step.name, step) is not step:
             raise Problem(msg("a second step named '{0}'", step.name), where=step.where, fix=msg("Rename one."))
     if not steps and not data.get("needs"):
-        raise Problem(
-            msg("the recipe has no steps"), where=where(data), fix=msg("Add 'steps:', or 'needs:' to group others.")
-        )
+        fix = msg("Add 'steps:', or 'needs:' to group others.")
+        raise Problem(msg("the recipe has no steps"), where=where(data), fix=fix)
     return Recipe(
         name=name,
         path=path,
@@ -97,9 +91,8 @@ def load_recipe(path: Path, kinds: Kinds, read: Reader = document.load) -> Recip
 def _name(value: Data) -> str:
     name = text(value, msg("a name"))
     if not NAME.fullmatch(name):
-        raise Problem(
-            msg("'{0}' is not a usable name", name), where=where(name), fix=msg("Use up to 64 letters, digits, _ or -.")
-        )
+        fix = msg("Use up to 64 letters, digits, _ or -.")
+        raise Problem(msg("'{0}' is not a usable name", name), where=where(name), fix=fix)
     return name
 
 
@@ -107,9 +100,8 @@ def _environment(value: Data) -> dict[str, Data]:
     variables = fields(value, msg("an environment"))
     for name, content in variables.items():
         if not VARIABLE.fullmatch(name):
-            raise Problem(
-                msg("'{0}' is not a variable's name", name), where=where(name), fix=msg("Use letters, digits and _.")
-            )
+            fix = msg("Use letters, digits and _.")
+            raise Problem(msg("'{0}' is not a variable's name", name), where=where(name), fix=fix)
         document.items(content, f"'{name}'")
     return variables
 
@@ -123,9 +115,8 @@ def _step(recipe: str, when: tuple[str, ...], entry: Data, kinds: Kinds) -> Step
     kind = actions[0]
     kinds[kind].validate(kind, data[kind])
     if data.get("fresh_on") and not data.get("folder"):
-        raise Problem(
-            msg("'fresh_on' has no folder to empty"), where=where(data["fresh_on"]), fix=msg("Add 'folder:'.")
-        )
+        fix = msg("Add 'folder:'.")
+        raise Problem(msg("'fresh_on' has no folder to empty"), where=where(data["fresh_on"]), fix=fix)
     return Step(
         recipe=recipe,
         name=_name(data["name"]),
@@ -195,9 +186,8 @@ def _setting(name: str, value: Data) -> Setting:
     try:
         re.compile(pattern)
     except re.error as error:
-        raise Problem(
-            msg("not a regular expression: {0}", error), where=where(pattern), fix=msg("Correct it.")
-        ) from None
+        fix = msg("Correct it.")
+        raise Problem(msg("not a regular expression: {0}", error), where=where(pattern), fix=fix) from None
     return Setting(
         name=_name(name),
         help=text(data["help"], "'help'"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild.core.files import digest_of
-from npubuild.core.memo import remembered
+from npubuild.core.store import remembered
 
 
 class _Summary(TypedDict):

@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.core import document
+from npubuild.core import Problem, document, msg, unknown
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem, unknown
-from npubuild.core.messages import LANGUAGES, msg
+from npubuild.core.messages import LANGUAGES
 from npubuild.core.redact import MASK, has_credentials, is_harmless, is_secret_name, redact
 from npubuild.recipe.load import VARIABLE
 from npubuild.recipe.model import Recipe, Setting
@@ -184,9 +183,8 @@ def declared_by(recipes: Iterable[Recipe], replaceable: Collection[Setting] = ()
                 del found[setting.name]
             if found.setdefault(setting.name, setting) != setting:
                 fix = msg("Rename it, or use the other as {{{{ settings.NAME }}}}.")
-                raise Problem(
-                    msg("setting '{0}' exists already", setting.name), where=document.where(setting.name), fix=fix
-                )
+                what = msg("setting '{0}' exists already", setting.name)
+                raise Problem(what, where=document.where(setting.name), fix=fix)
     return list(found.values())
 
 
@@ -212,9 +210,8 @@ def parse(setting: Setting, raw: Data, folder: Path) -> Data:
         return document.boolean(value or "false", what)
     if setting.type == "count":
         if value and not (value.isdecimal() and len(value) < 5 and 0 < int(value) <= MAX_COUNT):
-            raise Problem(
-                msg("{0} cannot be '{1}'", what, value), where=place, fix=msg("Give a number from 1 to {0}.", MAX_COUNT)
-            )
+            fix = msg("Give a number from 1 to {0}.", MAX_COUNT)
+            raise Problem(msg("{0} cannot be '{1}'", what, value), where=place, fix=fix)
         return int(value) if value else ""
     return _parse_word(setting, value.strip(), folder, place) if value else ""
 
@@ -239,7 +236,6 @@ def _parse_map(raw: Data, what: str, place: str) -> dict[str, str]:
         pairs = [part.partition("=") for part in parts if part not in ("", "none")]
     for name, equals, _ in pairs:
         if not equals or not VARIABLE.fullmatch(name.rpartition(":")[2]):
-            raise Problem(
-                msg("{0} cannot hold '{1}'", what, name), where=place, fix=msg("Write NAME=value, with commas between.")
-            )
+            fix = msg("Write NAME=value, with commas between.")
+            raise Problem(msg("{0} cannot hold '{1}'", what, name), where=place, fix=fix)
     return {str(name): str(value) for name, _, value in pairs}

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from npubuild.core import document
+from npubuild.core import Problem, document, msg
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem
-from npubuild.core.messages import Message, as_template, msg
+from npubuild.core.messages import Message, as_template
 
 Lookup = Callable[[str], Data]
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{\s*([A-Za-z_][^{}]*?)\s*\}\}")

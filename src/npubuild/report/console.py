@@ -8,7 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from npubuild.core.messages import msg, shown
+from npubuild.core import msg
+from npubuild.core.messages import shown
 from npubuild.engine.events import Event
 from npubuild.engine.reasons import NOT_RUN_YET
 from npubuild.report import text

@@ -6,10 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from npubuild.core import store
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg, store
 from npubuild.core.files import write_atomically
-from npubuild.core.messages import msg
 from npubuild.core.redact import redact
 from npubuild.engine.events import Event, log_path, read_events
 from npubuild.report import replay, text

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from npubuild import VERSION
-from npubuild.core.errors import Problem
+from npubuild.core import Problem
 from npubuild.core.files import sha256_of
 from npubuild.engine.assess import Assessor
 from npubuild.engine.records import Record

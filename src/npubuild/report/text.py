@@ -9,7 +9,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from npubuild.core.messages import joined, msg, shown
+from npubuild.core import joined, msg
+from npubuild.core.messages import shown
 from npubuild.core.redact import redact
 
 if TYPE_CHECKING:  # a run with nothing to do starts faster without them

@@ -5,8 +5,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from npubuild.core import msg
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine.events import Event, read_events
 from npubuild.engine.workspace_lock import WorkspaceBusy, ask_to_stop, current_run
 from npubuild.report.console import Console

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
+from npubuild.core import Problem, msg, some_of
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem, some_of
-from npubuild.core.messages import msg
 from npubuild.engine.assess import Assessor
 from npubuild.engine.lock_file import MachineFacts, differences
 from npubuild.kinds import kind_named

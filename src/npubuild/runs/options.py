@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.core.messages import msg
+from npubuild.core import msg
 from npubuild.engine.events import Event
 from npubuild.report.text import near, say
 

@@ -6,12 +6,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from npubuild.cache.entries import borrow_entries
-from npubuild.core.errors import Problem
+from npubuild.core import Problem, msg
 from npubuild.core.files import digest_of
-from npubuild.core.messages import msg
 from npubuild.core.redact import MASK
 from npubuild.engine.assess import Assessor
-from npubuild.engine.forget import forget_pins
+from npubuild.engine.reasons import forget_pins
 from npubuild.engine.records import Records
 from npubuild.engine.workspace_lock import WorkspaceBusy
 from npubuild.kinds import kind_named
@@ -20,8 +19,7 @@ from npubuild.recipe.settings import Settings
 from npubuild.report.text import say
 from npubuild.runs import finish
 from npubuild.runs.options import RunOptions, report_ending
-from npubuild.workspace.location import SETTINGS_FILE
-from npubuild.workspace.project import Project
+from npubuild.workspace.project import SETTINGS_FILE, Project
 from npubuild.workspace.remembered import ARGUMENT, REMEMBERED
 
 

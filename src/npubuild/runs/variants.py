@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.ascend.facts import Ascend
+from npubuild.core import Problem, msg
 from npubuild.core.document import located, where
-from npubuild.core.errors import Problem
 from npubuild.core.files import digest_of
-from npubuild.core.messages import msg
 from npubuild.engine.events import failed_steps, runs
 from npubuild.report.products import copy_with_companions
 from npubuild.report.text import say

@@ -1,14 +1,15 @@
-"""A run that has work to do: its steps, and what it leaves."""
+"""A run that has work to do: the checks before its first step, its steps, and what it leaves."""
 
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
-from npubuild.core import store
+from npubuild.core import Problem, joined, msg, store
 from npubuild.core.layout import Workspace
+from npubuild.core.messages import shown
 from npubuild.diagnose.explain import explain
 from npubuild.diagnose.findings import Finding
 from npubuild.diagnose.rules import Rule
@@ -16,17 +17,20 @@ from npubuild.engine.assess import Assessor
 from npubuild.engine.events import Event, Explanation, RunLog, step_verdicts
 from npubuild.engine.execute import Executor
 from npubuild.engine.jobs import JobPool
+from npubuild.engine.reasons import UNFINISHED
 from npubuild.engine.schedule import run_steps
 from npubuild.engine.supervisor import Supervisor
 from npubuild.engine.workspace_lock import announce_run, is_asked_to_stop
 from npubuild.host.machine import Machine
+from npubuild.plan.scope import Pending
 from npubuild.recipe.model import Step
+from npubuild.report import text
 from npubuild.report.console import Console
 from npubuild.report.html import template, write_report
 from npubuild.report.progress import PROGRESS_FILE, Progress, save_activities
+from npubuild.report.text import say
 from npubuild.runs import finish
 from npubuild.runs.options import RunOptions
-from npubuild.runs.preflight import check_first
 from npubuild.workspace.project import Project
 
 # The first step starts sooner if the work for the report does not compete with it.
@@ -125,3 +129,53 @@ def _explain(rules: Sequence[Rule], log: Path, offset: int) -> Explanation:
     with open(log, "rb") as file:
         file.seek(offset)
         return explain(file, rules)
+
+
+def check_first(project: Project, assessor: Assessor, steps: Sequence[Step]) -> list[Finding]:
+    """Refuses in seconds what would otherwise fail an hour later, and says what is to come."""
+    steps = [step for step in steps if assessor.is_on(step) and not assessor.assess(step.id).settled]
+    for view in map(assessor.view, steps):
+        with suppress(Pending):
+            view.kind.check_early(view)
+    is_for_another_machine = assessor.context.facts["host.fetch_only"]()
+    recipes = [] if is_for_another_machine else assessor.plan.recipes_of(steps)
+    first_time = [step for step in steps if not _has_run_before(assessor, step)]
+    repeated = {recipe.name for recipe in recipes} - {step.recipe for step in first_time}
+    findings = project.examine_machine(recipes, assessor.scope(), repeated)
+    ignored = project.settings["ignore_checks"]
+    if blocking := [finding for finding in findings if finding.level == "problem" and finding.check not in ignored]:
+        lines = [msg("this cannot succeed here.")]
+        for finding in blocking:
+            lines += text.labelled(finding.subject, [finding.text, finding.fix])
+        override = ",".join(dict.fromkeys(finding.check for finding in blocking))
+        raise Problem(joined("\n", lines), fix=msg("To try anyway: ignore_checks={0}", override))
+    for finding in findings:
+        if finding.level != "ok":
+            advice = msg("{0}. {1}", finding.text, finding.fix)
+            say(text.table([(msg("warning"), finding.subject, advice)], least=(7, 18)))
+    _announce(assessor, first_time, [each for each in findings if each.check == "disk" and "disk" not in ignored])
+    return findings
+
+
+def _has_run_before(assessor: Assessor, step: Step) -> bool:
+    return bool(assessor.records.get(step.id)) or assessor.records.mark_of(step.id) == UNFINISHED
+
+
+def _announce(assessor: Assessor, first_time: Sequence[Step], disk: Sequence[Finding]) -> None:
+    """A long run is one that compiles something for the first time."""
+    lines = []
+    for recipe in assessor.plan.recipes_of(step for step in first_time if step.heavy):
+        if recipe.artifact and any(entry.exists() for entry in assessor.artifact_entries(recipe.name)):
+            continue
+        lines.append(f"  {recipe.name}: {shown(recipe.doc)}")
+    if lines:
+        say(msg("To be built, unless the cache has it:"))
+        say(*lines)
+        for finding in disk:
+            say(msg("Disk: {0}", finding.text))
+        say(
+            msg(
+                "It goes on if this terminal closes. The same command then shows it again, and `{program} stop` ends "
+                "it.\n"
+            )
+        )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.core.messages import msg
+from npubuild.core import msg
 from npubuild.stages.states import LISTED, MODULES, PRESENT, READ, RUNNABLE, VARIABLE, States
 
 # Beside the letters of observations. These two come with the name under which the earlier content was kept.

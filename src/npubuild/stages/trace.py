@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from npubuild.core.messages import msg
+from npubuild.core import msg
 from npubuild.stages.events import (
     ABSENT,
     BLIND,

@@ -11,11 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.core import store
+from npubuild.core import Problem, msg, store
 from npubuild.core.contents import ContentIds, File, Listing, differing, path_matcher, walk, write_file
-from npubuild.core.errors import Problem
 from npubuild.core.files import remove, write_atomically
-from npubuild.core.messages import msg
 from npubuild.trees.snapshot import Snapshot
 
 _OWN_FOLDER = ".npubuild"
@@ -177,9 +175,8 @@ class BuildTree:
             if file.content_id == content_id:
                 return file
         self.state_file.unlink(missing_ok=True)
-        raise Problem(
-            msg("the build tree is damaged"), where=self.root, fix=msg("Run the same command: it makes a new one.")
-        )
+        fix = msg("Run the same command: it makes a new one.")
+        raise Problem(msg("the build tree is damaged"), where=self.root, fix=fix)
 
     def _save(self, files: Listing, origin: Origin) -> None:
         store.save(self.state_file, _State(files=files, origin=origin), indent=None)

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild.core import Problem, msg
 from npubuild.core.contents import File, read_file, write_file
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
 from npubuild.trees.repository import inside_tree
 
 MAX_DIFF_BYTES = 64 << 20
@@ -68,17 +67,15 @@ def read_diff(path: Path) -> list[Section]:
                 sections[-1].paths.append(name)
         position = end
     if not sections:
-        raise Problem(
-            msg("this is not a unified diff"), where=f"{path}:1", fix=msg("Make it with `git diff`; save it as UTF-8.")
-        )
+        fix = msg("Make it with `git diff`; save it as UTF-8.")
+        raise Problem(msg("this is not a unified diff"), where=f"{path}:1", fix=fix)
     return sections
 
 
 def _lines_of(path: Path) -> list[bytes]:
     if path.stat().st_size > MAX_DIFF_BYTES:
-        raise Problem(
-            msg("the patch is larger than 64 MiB"), where=path, fix=msg("Commit such a change, and build from repo=.")
-        )
+        fix = msg("Commit such a change, and build from repo=.")
+        raise Problem(msg("the patch is larger than 64 MiB"), where=path, fix=fix)
     content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     if re.search(rb"^@@ .*\r$", content, re.MULTILINE) and content.count(b"\n") == content.count(b"\r\n"):
         content = content.replace(b"\r\n", b"\n")  # the whole file was saved on Windows

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+from npubuild.core import msg
 from npubuild.core.contents import SUBMODULE, File, Listing, differing
-from npubuild.core.messages import msg
 from npubuild.trees.repository import PIN, Repository, links_in
 from npubuild.trees.snapshot import TOP, Snapshot
 

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.core import document
-from npubuild.core.errors import Problem, unknown
-from npubuild.core.messages import msg
+from npubuild.core import Problem, document, msg, unknown
 from npubuild.trees.repository import inside_tree
 
 SUFFIXES = (".yaml", ".yml", ".patch", ".diff")
@@ -26,9 +24,8 @@ class Edit(NamedTuple):
         matches = list(self.after.finditer(content))
         if len(matches) != 1:
             fix = msg("Change 'after' so that it matches once, or leave the patch out of patches=.")
-            raise Problem(
-                msg("the anchor matches {0} times in {1}", len(matches), self.file), where=self.where, fix=fix
-            )
+            what = msg("the anchor matches {0} times in {1}", len(matches), self.file)
+            raise Problem(what, where=self.where, fix=fix)
         end = content.find(b"\n", max(matches[0].end() - 1, 0)) + 1
         if not end:
             return content + b"\n" + self.insert

@@ -9,9 +9,8 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from npubuild.core import Problem, msg
 from npubuild.core.contents import LINK, File
-from npubuild.core.errors import Problem
-from npubuild.core.messages import msg
 from npubuild.trees import diffs
 from npubuild.trees.patch_files import Edit, is_anchored, read_edits
 
@@ -59,9 +58,8 @@ class PatchedFiles:
         if name not in self.after:
             file = self._read(name)
             if file and file.mode == LINK:
-                raise Problem(
-                    msg("{0} is a symbolic link", name), where=patch, fix=msg("Patch the file that it leads to.")
-                )
+                fix = msg("Patch the file that it leads to.")
+                raise Problem(msg("{0} is a symbolic link", name), where=patch, fix=fix)
             self.before[name] = self.after[name] = file
             self._bases[name] = self._earlier_versions(name)
         return self.after[name]
@@ -95,9 +93,8 @@ class PatchedFiles:
         attempt = _forwards(diff, current)
         if attempt.failed_at:
             fix = msg("Make the patch again for these sources, or leave it out of patches=.")
-            raise Problem(
-                msg("it does not apply to {0}:{1}", self._root / diff.name, attempt.failed_at), where=patch, fix=fix
-            )
+            what = msg("it does not apply to {0}:{1}", self._root / diff.name, attempt.failed_at)
+            raise Problem(what, where=patch, fix=fix)
         self.after[diff.name] = attempt.file
 
     def _conflict(self, patch: Path, name: str, version: File | None, line: int) -> Problem:

@@ -10,10 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild.core import Problem, msg
 from npubuild.core.contents import LINK, SUBMODULE, ContentIds, File, Listing, differing
-from npubuild.core.errors import Problem
 from npubuild.core.files import write_atomically
-from npubuild.core.messages import msg
 
 # The commit that npubuild last checked out.
 PIN = "refs/npubuild/pin"
@@ -225,9 +224,8 @@ def links_in(listing: Listing) -> dict[str, str]:
 def inside_tree(name: str, place: object) -> str:
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if not parts or name.startswith("/") or {"..", ".git", ".npubuild"} & set(parts):
-        raise Problem(
-            msg("'{0}' is outside the sources", name), where=place, fix=msg("Give a path from the top of the tree.")
-        )
+        fix = msg("Give a path from the top of the tree.")
+        raise Problem(msg("'{0}' is outside the sources", name), where=place, fix=fix)
     return "/".join(parts)
 
 

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild.core import Problem, msg
 from npubuild.core.contents import LINK, SUBMODULE, ContentIds, File, Listing, path_matcher, read_file, walk
-from npubuild.core.errors import Problem
 from npubuild.core.files import digest_of
-from npubuild.core.messages import msg
 from npubuild.trees.repository import Repository
 
 TOP = "."
@@ -76,9 +75,8 @@ class _Folder:
 class Snapshot:
     def __init__(self, root: Path, leftovers: Leftovers, memory_file: Path | None = None) -> None:
         if not root.is_dir():
-            raise Problem(
-                msg("there is no such folder"), where=root, fix=msg("Correct the setting that names the sources.")
-            )
+            fix = msg("Correct the setting that names the sources.")
+            raise Problem(msg("there is no such folder"), where=root, fix=fix)
         self.root = root.resolve()
         self.files: Listing = {}
         # The commit of each repository, by its path. The path of the top one is TOP.

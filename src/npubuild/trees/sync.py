@@ -5,10 +5,9 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from npubuild.core import Problem, msg
 from npubuild.core.contents import SUBMODULE, differing
-from npubuild.core.errors import Problem
 from npubuild.core.files import remove, write_atomically
-from npubuild.core.messages import msg
 from npubuild.trees.build_tree import BuildTree, Origin, SnapshotOutdated
 from npubuild.trees.history import History
 from npubuild.trees.patching import PatchedFiles, line_origins
@@ -27,9 +26,8 @@ def sync(checkout: Path, patches: Sequence[Path], leftovers: Leftovers, tree: Bu
             restless = checkout / str(outdated)
         else:
             return history
-    raise Problem(
-        msg("this file keeps changing"), where=restless, fix=msg("Stop what writes to it, or have git ignore it.")
-    )
+    fix = msg("Stop what writes to it, or have git ignore it.")
+    raise Problem(msg("this file keeps changing"), where=restless, fix=fix)
 
 
 def build_tree_for(sources: Path, spare: Path) -> BuildTree:

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild.core import msg
 from npubuild.core.document import located
 from npubuild.core.files import link, write_atomically
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.engine.assess import Assessor
 from npubuild.kinds.base_patching import PatchingKind
 from npubuild.plan.resolve import StepInScope

@@ -1,4 +1,4 @@
-"""Opens a workspace: its settings, recipes, lock and machine, and the plan that follows from them."""
+"""Finds a workspace and opens it: its settings, recipes, lock and machine, and the plan that follows from them."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -12,11 +12,10 @@ from npubuild.cache.entries import is_read_only
 from npubuild.compat import LATER_SETTINGS
 from npubuild.compat.first_release_keys import FirstReleaseKeys
 from npubuild.compat.workspaces import upgrade_checkouts, upgrade_stored_files
-from npubuild.core import document, yaml_memory
+from npubuild.core import Problem, document, msg, unknown, yaml_memory
 from npubuild.core.document import Data
-from npubuild.core.errors import Problem, unknown
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import Reader, msg
+from npubuild.core.messages import Reader
 from npubuild.core.redact import learn_secrets, learn_variables, may_hold_credentials
 from npubuild.diagnose.findings import Finding
 from npubuild.engine.assess import Assessor
@@ -31,7 +30,6 @@ from npubuild.recipe.model import Recipe, Setting
 from npubuild.recipe.settings import CORE, LANGUAGE, Layer, Settings, declared_by, reject_unknown
 from npubuild.recipe.template import as_list
 from npubuild.report.text import say
-from npubuild.workspace.location import SETTINGS_FILE, workspace_around
 from npubuild.workspace.remembered import ARGUMENT, FROM_LOCK, SettingsMemory, names_to_remember
 
 if TYPE_CHECKING:
@@ -70,9 +68,8 @@ class Project:
         core = Settings([setting for setting in CORE if setting is not LANGUAGE], self._layers)
         for name in ("recipes", "host_root"):
             if core[name] and not os.path.isdir(core[name]):
-                raise Problem(
-                    msg("{0}={1} is not a folder", name, core[name]), fix=msg("Correct it, or reset it with {0}=", name)
-                )
+                fix = msg("Correct it, or reset it with {0}=", name)
+                raise Problem(msg("{0}={1} is not a folder", name, core[name]), fix=fix)
         bundled = _bundled_folder(home if home == root else here)
         cache_folder = Path(core["cache"] or root / "cache").resolve()
         self.workspace = Workspace(root, cache_folder, bundled)
@@ -124,10 +121,10 @@ class Project:
 
     def examine_machine(self, recipes: Iterable[Recipe], scope: Scope, repeated: Collection[str] = ()) -> list[Finding]:
         """Runs the checks that these recipes name."""
-        from npubuild.diagnose import checks, doctor  # a run with nothing to do starts faster without them
+        from npubuild.diagnose import checks  # a run with nothing to do starts faster without them
 
         general = checks.GeneralChecks(self.machine, self.workspace.root).by_name()
-        return doctor.examine(general | self.ascend.checks(), recipes, scope, repeated)
+        return checks.examine(general | self.ascend.checks(), recipes, scope, repeated)
 
     def load_rules(self) -> "list[Rule]":
         """The console also learns their Chinese."""
@@ -139,9 +136,9 @@ class Project:
         return rules
 
     def describe_machine(self, findings: Iterable[Finding] = ()) -> dict[str, object]:
-        from npubuild.diagnose import doctor
+        from npubuild.diagnose import checks
 
-        return doctor.describe(self.machine, self.workspace.root, self.ascend.hardware.describe(), findings)
+        return checks.describe(self.machine, self.workspace.root, self.ascend.hardware.describe(), findings)
 
     def targets(self, names: list[str]) -> list[str]:
         """The tasks and steps that were named, or else the default task."""
@@ -159,13 +156,12 @@ class Project:
         self.lock.save()
         self.memory.save(settings)
         if unstored := [each for name in names_to_remember(settings) for each in settings.unstored(name)]:
-            say(
-                msg(
-                    "note: credentials are not remembered; give {0} each time, or in {1}",
-                    ", ".join(unstored),
-                    SETTINGS_FILE,
-                )
+            note = msg(
+                "note: credentials are not remembered; give {0} each time, or in {1}",
+                ", ".join(unstored),
+                SETTINGS_FILE,
             )
+            say(note)
         if settings.unstored("env"):
             say(
                 msg("note: a value that may be secret is not in the lock. If it is no secret, name it in harmless_env=")
@@ -261,3 +257,31 @@ def _check_env_setting(settings: Settings, recipes: Collection[str]) -> None:
         recipe = name.rpartition(":")[0]
         if recipe and recipe not in recipes:
             raise unknown(msg("recipe in env=:"), recipe, recipes)
+
+
+SETTINGS_FILE = "npubuild.yaml"
+# A folder with one of these is meant as a workspace, even inside another one.
+_OWN_SIGNS = (SETTINGS_FILE, "npubuild.lock", "doit.cfg")
+# A build leaves this link in the checkout that it reads, and it leads into the workspace.
+_LINK = "compile_commands.json"
+
+
+def workspace_around(here: Path) -> Path:
+    """The innermost one in which npubuild has run. With none, `here` becomes a new one."""
+    if _is_used(here) or any((here / name).exists() for name in _OWN_SIGNS):
+        return here
+    # The shell's own path also leads out of a work/ that is a link to another disk.
+    as_entered = Path(os.environ.get("PWD", here))
+    if not as_entered.is_absolute() or os.path.realpath(as_entered) != str(here):
+        as_entered = here
+    for folder in (*here.parents, *as_entered.parents):
+        if _is_used(folder):
+            return folder.resolve()
+    for folder in (here, *here.parents):
+        if os.path.islink(folder / _LINK):
+            return next(filter(_is_used, (folder / _LINK).resolve().parents), here)
+    return here
+
+
+def _is_used(folder: Path) -> bool:
+    return os.path.isdir(folder / "work/.npubuild")

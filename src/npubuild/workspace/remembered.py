@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.core import store
+from npubuild.core import msg, store
 from npubuild.core.files import fingerprint
 from npubuild.core.layout import Workspace
-from npubuild.core.messages import msg
 from npubuild.recipe.settings import Layer, Settings, Stored
 
 ARGUMENT, REMEMBERED, FROM_LOCK = "argument", msg("remembered"), "npubuild.lock"

@@ -1,4 +1,4 @@
-"""Finds stale objects by the compiler's dependency files. npubuild's own builds watch the compiler instead."""
+"""Classes and functions that only scripts of an earlier release use. npubuild's own builds watch the compiler."""
 
 import os
 import re
@@ -7,11 +7,38 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
+from npubuild.ascend import matrix
+from npubuild.compile import cmake_build
 from npubuild.compile.command import DEPENDENCY_SUFFIX
 from npubuild.compile.database import object_of, read_database, words_of
+from npubuild.compile.targets import name_of
+from npubuild.trees import ownership
 
-_PLAIN_NAME = re.compile(r"[\w./+-]+", re.ASCII)
-_MAX_SEARCHED = 40
+
+class CMakeBuild(cmake_build.CMakeBuild):
+    @property
+    def compiles_everything(self) -> bool:
+        """Whether no object is left to make."""
+        return len(self._units) == sum(len(self._targets.objects_of(target)) for target in self._targets.in_order)
+
+    def targets_to_link(self) -> set[str]:
+        """Those that a missing object goes into."""
+        compiling = {unit.target for unit in self._missing(list(self._units))}
+        return {name_of(linker) for target in compiling for linker in self._linkers_of(target)}
+
+    def has_objects_newer_than(self, name: str, product: Path) -> bool:
+        linked = [target for target in self._targets.in_order if self.targets[name] in self._linkers_of(target)]
+        made = [unit.made for unit in self._units.values() if unit.target in linked]
+        return not product.exists() or any(each.stat().st_mtime_ns >= product.stat().st_mtime_ns for each in made)
+
+    def _linkers_of(self, target: str) -> list[str]:
+        """The targets that link its objects: itself, unless it is an OBJECT library, which has no link command."""
+        linking = [each for each in self._targets.in_order if (self._build / each / "link.txt").exists()]
+        if target in linking:
+            return [target]
+        users = [user for user in linking if target in self._targets.needed_by(user)]
+        found = [user for user in users if f"{target}/".encode() in (self._build / user / "build.make").read_bytes()]
+        return found or [target]
 
 
 def changed_outside(build: Path, project: Path, since: float) -> list[str]:
@@ -47,13 +74,9 @@ def objects_that_read(objects: Mapping[Path, str] | Path, paths: Iterable[Path |
     """
     if isinstance(objects, Path):
         objects = objects_of(objects)
-    given = list(paths)
-    changed = set(map(os.path.realpath, given))
+    changed = set(map(os.path.realpath, paths))
     if not changed:
         return []
-    # To search a dependency file for a few names is many times faster than to parse it.
-    endings = {os.path.basename(path) for path in (*given, *changed)}
-    can_search = len(endings) <= _MAX_SEARCHED and all(map(_PLAIN_NAME.fullmatch, endings))
 
     @cache
     def is_changed(folder: str, name: str) -> bool:
@@ -64,8 +87,14 @@ def objects_that_read(objects: Mapping[Path, str] | Path, paths: Iterable[Path |
         text = listing.read_bytes() if listing.exists() else b""
         if b": " not in text:
             return True
-        if can_search and not any(ending.encode() in text for ending in endings):
-            return False
         return any(is_changed(folder, name) for name in read_dependencies(str(listing)))
 
     return [made for made, folder in objects.items() if is_stale(Path(f"{made}{DEPENDENCY_SUFFIX}"), folder)]
+
+
+class Matrix(matrix.Matrix):
+    driver_verdict = matrix.Matrix.driver_support
+
+
+def set_aside(state: Path, root: Path, names: Iterable[str], label: str = "") -> Path:
+    return ownership.set_aside(state.parent, root, names)
