@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from npubuild.ascend.matrix import Matrix
+from npubuild.commands.help import grouped_settings
 from npubuild.demo.inputs import BRANCH, MINIATURES, read_branches
 from npubuild.diagnose.rules import load_rules
 from npubuild.kinds import all_kinds
 from npubuild.recipe.load import load_recipes
-from npubuild.recipe.settings import CORE
+from npubuild.recipe.settings import declared_by
 
 DOCS = Path(__file__).parent
 RECIPES = DOCS.parent / "recipes"
@@ -31,9 +32,13 @@ def settings():
         meaning = setting.help if setting.remember else f"{setting.help} Not remembered."
         return f"`{setting.name}`", setting.type, default if setting.default else "", meaning
 
-    groups = {"Every task": CORE} | {name: each.settings for name, each in load_recipes([RECIPES], all_kinds()).items()}
+    recipes = load_recipes([RECIPES], all_kinds()).values()
+    declared = {setting.name: setting for setting in declared_by(recipes)}
     head = ["Setting", "Type", "Default", "Meaning"]
-    return "".join(f"\n## {name}\n\n{table(head, map(row, own))}" for name, own in groups.items() if own)
+    return "".join(
+        f"\n## {title.removesuffix(':')}\n\n{table(head, (row(declared[name]) for name in names))}"
+        for title, names in grouped_settings(declared, recipes).items()
+    )
 
 
 def troubleshooting():
@@ -43,7 +48,7 @@ def troubleshooting():
         others = "".join(f"\n**With `{each.match[0]}`:** {escaped(each.fix['en'])}\n" for each in rule.variants)
         if rule.heal:
             cause += " npubuild tries to recover from this by itself."
-        return f"\n### {rule.id}\n\n{seen}\n{cause}\n\n**Fix:** {escaped(rule.fix['en'])}\n{others}"
+        return f"\n## {rule.id}\n\n{seen}\n{cause}\n\n**Fix:** {escaped(rule.fix['en'])}\n{others}"
 
     return "".join(map(section, load_rules([RECIPES / "rules"])))
 

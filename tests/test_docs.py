@@ -9,7 +9,8 @@ from npubuild.commands.arguments import parse
 from npubuild.diagnose.rules import load_rules
 from npubuild.trees.patch_files import read_edits
 
-PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]
+PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")]
+TUTORIAL = "how-to/write-a-recipe.md"
 # Sentences that begin with the program's name.
 PROSE = r"\nnpubuild (has|builds|deletes|refuses|runs) "
 
@@ -27,7 +28,7 @@ def test_a_page_names_only_what_exists(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
     monkeypatch.chdir(tmp_path)
-    write(tmp_path / "tutorial/greet.yaml", examples("recipes.md")[0])
+    write(tmp_path / "tutorial/greet.yaml", examples(TUTORIAL)[0])
     write(tmp_path / "tutorial/note.yaml", "name: note\nsteps: [{name: a, run: x}]")
     project = parse(["recipes=./tutorial"], "npubuild").open_project()
     for line in re.findall(r"(?:^|`)(?:\./run doit|npubuild) ([a-z][^`#\n\\]*)", re.sub(PROSE, "", text), re.MULTILINE):
@@ -42,9 +43,9 @@ def test_a_page_names_only_what_exists(page, tmp_path, monkeypatch):
 
 
 def test_the_tutorial_builds_a_c_project(ws):
-    program = write(ws.root / "greet/greet.c", examples("recipes.md", "c")[0])
-    write(ws.root / "greet/Makefile", examples("recipes.md", "make")[0])
-    write(ws.root / "my_recipes/greet.yaml", examples("recipes.md")[0])
+    program = write(ws.root / "greet/greet.c", examples(TUTORIAL, "c")[0])
+    write(ws.root / "greet/Makefile", examples(TUTORIAL, "make")[0])
+    write(ws.root / "my_recipes/greet.yaml", examples(TUTORIAL)[0])
     before = contents_of(program.parent)
     assert ws.run("greet", "recipes=./my_recipes").ran == ["greet:copy", "greet:make", "greet:try"]
     assert "\nhello, world\n" in ws.run("logs", "greet:try").output
@@ -59,14 +60,28 @@ def test_the_tutorial_builds_a_c_project(ws):
 
 
 def test_the_worked_example_runs_on_the_installed_wheel(demo):
-    write(demo.root / "my_recipes/mine.yaml", examples("recipes.md")[1])
+    write(demo.root / "my_recipes/mine.yaml", examples(TUTORIAL)[1])
     demo.run("mine", "recipes=./my_recipes")
     assert "\n2.7.1.post6+demo.git" in demo.log("mine:try")
 
 
 def test_the_other_examples_work(ws, tmp_path):
-    rule = examples("recipes.md")[2]
+    rule = examples("recipes.md")[0]
     assert len(load_rules([write(tmp_path / "rules/a.yaml", rule).parent])) == 1
-    assert len(read_edits(write(tmp_path / "a.yaml", examples("patches.md")[0]))) == 1
+    assert len(read_edits(write(tmp_path / "a.yaml", examples("how-to/patches.md")[0]))) == 1
     write(ws.root / "npubuild.yaml", examples("settings.md")[0])
     assert "env=torch_npu:CXXFLAGS=-fno-omit-frame-pointer" in ws.run("help", "settings").output
+
+
+def test_every_link_to_a_heading_finds_it():
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text(encoding="utf-8")):
+            headings = re.findall(r"^#+ (.+)", (page.parent / name if name else page).read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], page
+
+
+def test_both_readmes_have_the_same_parts():
+    def outline(name):
+        return re.findall(r"^(#+ |```\w+|!\[|\|--)", (CHECKOUT / name).read_text(encoding="utf-8"), re.MULTILINE)
+
+    assert outline("README.zh-CN.md") == outline("README.md")

@@ -19,8 +19,8 @@ def modules_outside(*folders):
 
 
 def test_the_docs_teach_exactly_the_names_that_an_author_should_use():
-    reference = (CHECKOUT / "docs/recipes.md").read_text(encoding="utf-8").partition("### Scripts")[2]
-    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", reference.partition("\n### ")[0], re.MULTILINE))
+    reference = (CHECKOUT / "docs/recipes.md").read_text(encoding="utf-8").partition("## Scripts")[2]
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", reference.partition("\n## ")[0], re.MULTILINE))
     assert set(re.findall(r"`(\w+)[`(]", first_cells)) == set(api.__all__) & vars(api).keys()
 
 
