@@ -10,7 +10,7 @@ from harness import write
 
 from npubuild.ascend.npus import parse_smi
 from npubuild.compat.api import objects_of, read_dependencies
-from npubuild.compile.command import Command
+from npubuild.compile.command import Command, with_traps
 from npubuild.compile.pch import is_suited, opening_includes
 from npubuild.core import Problem, redact
 from npubuild.demo.inputs import MINIATURES
@@ -64,7 +64,7 @@ def command_lines(text, folder):
     command = Command(text.split(" "))
     if command.source:
         assert command.source in command.words
-        is_suited(command.without_unused({"V": []}))
+        is_suited(Command(with_traps(command.words, lambda word: "V" in word)))
         assert isinstance(command.dependency_file, str)
     write(folder / "compile_commands.json", json.dumps([{"directory": str(folder), "command": text, "file": "a.cpp"}]))
     objects_of(folder)

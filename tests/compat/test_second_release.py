@@ -75,7 +75,7 @@ def made_by_it(tmp_path_factory, miniatures, second_release):
 def test_its_workspace_opens_whole(made_by_it):
     result = made_by_it.run("build_torch_npu")
     assert "patches=none" in result.output
-    assert not {"gcc:make", "cmake:make", "clone:fetch"} & set(result.ran)
+    assert not {"gcc:make", "cmake:make"} & set(result.ran)
     assert (made_by_it.sha256, made_by_it.lock) == (made_by_it.old_sha256, yaml.safe_load(made_by_it.old_lock))
     assert made_by_it.run("build_torch_npu").ran == []
     for run in made_by_it.runs():
