@@ -40,11 +40,11 @@ COMMANDS = {
     **dict.fromkeys(["status", "list", "info"], "status"),
     **dict.fromkeys(["logs", "report"], "logs"),
     **dict.fromkeys(["clean", "forget", "ignore"], "clean"),
-    **dict.fromkeys(["doctor", "support"], "doctor"),
+    **dict.fromkeys(["doctor", "explain", "support"], "doctor"),
     **dict.fromkeys(["shell", "exec"], "shell"),
     **dict.fromkeys(["help", "tabcompletion"], "help"),
     "demo": "main",
-    **{name: name for name in ("bundle", "cache", "explain", "reproduce", "save_patch", "test", "versions")},
+    **{name: name for name in ("bundle", "cache", "reproduce", "save_patch", "test", "versions")},
 }
 
 

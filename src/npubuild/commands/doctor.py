@@ -1,20 +1,23 @@
-"""`doctor` checks the machine, and `support` packs that with the logs for a bug report."""
+"""Finding what is wrong: `doctor` checks the machine, `explain` reads a log, and `support` packs both for others."""
 
 import json
+import os
+import stat
+import sys
 import time
 import zipfile
 from pathlib import Path
 
 from npubuild import VERSION
 from npubuild.commands.arguments import JSON, Call, Option, command
-from npubuild.commands.logs import failed_logs
-from npubuild.core import msg
+from npubuild.core import Problem, msg
 from npubuild.core.files import replacing
+from npubuild.core.layout import Workspace
 from npubuild.core.redact import redact_bytes
 from npubuild.diagnose import checks
 from npubuild.diagnose.explain import explain
 from npubuild.diagnose.findings import Finding
-from npubuild.engine.events import EVENTS_FILE, runs
+from npubuild.engine.events import EVENTS_FILE, last_failures, runs
 from npubuild.report import text
 from npubuild.report.text import near, say
 from npubuild.workspace.project import Project
@@ -62,10 +65,41 @@ def examine(project: Project, names: list[str], try_network: bool = False) -> li
     return findings
 
 
+@command("[FILE|-]", msg("Find the cause of a failure in a log."), JSON)
+def explain_command(call: Call) -> None:
+    project = call.open_project()
+    rules = project.load_rules()
+    source = call.one_name("") or _default_log(project.workspace)
+    with sys.stdin.buffer if source == "-" else open(source, "rb") as log:
+        found = explain(log, rules)
+    if call.options.json:
+        say(json.dumps(found, indent=2, ensure_ascii=False))
+        return
+    if not found["diagnoses"]:
+        say(msg("No known cause fits this log."))
+    found["last_lines"] = []  # the user has the log
+    for line in text.explanation(found):
+        say(line)
+
+
+def _default_log(workspace: Workspace) -> str | Path:
+    mode = os.fstat(sys.stdin.fileno()).st_mode
+    if (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)) and sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        return "-"
+    logs = _failed_logs(workspace)
+    if not logs:
+        raise Problem(msg("the last run left no failed step"), fix=msg("Name a log, or pipe one in."))
+    return logs[0]
+
+
+def _failed_logs(workspace: Workspace) -> list[Path]:
+    return [log for log in last_failures(workspace).values() if log.exists()]
+
+
 def write_support_archive(project: Project, findings: list[Finding]) -> Path:
     workspace, settings = project.workspace, project.settings
     machine, rules = project.describe_machine(findings), project.load_rules()
-    logs, diagnoses = failed_logs(workspace), {}
+    logs, diagnoses = _failed_logs(workspace), {}
     for log in logs:
         with open(log, "rb") as file:
             diagnoses[log.name] = explain(file, rules)

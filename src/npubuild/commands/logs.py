@@ -9,7 +9,7 @@ from npubuild.commands.arguments import Call, command
 from npubuild.core import Problem, msg
 from npubuild.core.files import CHUNK
 from npubuild.core.layout import Workspace
-from npubuild.engine.events import EVENTS_FILE, failed_steps, log_path, runs, step_verdicts
+from npubuild.engine.events import EVENTS_FILE, last_failures, log_path, runs, step_verdicts
 from npubuild.engine.workspace_lock import current_run
 from npubuild.report.html import write_report
 from npubuild.report.text import near
@@ -24,11 +24,7 @@ def logs_command(call: Call) -> None:
     if not name and (holder := current_run(workspace)) and holder.run:
         _write(follow_run(workspace, holder.run))
         return
-    if name:
-        steps = project.plan.expand(name)
-    else:
-        notable = notable_step(workspace)
-        steps = [notable] if notable else []
+    steps = project.plan.expand(name) if name else _notable_step(workspace)
     # The newest run comes last, so it wins.
     found = {step: run for step in steps for run in reversed(runs(workspace)) if log_path(run, step).exists()}
     if not found:
@@ -54,21 +50,11 @@ def _write(pieces: Iterable[bytes]) -> None:
         sys.stdout.flush()
 
 
-def notable_step(workspace: Workspace) -> str | None:
-    """The step of the last run that failed or still runs, else its last one."""
+def _notable_step(workspace: Workspace) -> list[str]:
+    """The step of the last run that failed or still runs, else its last one. Empty before the first run."""
     every_run = runs(workspace)
-    if not every_run:
-        return None
-    candidates = failed_steps(every_run[0]) or list(reversed(step_verdicts(every_run[0])))
-    return candidates[0] if candidates else None
-
-
-def failed_logs(workspace: Workspace) -> list[Path]:
-    """Those of the last run."""
-    every_run = runs(workspace)
-    if not every_run:
-        return []
-    return [log for step in failed_steps(every_run[0]) if (log := log_path(every_run[0], step)).exists()]
+    started = list(step_verdicts(every_run[0])) if every_run else []
+    return list(last_failures(workspace))[:1] or started[-1:]
 
 
 def follow(workspace: Workspace, run: Path, step: str) -> Iterator[bytes]:

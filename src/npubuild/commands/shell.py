@@ -8,8 +8,8 @@ from typing import NoReturn, TypedDict
 
 from npubuild.commands.arguments import Call, command
 from npubuild.core import Problem, msg, store
+from npubuild.core.job import after_sourcing
 from npubuild.core.layout import Workspace
-from npubuild.engine.activation import after_sourcing
 from npubuild.engine.assess import Assessor
 from npubuild.engine.records import file_stem
 from npubuild.plan import environment

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -106,3 +107,13 @@ def locked(entry: Path) -> Iterator[None]:
 
 def files_under(folder: Path) -> Iterator[Path]:
     return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+
+
+def dated_path(parent: Path, label: str = "") -> Path:
+    """A path that is named by the time and the label, and by a number if that name is taken."""
+    stem = time.strftime("%Y%m%d-%H%M%S") + label
+    folder, count = parent / stem, 1
+    while folder.exists():
+        count += 1
+        folder = parent / f"{stem}-{count}"
+    return folder

@@ -1,7 +1,8 @@
-"""What a step's process is given."""
+"""What a step's process is given: its job, and its environment."""
 
 import os
 import re
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ PASSES_THROUGH = re.compile(
     r"(?i:(https?|ftp|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NETRC|XDG_CONFIG_HOME"
     r"|PIP_\w+|GIT_(SSL_\w+|SSH\w*|CONFIG_\w+|PROXY_\w+)|SSH_AUTH_SOCK|\w+_VISIBLE_DEVICES"
 )
+# What the files print goes to the log, not among the variables.
+_SOURCING = 'files=("$@"); set --; for file in "${files[@]}"; do source "$file" >&2; done; exec /usr/bin/env -0'
 
 
 class Job(NamedTuple):
@@ -100,6 +103,22 @@ def users_environment() -> Iterator[None]:
     finally:
         os.environ.clear()
         os.environ.update(own)
+
+
+def after_sourcing(files: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:
+    """The environment that bash has after it has sourced these files."""
+    if not files:
+        return dict(env)
+    for file in files:
+        if not os.path.isfile(file):
+            fix = msg("Name the step that writes it in 'needs', or correct 'activate'.")
+            raise Problem(msg("there is no such file to source"), where=file, fix=fix)
+    done = subprocess.run(["bash", "-c", _SOURCING, "bash", *files], env=env, stdout=subprocess.PIPE)
+    if done.returncode or not done.stdout:
+        fix = msg("Its output above should say why.")
+        raise Problem(msg("bash stopped while it sourced {0}", ", ".join(files)), fix=fix)
+    pairs = (os.fsdecode(entry).partition("=") for entry in done.stdout.split(b"\0")[:-1])
+    return {name: value for name, _, value in pairs if name not in ("_", "SHLVL", "PWD", "OLDPWD")}
 
 
 def with_mirrors(urls: Sequence[str], mirrors: Sequence[str]) -> list[str]:

@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, cast
 
-from npubuild.core import store
 from npubuild.core.errors import Problem
 from npubuild.core.files import write_atomically
 from npubuild.core.messages import msg
@@ -115,11 +114,11 @@ def remembered(file: Path, name: str, source: str, work_out: Callable[[], Stored
         answers[name] = [source, work_out()]
         if file.parent.is_dir():
             with suppress(OSError):
-                store.save(file, _Memo(answers=dict(answers)), indent=None)
+                save(file, _Memo(answers=dict(answers)), indent=None)
     return cast(Stored, answers[name][1])
 
 
 @cache
 def _answers_in(file: Path) -> dict[str, list[Any]]:
-    stored = store.load_as(file, _Memo)
+    stored = load_as(file, _Memo)
     return stored["answers"] if stored else {}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, TypedDict, cast
 
 from npubuild.core import store
-from npubuild.core.files import link
+from npubuild.core.files import dated_path, link
 from npubuild.core.layout import Workspace
 from npubuild.core.messages import map_texts, with_messages, with_templates
 from npubuild.core.redact import redact
@@ -19,6 +19,7 @@ from npubuild.engine.records import file_stem
 EVENTS_FILE = "events.jsonl"
 # These are shown, but not stored.
 _PASSING = ("progress", "output")
+_NOT_WELL_ENDED = ("failed", "running", "interrupted")
 # These are never masked, even if a variable has the same word as its value.
 _OWN_WORDS = ("event", "step", "verdict", "heal", "waits_for", "unit")
 
@@ -121,8 +122,11 @@ def step_verdicts(run: Path) -> dict[str, str]:
     return {event["step"]: event.get("verdict", "running") for event in events}
 
 
-def failed_steps(run: Path) -> list[str]:
-    return [step for step, verdict in step_verdicts(run).items() if verdict in ("failed", "running", "interrupted")]
+def last_failures(workspace: Workspace) -> dict[str, Path]:
+    """The steps of the last run that failed or have not ended, each with the path of its log."""
+    every_run = runs(workspace)
+    verdicts = step_verdicts(every_run[0]) if every_run else {}
+    return {step: log_path(every_run[0], step) for step, verdict in verdicts.items() if verdict in _NOT_WELL_ENDED}
 
 
 class RunLog:
@@ -135,12 +139,7 @@ class RunLog:
     ) -> None:
         """`numbering` gives a step that starts its number, and the count of all."""
         self._numbering = numbering
-        stamp = time.strftime("%Y%m%d-%H%M%S")
-        self.folder = workspace.logs / stamp
-        count = 1
-        while self.folder.exists():
-            count += 1
-            self.folder = workspace.logs / f"{stamp}-{count}"
+        self.folder = dated_path(workspace.logs)
         self.folder.mkdir(parents=True)
         self._listeners = list(listeners)
         self._mutex = threading.Lock()

@@ -18,10 +18,9 @@ from contextlib import suppress
 
 from npubuild import step
 from npubuild.core import Problem
-from npubuild.core.job import Job
+from npubuild.core.job import Job, after_sourcing
 from npubuild.core.redact import learn_secrets
 from npubuild.engine import process_tree
-from npubuild.engine.activation import after_sourcing
 from npubuild.kinds.base import Kind
 
 # The first thread to take this ends the process, so it is never released.

@@ -25,7 +25,6 @@ class Unpack(Kind):
         return path_in(view, "into")
 
     def users_files(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> UsersFiles:
-
         edited, added = OwnFolder(folder, state).users_files()
         return UsersFiles([name for name in edited if not is_made(name)], [name for name in added if not is_made(name)])
 

@@ -1,6 +1,6 @@
 """What a run leaves besides its records: the lock, the manifests and the closing summary."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from npubuild.core import Problem, msg, some_of
@@ -11,7 +11,7 @@ from npubuild.kinds import kind_named
 from npubuild.kinds.base_patching import CheckoutKind
 from npubuild.plan.scope import Pending
 from npubuild.recipe.model import Step
-from npubuild.report.manifest import is_final, write_manifest
+from npubuild.report.manifest import write_manifest
 
 
 def _rendered(assessor: Assessor, recipe: str, template: Sequence[Data]) -> list[str]:
@@ -36,12 +36,6 @@ def write_manifests(
 ) -> None:
     for product, recipe in products(assessor, steps).items():
         write_manifest(product, recipe, assessor, steps, failed, machine)
-
-
-def finish_manifests(assessor: Assessor, steps: Sequence[Step], describe: Callable[[], Mapping[str, object]]) -> None:
-    """For a run with nothing to do, since the one before may have been killed after its last step."""
-    if not all(map(is_final, products(assessor, steps))):
-        write_manifests(assessor, steps, describe())
 
 
 def complete_lock(assessor: Assessor, steps: Sequence[Step], more_facts: Mapping[str, str]) -> list[str]:

@@ -16,6 +16,7 @@ from npubuild.engine.workspace_lock import WorkspaceBusy
 from npubuild.kinds import kind_named
 from npubuild.kinds.base_fetching import PinnedKind
 from npubuild.recipe.settings import Settings
+from npubuild.report.manifest import is_final
 from npubuild.report.text import say
 from npubuild.runs import finish
 from npubuild.runs.options import RunOptions, report_ending
@@ -123,10 +124,10 @@ def _show_hidden_settings(settings: Settings) -> None:
 
 
 def _nothing_to_do(project: Project, assessor: Assessor, targets: Sequence[str]) -> int:
-
     steps = project.plan.steps_for(targets)
     lines = finish.complete_lock(assessor, steps, project.ascend.facts_for_lock())
-    finish.finish_manifests(assessor, steps, project.describe_machine)
+    if not all(map(is_final, finish.products(assessor, steps))):  # the last run was killed after its last step
+        finish.write_manifests(assessor, steps, project.describe_machine())
     say(msg("Nothing to do: every step is up to date."))
     if lines := lines + finish.summary(assessor, steps, targets):
         say("", *lines)

@@ -13,7 +13,7 @@ from npubuild.ascend.facts import Ascend
 from npubuild.core import Problem, msg
 from npubuild.core.document import located, where
 from npubuild.core.files import digest_of
-from npubuild.engine.events import failed_steps, runs
+from npubuild.engine.events import last_failures
 from npubuild.report.products import copy_with_companions
 from npubuild.report.text import say
 from npubuild.runs.finish import products
@@ -111,7 +111,6 @@ def _as_file_name(value: str) -> str:
 
 def _deliver(project: Project, home: Project, targets: list[str], outcome: Outcome) -> Outcome:
     if outcome.status:
-        failed = [step for run in runs(project.workspace)[:1] for step in failed_steps(run)]
-        return outcome._replace(failure=", ".join(failed))
+        return outcome._replace(failure=", ".join(last_failures(project.workspace)))
     made = products(project.assessor(), project.plan.steps_for(targets))
     return outcome._replace(products=[copy_with_companions(path, home.workspace.dist) for path in made])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from npubuild.core import msg
 from npubuild.core.contents import SUBMODULE, File, Listing, differing
@@ -27,8 +27,8 @@ def _last_from_a_remote(repository: Repository) -> str:
 class History:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self._listings: dict[tuple[str, str], Listing] = {}
-        self._origins: dict[str, str] = {}
+        self.origin = cache(self._find_origin)
+        self._listing = cache(self._read_listing)
 
     def uncommitted(self) -> list[str]:
         """The files that are new, changed or deleted since the last commit of their repository."""
@@ -47,16 +47,11 @@ class History:
                 if commits.get(path, pinned) != pinned:
                     yield path, pinned, commits[path]
 
-    def origin(self, path: str) -> str:
+    def _find_origin(self, path: str) -> str:
         """The commit that the person started from: npubuild's pin, else the parent's pin, else the last from a remote.
 
         A repository that its parent does not know has none, and so all its files are new.
         """
-        if path not in self._origins:
-            self._origins[path] = self._find_origin(path)
-        return self._origins[path]
-
-    def _find_origin(self, path: str) -> str:
         repository, head = self._repository(path), self.snapshot.commits[path]
         if pin := repository.commit(PIN):
             return pin
@@ -90,10 +85,8 @@ class History:
     def _repository(self, path: str) -> Repository:
         return Repository(self.snapshot.root / path)
 
-    def _listing(self, path: str, commit: str) -> Listing:
-        if commit and (path, commit) not in self._listings:
-            self._listings[path, commit] = self._repository(path).listing(commit)
-        return self._listings.get((path, commit), {})
+    def _read_listing(self, path: str, commit: str) -> Listing:
+        return self._repository(path).listing(commit) if commit else {}
 
     @cached_property
     def _files_by_repository(self) -> dict[str, Listing]:

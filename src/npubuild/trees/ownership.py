@@ -5,14 +5,13 @@ A person's file is never deleted. If it is in the way, it goes to work/set-aside
 
 import os
 import shutil
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from npubuild.core import store
 from npubuild.core.contents import ContentIds, Listing, walk
-from npubuild.core.files import digest_of, remove, remove_whole
+from npubuild.core.files import dated_path, digest_of, remove, remove_whole
 
 
 class UsersFiles(NamedTuple):
@@ -65,12 +64,7 @@ def notes_on(folder: Path, state: Path) -> Path:
 
 def set_aside(work: Path, root: Path, names: Iterable[str]) -> Path:
     """Moves files out of `root` into a new folder, which it returns. Nothing is ever overwritten there."""
-    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{root.name}"
-    target = work / "set-aside" / stem
-    count = 1
-    while target.exists():
-        count += 1
-        target = target.with_name(f"{stem}-{count}")
+    target = dated_path(work / "set-aside", f"-{root.name}")
     for name in names:
         if os.path.lexists(root / name):
             (target / name).parent.mkdir(parents=True, exist_ok=True)

@@ -16,26 +16,15 @@ from npubuild.core.files import write_atomically
 
 # The commit that npubuild last checked out.
 PIN = "refs/npubuild/pin"
-_OPTIONS = (
-    "-c",
-    "gc.auto=0",
-    "-c",
-    "maintenance.auto=false",
-    "-c",
-    "core.fsmonitor=",
-    "-c",
-    "core.hooksPath=/dev/null",
-    "-c",
-    "protocol.version=2",
-)
+_SETTINGS = ("gc.auto=0", "maintenance.auto=false", "core.fsmonitor=", "core.hooksPath=/dev/null", "protocol.version=2")
 _NO_GIT = Problem(msg("git is not installed"), fix=msg("Install it, or let `{program} system` do so."))
 
 
-def _lfs_options() -> list[str]:
-    """git's settings may name git-lfs where it is not installed. Its files then stay pointers."""
-    if shutil.which("git-lfs"):
-        return []
-    return [word for name in ("process", "smudge", "clean", "required") for word in ("-c", f"filter.lfs.{name}=")]
+def _options() -> list[str]:
+    settings = list(_SETTINGS)
+    if not shutil.which("git-lfs"):  # git's own settings may still name it. Its files then stay pointers.
+        settings += [f"filter.lfs.{name}=" for name in ("process", "smudge", "clean", "required")]
+    return [word for setting in settings for word in ("-c", setting)]
 
 
 class Submodule(NamedTuple):
@@ -77,7 +66,7 @@ class Repository:
 
     def start(self, *words: str | Path) -> "subprocess.Popen[bytes]":
         """Starts a command, so that several can run at once. `finish` waits for it."""
-        command, pipe = ["git", *_OPTIONS, *_lfs_options(), *map(str, words)], subprocess.PIPE
+        command, pipe = ["git", *_options(), *map(str, words)], subprocess.PIPE
         try:
             return subprocess.Popen(
                 command, cwd=self.folder, env=self._environment(), stdin=pipe, stdout=pipe, stderr=pipe
