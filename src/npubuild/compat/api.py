@@ -64,7 +64,7 @@ def read_dependencies(path: str) -> list[str]:
 
 def objects_of(build: Path) -> dict[Path, str]:
     """The objects that are there, each with the folder in which it was compiled."""
-    return {made: entry["directory"] for entry in read_database(build) if (made := object_of(entry)).exists()}
+    return {made: entry["directory"] for entry in read_database(build) if os.path.exists(made := object_of(entry))}
 
 
 def objects_that_read(objects: Mapping[Path, str] | Path, paths: Iterable[Path | str]) -> list[Path]:
