@@ -1,5 +1,7 @@
 """A stand-in for torch: flat tensors of floats, and one backend that a package can register."""
 
+import operator
+
 from torch.version import __version__ as __version__
 
 npu = None
@@ -29,7 +31,7 @@ class Tensor:
     def __add__(self, other):
         if self.device == "npu":
             return npu.call("add", self, other)
-        return Tensor(map(sum, zip(self.values, other.values, strict=True)))
+        return Tensor(map(operator.add, self.values, other.values))
 
     def __repr__(self):
         return f"tensor({self.values}, device='{self.device}')"
