@@ -1,4 +1,4 @@
-"""Measures every figure in docs/performance.md, in one run. With source=DIR, it measures that checkout instead."""
+"""Times npubuild and upstream's script on a generated project. With source=DIR, on that checkout instead."""
 
 import argparse
 import os

@@ -54,7 +54,9 @@ def troubleshooting():
 
 
 def tried(release):
-    if release.branch in (BRANCH, *read_branches(MINIATURES / "branches.yaml")):
+    if release.branch in (BRANCH, "v2.7.1-7.3.0", "v2.7.1-26.1.0", "v2.12.0-26.1.0"):
+        return "run through"
+    if release.branch in read_branches(MINIATURES / "branches.yaml"):
         return "miniature"
     return "notes read" if release.branch.endswith("-26.2.0") or release.torch == "2.9.1" else "scripts read"
 

@@ -18,7 +18,7 @@ from npubuild.stages.states import READ
 from npubuild.stages.trace import Trace
 from npubuild.stages.watch import Call, Watched, run_plainly
 
-# Fitted to a real build: the headers cost about as much as this many bytes of the source's own code.
+# A rough figure: the headers cost about as much as this many bytes of the source's own code.
 _BYTES_FOR_HEADERS = 12_000
 # The slowest files come first, and their times say little of the rest.
 _TELLING_SHARE = 0.1
