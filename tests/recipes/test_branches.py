@@ -223,6 +223,7 @@ def test_several_pythons_get_the_same_commit(demo, real):
     assert Workspace(demo.root / f"work/variants/{version}").python(MUL) == "[6.0]"
 
 
+@pytest.mark.slow
 def test_a_build_from_a_list_is_set_up_like_its_workspace(demo):
     python = "{}.{}".format(*sys.version_info)
     demo.run("clone")

@@ -87,6 +87,7 @@ def test_only_the_settings_decide_how_upstream_builds(demo, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("cmake", path="/usr/local/bin:/usr/bin"), reason="needs cmake")
+@pytest.mark.slow
 def test_the_systems_toolchain_can_be_used(demo):
     ran = demo.run("gcc=system", "cmake=system", "ignore_checks=disk,compiler").ran
     assert [name for name in ran if name.startswith(("gcc", "cmake"))] == [
@@ -109,6 +110,7 @@ def test_without_cann_the_import_is_checked_against_stubs_that_never_reach_env_s
     assert "[torch-npu-function-undefined]" in demo.run(status=1).output
 
 
+@pytest.mark.slow
 def test_a_skipped_check_runs_once_it_can(demo, tmp_path):
     root = tmp_path / "root"
     root.mkdir()
@@ -128,6 +130,7 @@ def pip_install(python, wheel):
     subprocess.run([sys.executable, "-m", "pip", "-q", "--python", python, "install", "--no-index", wheel], check=True)
 
 
+@pytest.mark.slow
 def test_install_into_another_python_says_which_torch_it_replaces(demo, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "theirs"], check=True)
     python = tmp_path / "theirs/bin/python"

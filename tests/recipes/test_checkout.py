@@ -143,6 +143,7 @@ def build_by_hand(checkout, tools):
     )
 
 
+@pytest.mark.slow
 def test_a_checkout_that_was_built_by_hand_gives_the_clean_wheel(demo, reference, tmp_path):
     (tmp_path / "disk").mkdir()
     (demo.root / "work").symlink_to(tmp_path / "disk")

@@ -90,6 +90,7 @@ def test_gdb_finds_a_line_through_the_separate_debug_files(demo):
     assert not line_found_by_gdb(run_gdb)
 
 
+@pytest.mark.slow
 def test_libtorch_npu_is_built_safely_for_torchs_abi(demo, upstream, tmp_path):
     precious = write(tmp_path / "build_precious/the-stand-in-may-delete-this", "")
     top = upstream / "pytorch"

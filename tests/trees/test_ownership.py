@@ -22,7 +22,10 @@ def test_emptying_a_folder_deletes_only_what_was_listed(ws):
     assert set_aside_in(ws) == ["also mine", "mine"]
 
 
-@pytest.mark.parametrize(("folder", "command"), [("reproduce", "reproduce"), ("torch_npu/stubs", "build_torch_npu")])
+@pytest.mark.parametrize(
+    ("folder", "command"),
+    [pytest.param("reproduce", "reproduce", marks=pytest.mark.slow), ("torch_npu/stubs", "build_torch_npu")],
+)
 def test_a_persons_file_in_a_folder_of_npubuilds_is_set_aside(demo, folder, command):
     demo.run()
     write(demo.root / "work" / folder / "notes.txt", "mine")
