@@ -17,6 +17,7 @@ can_mount = pytest.mark.skipif(subprocess.run(["unshare", "-r", "-m", "true"]).r
 
 
 @can_mount
+@pytest.mark.slow
 def test_a_read_only_cache_serves_what_it_has(tmp_path, miniatures, reference):
     cache = shutil.copytree(reference.root / "cache", tmp_path / "cache", ignore=shutil.ignore_patterns("stages"))
     write(next(cache.glob("wheels/*/*.whl")), "damaged")

@@ -183,8 +183,9 @@ def test_a_branch_is_enough_to_get_its_gcc(ws, tmp_path):
     assert " 3.10 3.11 3.12 3.13\n" in ws.log("hello:a")
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_moment_resumes_to_the_same_wheel(tmp_path, miniatures, reference):
-    """One kill. The slow lane has a thousand."""
+    """One kill. slow/test_kills.py has a thousand."""
     chance, ws = random.Random(0), Workspace(tmp_path, miniatures)
     # The long steps have more moments to be killed at.
     step = chance.choice([*reference.first.ran, *["torch_npu:build"] * 12, *["clone:fetch", "install:wheel"] * 3])

@@ -46,6 +46,7 @@ def saved(ws, name):
     return (ws.root / f"patches/{name}.patch").read_text()
 
 
+@pytest.mark.slow
 def test_a_refreshed_patch_holds_only_its_own_changes(demo):
     demo.run("clone:patch")
     replace(demo.clone / MUL, "a * b", "a * b + 1")
@@ -69,6 +70,7 @@ def test_a_refreshed_patch_holds_only_its_own_changes(demo):
     assert "// mine" in (demo.tree / CLONE).read_text()
 
 
+@pytest.mark.slow
 def test_a_patch_from_a_checkout_of_ones_own_has_the_commits_that_no_remote_has(demo, tmp_path):
     own = clone_recursively(demo.settings["repo"], tmp_path / "own")
     replace(own / MUL, "a * b", "a * b + 1")
@@ -99,6 +101,7 @@ def test_the_build_tree_is_never_taken_for_the_checkout(demo, tmp_path):
     assert str(own / MUL) in (own / "compile_commands.json").read_text()
 
 
+@pytest.mark.slow
 def test_locked_holds_a_checkout_of_ones_own_to_the_commits_that_the_lock_has(demo, tmp_path):
     own = clone_recursively(demo.settings["repo"], tmp_path / "own")
     demo.run("clone:patch", f"source={own}")

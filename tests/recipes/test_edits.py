@@ -146,6 +146,7 @@ def test_headers_that_cmake_does_not_scan_leave_no_stale_object(demo):
     edit_headers_that_cmake_does_not_scan(demo, "system")
 
 
+@pytest.mark.slow
 def test_no_stale_generated_code_reaches_the_wheel(demo):
     demo.run("install:wheel")
     first = demo.sha256
@@ -181,6 +182,7 @@ def test_changes_made_during_the_build_are_not_missed(demo, upstream):
     assert (demo.python(MUL), "torch_npu/late.py" in members(demo.wheel)) == ("[7.0]", True)
 
 
+@pytest.mark.slow
 def test_a_checkout_of_ones_own_is_patched_only_when_asked(demo, tmp_path):
     own = tmp_path / "own"
     subprocess.run(["git", "clone", "--quiet", demo.settings["repo"], own], check=True)

@@ -77,6 +77,7 @@ def line_found_by_gdb(run_gdb):
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+@pytest.mark.slow
 def test_gdb_finds_a_line_through_the_separate_debug_files(demo):
     def run_gdb(*options):
         return demo.run("exec", "--", "gdb", *options, "--args", "python", "-c", ADD, status=None).output
@@ -118,6 +119,7 @@ def test_libtorch_npu_is_built_safely_for_torchs_abi(demo, upstream, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+@pytest.mark.slow
 def test_with_real_cmake_libtorch_npu_is_reproducible_for_its_one_abi(demo, tmp_path):
     demo.configure(cmake="system")
     demo.run("build_libtorch_npu")

@@ -84,6 +84,7 @@ _INSTALLED_VERSION = "import importlib.metadata as m; print(m.version('torch_npu
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+@pytest.mark.slow
 def test_each_kind_of_change_runs_only_its_stages(demo):
     demo.configure(cmake="system")
     walk_through_the_kinds_of_change(demo)

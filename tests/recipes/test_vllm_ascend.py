@@ -40,6 +40,7 @@ def in_its_environment(ws, code):
     return subprocess.check_output(command, text=True, cwd=ws.root / "logs").strip()
 
 
+@pytest.mark.slow
 def test_it_is_built_against_the_self_built_wheel_which_pip_leaves_alone(demo, upstream, tmp_path):
     top, index = upstream / "pytorch", small_wheels(inputs.pack_torch(tmp_path / "index", "2.7.1").parent)
     inputs.pack_wheel(index, "torch_npu", "2.7.1", {"torch_npu/__init__.py": b"raise SystemExit('the published one')"})
