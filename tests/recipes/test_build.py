@@ -69,6 +69,7 @@ def test_the_quarantine_applies_to_npubuilds_own_gcc_only(demo, tmp_path):
     assert list(foreign.rglob("mount.h"))
 
 
+@pytest.mark.slow
 def test_only_the_settings_decide_how_upstream_builds(demo, tmp_path):
     for name in ("cmake3", "cmake", "gcc", "g++", "patchelf", "eu-strip", "python"):
         write(tmp_path / "decoys" / name, "#!/bin/sh\necho error: a decoy ran; exit 1\n", 0o755)

@@ -166,6 +166,7 @@ def test_a_checkout_that_was_built_by_hand_gives_the_clean_wheel(demo, reference
     assert demo.run().ran == []
 
 
+@pytest.mark.slow
 def test_every_tool_leads_to_the_checkout(demo):
     demo.run("clone")
     replace(demo.clone / CLONE, "return value;", "return misspelt;")

@@ -22,6 +22,7 @@ def figures(result):
     return result.end_of("torch_npu:build")["figures"]
 
 
+@pytest.mark.slow
 def test_one_edited_file_is_one_compile(demo):
     demo.run()
     file = demo.clone / OPS / "MulKernelNpuOpApi.cpp"

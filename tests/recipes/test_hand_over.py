@@ -23,6 +23,7 @@ def sbom_of(product):
     return Path(f"{product}.cdx.json").read_text()
 
 
+@pytest.mark.slow
 def test_each_release_wheel_keeps_the_users_version(demo):
     assert demo.run("local_version=acme.1").output.count(WARNING) == 2
     patched = demo.sha256

@@ -90,6 +90,7 @@ def test_each_kind_of_change_runs_only_its_stages(demo):
     walk_through_the_kinds_of_change(demo)
 
 
+@pytest.mark.slow
 def test_a_note_that_a_build_script_reads_counts_as_a_source(demo):
     demo.run("clone")
     write(demo.clone / "README.md", "first")
@@ -120,6 +121,7 @@ def test_the_next_workspace_takes_what_it_can_from_the_cache(tmp_path, miniature
     assert ws.sha256 == short
 
 
+@pytest.mark.slow
 def test_torchair_shares_the_jobs_with_the_library(demo):
     demo.run("clone")
     wait = f"until [ -e {demo.tree}/build/CMakeFiles/torch_npu.dir/{OPS}/MulKernelNpuOpApi.cpp.o ]; do sleep .05; done"
@@ -139,6 +141,7 @@ def test_torchair_shares_the_jobs_with_the_library(demo):
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+@pytest.mark.slow
 def test_debug_files_compiles_only_the_file_named(demo):
     demo.run("ccache=false")
     plain = demo.sha256
@@ -153,6 +156,7 @@ def test_debug_files_compiles_only_the_file_named(demo):
     assert demo.sha256 == plain
 
 
+@pytest.mark.slow
 def test_a_dev_build_compiles_in_batches(demo):
     demo.run("clone")
     text = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
