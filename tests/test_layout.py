@@ -39,7 +39,8 @@ def test_only_compat_speaks_of_an_earlier_release():
 def test_only_a_kinds_own_module_knows_its_name():
     names = "|".join(all_kinds())
     asks = re.compile(rf"""kind (==|!=|in|not in) [("]+({names})"|kind_named\("|npubuild\.kinds\.({names})\b""")
-    assert [path for path in modules_outside("kinds", "compat") if asks.search(path.read_text())] == []
+    asking = [path for path in modules_outside("kinds") if asks.search(path.read_text())]
+    assert asking == [SOURCE / "compat/first_release_keys.py"]  # it holds the script kind's old key
 
 
 def test_no_kind_has_the_name_of_another_key_of_a_step():
@@ -47,7 +48,7 @@ def test_no_kind_has_the_name_of_another_key_of_a_step():
 
 
 def test_the_general_code_does_not_speak_of_ascend():
-    modules = modules_outside("ascend", "demo", "commands", "compat", "workspace", "runs", "dodo.py", "__init__.py")
+    modules = modules_outside("ascend", "demo", "commands", "compat", "workspace", "runs", "__init__.py")
     assert [path for path in modules if re.search(r"(?i)torch|\bcann\b|ascend|\bnpus?\b", path.read_text())] == []
 
 

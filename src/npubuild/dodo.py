@@ -78,7 +78,8 @@ def _leave_at_once(status: int) -> NoReturn:
 def _share_with_doit(words: list[str], command: str, named: list[str], dodo: Dodo) -> int:
     project, arguments = _open_project(words)
     if command in _SHOWING_COMMANDS:
-        return show_through_doit(words, list(tasks_to_show(project.assessor(), project.ascend.default_task)), dodo)
+        [default_task] = project.targets([])
+        return show_through_doit(words, list(tasks_to_show(project.assessor(), default_task)), dodo)
     ours = [word for word in words if word in project.plan.steps or word in project.plan.recipes]
     if command in _SHARED_COMMANDS and ours:
         if status := dispatch(parse([word for word in words if word not in named], as_typed("doit"))):

@@ -76,6 +76,8 @@ def test_its_workspace_opens_whole(made_by_it):
     result = made_by_it.run("build_torch_npu")
     assert "patches=none" in result.output
     assert not {"gcc:make", "cmake:make"} & set(result.ran)
+    # It runs once more, to look for files in LFS, but the sources come from the cache.
+    assert " fetch " not in made_by_it.log("clone:fetch")
     assert (made_by_it.sha256, made_by_it.lock) == (made_by_it.old_sha256, yaml.safe_load(made_by_it.old_lock))
     assert made_by_it.run("build_torch_npu").ran == []
     for run in made_by_it.runs():
