@@ -90,17 +90,52 @@ tags:
   v26.0.1: [2.7.1.post6, 2.8.0.post5, 2.9.0.post4, 2.10.0.post2]
   v26.1.0: [2.7.1.post8, 2.9.0.post6, 2.10.0.post4, 2.11.0, 2.12.0]
 
-# From each tag's requirements.txt and Dockerfile, newest first. The first three state no Pythons: those are v0.23.0's.
+# From vllm-ascend's versioning policy and each tag's requirements.txt, newest first. `chips` are those that it has a
+# Dockerfile for. `also_torch_npu` is the policy's, where the pin is another. The first three state no Pythons: those
+# are v0.23.0's. v0.11.0rc0 states 3.9 too, but fails on it.
 vllm_ascend:
-  main: {vllm: 0.27.1, torch_npu: 2.10.0.post4, cann: 9.1.0, python: 3.10-3.12}
-  v0.25.1rc1: {vllm: 0.25.1, torch_npu: 2.10.0.post2, cann: 9.0.1, python: 3.10-3.12}
-  v0.24.0rc1: {vllm: 0.24.0, torch_npu: 2.10.0.post2, cann: 9.0.1, python: 3.10-3.12}
-  v0.23.0: {vllm: 0.23.0, torch_npu: 2.10.0.post4, cann: 9.1.0, python: 3.10-3.12}
-  v0.22.1rc1: {vllm: 0.22.1, torch_npu: 2.10.0, cann: 9.0.0, python: 3.10-3.12}
-  v0.20.2rc1: {vllm: 0.20.2, torch_npu: 2.10.0, cann: 9.0.0, python: 3.10-3.11}
-  v0.18.0: {vllm: 0.18.0, torch_npu: 2.9.0, cann: 8.5.1, python: 3.10-3.11}
-  v0.13.0: {vllm: 0.13.0, torch_npu: 2.8.0.post2, cann: 8.5.0, python: 3.10-3.11}
-  v0.11.0: {vllm: 0.11.0, torch_npu: 2.7.1, cann: 8.3.RC2, python: 3.9-3.11}
+  main: {vllm: 0.27.1, torch_npu: 2.10.0.post4, cann: 9.1.0, python: 3.10-3.12, chips: A2 A3 310P 950, triton_ascend: 3.2.2}
+  v0.25.1rc1: {vllm: 0.25.1, torch_npu: 2.10.0.post2, cann: 9.0.1, python: 3.10-3.12, chips: A2 A3 310P 950, triton_ascend: 3.2.1}
+  v0.24.0rc1: {vllm: 0.24.0, torch_npu: 2.10.0.post2, cann: 9.0.1, python: 3.10-3.12, chips: A2 A3 310P 950, triton_ascend: 3.2.1}
+  v0.23.0: {vllm: 0.23.0, torch_npu: 2.10.0.post4, cann: 9.1.0, python: 3.10-3.12, chips: A2 A3 310P 950, triton_ascend: 3.2.2, least_cann: 9.0.1}
+  v0.23.0rc1: {vllm: 0.23.0, torch_npu: 2.10.0.post2, cann: 9.0.1, python: 3.10-3.12, chips: A2 A3 310P 950, triton_ascend: 3.2.1}
+  v0.22.1rc1: {vllm: 0.22.1, torch_npu: 2.10.0, cann: 9.0.0, python: 3.10-3.12, chips: A2 A3 310P 950, triton_ascend: 3.2.1}
+  v0.21.0rc1: {vllm: 0.21.0, torch_npu: 2.10.0, cann: 9.0.0, python: 3.10-3.12, chips: A2 A3 310P 950, triton_ascend: 3.2.1}
+  v0.20.2rc1: {vllm: 0.20.2, torch_npu: 2.10.0, cann: 9.0.0, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.1}
+  v0.19.1rc1: {vllm: 0.19.1, torch_npu: 2.9.0, cann: 8.5.1, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0}
+  v0.18.0: {vllm: 0.18.0, torch_npu: 2.9.0, cann: 8.5.1, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0, also_torch_npu: 2.9.0.post1}
+  v0.18.0rc1: {vllm: 0.18.0, torch_npu: 2.9.0, cann: 8.5.1, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0}
+  v0.17.0rc1: {vllm: 0.17.0, torch_npu: 2.9.0, cann: 8.5.1, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0}
+  v0.16.0rc1: {vllm: 0.16.0, torch_npu: 2.9.0, cann: 8.5.1, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0}
+  v0.15.0rc1: {vllm: 0.15.0, torch_npu: 2.9.0, cann: 8.5.0, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0}
+  v0.14.0rc1: {vllm: 0.14.1, torch_npu: 2.9.0, cann: 8.5.0, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0}
+  v0.13.0: {vllm: 0.13.0, torch_npu: 2.8.0.post2, cann: 8.5.0, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0}
+  v0.13.0rc3: {vllm: 0.13.0, torch_npu: 2.8.0.post2, cann: 8.5.1, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0}
+  v0.13.0rc2: {vllm: 0.13.0, torch_npu: 2.8.0, cann: 8.5.0, python: 3.10-3.11, chips: A2 A3 310P, triton_ascend: 3.2.0, also_torch_npu: 2.8.0.post1}
+  v0.13.0rc1: {vllm: 0.13.0, torch_npu: 2.8.0, cann: 8.3.RC2, python: 3.10-3.11, chips: A2 A3 310P}
+  v0.12.0rc1: {vllm: 0.12.0, torch_npu: 2.8.0, cann: 8.3.RC2, python: 3.10-3.11, chips: A2 A3 310P}
+  v0.11.0: {vllm: 0.11.0, torch_npu: 2.7.1, cann: 8.3.RC2, python: 3.9-3.11, chips: A2 A3 310P, also_torch_npu: 2.7.1.post1}
+  v0.11.0rc3: {vllm: 0.11.0, torch_npu: 2.7.1, cann: 8.3.RC2, python: 3.9-3.11, chips: A2 A3 310P, also_torch_npu: 2.7.1.post1}
+  v0.11.0rc2: {vllm: 0.11.0, torch_npu: 2.7.1, cann: 8.3.RC2, python: 3.9-3.11, chips: A2 A3 310P}
+  v0.11.0rc1: {vllm: 0.11.0, torch_npu: 2.7.1, cann: 8.3.RC1, python: 3.9-3.11, chips: A2 A3 310P}
+  v0.11.0rc0: {vllm: 0.11.0rc3, torch_npu: 2.7.1.dev20250724, cann: 8.2.RC1, python: 3.10-3.11, chips: A2 A3 310P}
+  v0.10.2rc1: {vllm: 0.10.2, torch_npu: 2.7.1.dev20250724, cann: 8.2.RC1, python: 3.9-3.11, chips: A2 A3 310P}
+  v0.10.1rc1: {vllm: 0.10.1.1, torch_npu: 2.7.1.dev20250724, cann: 8.2.RC1, python: 3.9-3.11, chips: A2 A3 310P}
+  v0.10.0rc1: {vllm: 0.10.0, torch_npu: 2.7.1.dev20250724, cann: 8.2.RC1, python: 3.9-3.11, chips: A2 A3 310P}
+  v0.9.2rc1: {vllm: 0.9.2, torch_npu: 2.5.1.post1.dev20250619, cann: 8.1.RC1, python: 3.9-3.11, chips: A2 310P}
+  v0.9.1: {vllm: 0.9.1, torch_npu: 2.5.1.post1, cann: 8.2.RC1, python: 3.9-3.11, chips: A2}
+  v0.9.1rc3: {vllm: 0.9.1, torch_npu: 2.5.1.post1, cann: 8.2.RC1, python: 3.9-3.11, chips: A2}
+  v0.9.1rc2: {vllm: 0.9.1, torch_npu: 2.5.1.post1, cann: 8.2.RC1, python: 3.9-3.11, chips: A2}
+  v0.9.1rc1: {vllm: 0.9.1, torch_npu: 2.5.1.post1.dev20250528, cann: 8.1.RC1, python: 3.9-3.11, chips: A2 310P}
+  v0.9.0rc2: {vllm: 0.9.0, torch_npu: 2.5.1, cann: 8.1.RC1, python: 3.9-3.11, chips: A2}
+  v0.9.0rc1: {vllm: 0.9.0, torch_npu: 2.5.1, cann: 8.1.RC1, python: 3.9-3.11, chips: A2}
+  v0.8.5rc1: {vllm: 0.8.5.post1, torch_npu: 2.5.1, cann: 8.1.RC1, python: 3.9-3.11, chips: A2}
+  v0.8.4rc2: {vllm: 0.8.4, torch_npu: 2.5.1, cann: 8.0.0, python: 3.9-3.11, chips: A2}
+  v0.7.3.post1: {vllm: 0.7.3, torch_npu: 2.5.1, cann: 8.1.RC1, python: 3.9-3.11, chips: A2}
+  v0.7.3: {vllm: 0.7.3, torch_npu: 2.5.1, cann: 8.1.RC1, python: 3.9-3.11, chips: A2}
+
+# For the chips that the oldest branches lack: the first series whose sources name them.
+first_series_for_chip: {A3: 6.0.rc3, "950": 26.0.0}
 
 # From this torch on, PyPI's build for aarch64 is not the CPU one either.
 cpu_index_everywhere_from: 2.11.0

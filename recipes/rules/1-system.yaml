@@ -3,8 +3,8 @@
   match: [No space left on device, Disk quota exceeded, 设备上没有空间, more space on the * filesystem, "have enough free space in"]
   cause: {en: The disk is full., zh: 磁盘空间已满。}
   fix:
-    en: "Free some space (npubuild cache --prune --all), or move to a larger disk: workspace=DIR cache=DIR"
-    zh: "清理空间（npubuild cache --prune --all），或改用更大的磁盘：workspace=DIR cache=DIR"
+    en: "Free some space, or move to a larger disk. With npubuild: `npubuild cache --prune --all`, or workspace=DIR cache=DIR"
+    zh: "清理空间，或改用更大的磁盘。使用 npubuild 时：`npubuild cache --prune --all`，或 workspace=DIR cache=DIR"
 
 - id: compiler-oom
   match:
@@ -25,8 +25,8 @@
   heal: halve_jobs
   cause: {en: The compiler ran out of memory., zh: 编译器内存不足。}
   fix:
-    en: "Run fewer at once: jobs=1. If that fails too, add swap or raise the memory limit; one file needs 2.5 GB."
-    zh: "降低并行数：jobs=1。若仍失败，请增加 swap 或调高内存上限；最大的文件需要 2.5 GB。"
+    en: "Compile fewer files at once: MAX_JOBS=1 or make -j1; with npubuild, jobs=1. If that fails too, add swap or raise the memory limit: one file of torch_npu needs 5 GB."
+    zh: "减少同时编译的文件数：MAX_JOBS=1 或 make -j1；使用 npubuild 时为 jobs=1。若仍失败，请增加 swap 或调高内存上限：torch_npu 最大的文件需要 5 GB。"
 
 - id: dnf-repo-unreachable
   match:
@@ -52,8 +52,8 @@
   capture: '(?:argument|match): (\S+)|package (\S+)'
   cause: {en: No enabled repository has the package., zh: 已启用的软件源中没有这个软件包。}
   fix:
-    en: "Correct the name in extra_packages=, or enable the repository that has it: dnf --enablerepo='*' provides {name}"
-    zh: "更正 extra_packages= 中的名称，或启用提供它的软件源：dnf --enablerepo='*' provides {name}"
+    en: "Correct the package's name, or enable the repository that has it: dnf --enablerepo='*' provides {name}"
+    zh: "更正软件包名称，或启用提供它的软件源：dnf --enablerepo='*' provides {name}"
 
 - id: dnf-release-mismatch
   match: [but none of the providers can be installed, "cannot install both * and ", problem with installed package, "nothing provides * needed by", conflicts with file from package]
@@ -83,7 +83,9 @@
 - id: bzip2-missing
   match: ["bzip2: Cannot exec", "bzip2: command not found", "bzip2: not found", "bzip2*无法 exec", "bzip2：未找到命令"]
   cause: {en: bzip2 is not installed., zh: 没有安装 bzip2。}
-  fix: npubuild system packages=install extra_packages=bzip2
+  fix:
+    en: "Run `dnf install bzip2`, or `apt install bzip2`. With npubuild: npubuild system packages=install extra_packages=bzip2"
+    zh: "执行 `dnf install bzip2` 或 `apt install bzip2`。使用 npubuild 时：npubuild system packages=install extra_packages=bzip2"
 
 - id: threads-refused
   match: ["can't start new thread", "blas_thread_init: pthread_create failed"]
@@ -136,8 +138,8 @@
   capture: 'located at (?P<name>[\w.-]+)'
   cause: {en: "pip ignores an index with a plain http:// address unless its host is trusted.", zh: "对于 http:// 开头的索引，除非其主机被标记为可信，否则 pip 会忽略它。"}
   fix:
-    en: "Give the index as pip_index=URL, which npubuild trusts. Or run `pip config set global.trusted-host {name}`."
-    zh: "用 pip_index=URL 指定该索引，npubuild 会信任它。或执行 `pip config set global.trusted-host {name}`。"
+    en: "Run `pip config set global.trusted-host {name}`. npubuild trusts an index that you give as pip_index=URL."
+    zh: "执行 `pip config set global.trusted-host {name}`。用 pip_index=URL 指定的源，npubuild 会直接信任。"
 
 - id: pip-tls-verify
   match: [CERTIFICATE_VERIFY_FAILED, problem confirming the ssl certificate, SSL certificate problem, server certificate verification failed]
@@ -157,16 +159,23 @@
   follows: [pip-tls-verify]
   heal: retry
   cause: {en: pip's index does not answer., zh: pip 源没有响应。}
-  fix: pip_index=https://repo.huaweicloud.com/repository/pypi/simple
+  fix:
+    en: "Use a mirror: pip install -i https://repo.huaweicloud.com/repository/pypi/simple ... With npubuild: pip_index=https://repo.huaweicloud.com/repository/pypi/simple"
+    zh: "改用镜像源：pip install -i https://repo.huaweicloud.com/repository/pypi/simple ...。使用 npubuild 时：pip_index=https://repo.huaweicloud.com/repository/pypi/simple"
 
 - id: pip-no-distribution
-  match: [No matching distribution found for, Could not find a version that satisfies the requirement]
+  match: [No matching distribution found for, Could not find a version that satisfies the requirement, "Because there is no version of *==", "Because there are no versions of", "was not found in the package registry", "has no wheels with a matching"]
   follows: [pip-tls-verify, pip-untrusted-host, pip-index-unreachable, torch-cpu-index-missing]
   cause: {en: The index has no wheel of this package for this Python and architecture., zh: pip 源中没有适用于当前 Python 和架构的 wheel。}
   fix:
-    en: Try another index (pip_index=URL; torch_index=URL for torch's +cpu build), or another Python (python=3.11).
-    zh: 换一个源（pip_index=URL；torch 的 +cpu 版本用 torch_index=URL），或换一个 Python（python=3.11）。
+    en: "Check the package's name and version, then try another index (pip install -i URL) or another Python. With npubuild: pip_index=URL, torch_index=URL or python=3.11."
+    zh: "先核对包名和版本，再换一个源（pip install -i URL）或换一个 Python。使用 npubuild 时：pip_index=URL、torch_index=URL 或 python=3.11。"
 
+  variants:
+    - match: ["found for triton*ascend", "no version of triton*ascend", "found for torch*npu==*dev", "no version of torch*npu==*dev"]
+      fix:
+        en: "Huawei's Ascend index has it. Give pip or uv: --extra-index-url https://mirrors.huaweicloud.com/ascend/repos/pypi"
+        zh: "该包在华为昇腾的源中。请给 pip 或 uv 加上：--extra-index-url https://mirrors.huaweicloud.com/ascend/repos/pypi"
 - id: torch-cpu-index-missing
   match:
     - "No matching distribution found for torch==*+cpu"

@@ -34,8 +34,8 @@
   follows: [source-under-sh, cann-script-unbound, driver-hal-missing]
   cause: {en: CANN's libraries are not on the library path., zh: 库路径中没有 CANN 的库。}
   fix:
-    en: Run it with `npubuild exec -- CMD`, or `source env.sh`. If CANN is in an unusual place, build again with cann=DIR.
-    zh: 用 `npubuild exec -- CMD` 运行，或先 `source env.sh`。若 CANN 不在默认位置，请加 cann=DIR 重新构建。
+    en: "Run `source /usr/local/Ascend/ascend-toolkit/set_env.sh` in this shell; newer CANNs have it in /usr/local/Ascend/cann. `npubuild doctor` finds yours. In a workspace of npubuild's, `source env.sh` does it."
+    zh: "在当前 shell 中执行 `source /usr/local/Ascend/ascend-toolkit/set_env.sh`；较新的 CANN 把它放在 /usr/local/Ascend/cann。`npubuild doctor` 会找到本机的那个。在 npubuild 的工作区中，`source env.sh` 即可。"
   variants:
     - match: &docker_build ["failed to solve", "did not complete successfully", "The command '/bin/*returned a non-zero code", "executor failed running", "^#*] RUN ", "^Step */* : RUN ", "building at STEP"]
       fix:
@@ -52,12 +52,16 @@
 - id: source-under-sh
   match: ["source: not found", "set_env.sh: Bad substitution", "set_env.sh: [[: not found", "set_env.sh: Syntax error"]
   cause: {en: "A bash script was read by plain sh, which has no `source`.", zh: bash 脚本被 sh 执行，而 sh 没有 `source` 命令。}
-  fix: npubuild exec -- bash SCRIPT
+  fix:
+    en: "Run the script with bash, not sh. In a Dockerfile: RUN bash -c 'source set_env.sh && CMD'"
+    zh: "请用 bash 而不是 sh 执行该脚本。Dockerfile 中：RUN bash -c 'source set_env.sh && CMD'"
 
 - id: cann-script-unbound
   match: "set_env.sh*: unbound variable"
   cause: {en: CANN's set_env.sh does not survive `set -u`., zh: CANN 的 set_env.sh 不能在 `set -u` 下执行。}
-  fix: {en: "Source the workspace's env.sh in its place; it allows for that.", zh: 请改为 source 工作区的 env.sh，它已处理这一点。}
+  fix:
+    en: "Write `set +u` before you source it, and `set -u` after. npubuild's env.sh does that."
+    zh: "在 source 之前写 `set +u`，之后再 `set -u`。npubuild 的 env.sh 已这样处理。"
 
 - id: driver-hal-missing
   match: ["libascend_hal.so: cannot open", "libascend_hal.so*not found", "libdrvdsmi_host.so: cannot open", "libdcmi.so: cannot open"]
@@ -89,8 +93,8 @@
   unless: *in_a_warning
   cause: {en: "This Python has no torch_npu, or the program has not imported it.", zh: 这个 Python 中没有安装 torch_npu，或程序没有导入它。}
   fix:
-    en: Use the venv (source env.sh), or install it with install_into=PYTHON. Under `pip install`, add --no-build-isolation.
-    zh: 使用 venv（source env.sh），或用 install_into=PYTHON 安装。若发生在 `pip install` 中，请加 --no-build-isolation。
+    en: "Install the torch-npu that has your torch's version, and import it. Under `pip install`, add --no-build-isolation. For a wheel of npubuild's: source env.sh, or install_into=PYTHON."
+    zh: "安装与 torch 版本一致的 torch-npu 并导入它。若发生在 `pip install` 中，请加 --no-build-isolation。对 npubuild 构建的 wheel：source env.sh，或 install_into=PYTHON。"
 
 - id: torchnpugen-missing
   match: "No module named 'torchnpugen"
@@ -98,38 +102,42 @@
   fix: {en: "Use a torch_npu that has torchnpugen, as those of the 26.0.0 series do: branch=v2.7.1-26.0.0", zh: 请使用带有 torchnpugen 的 torch_npu，如 26.0.0 系列：branch=v2.7.1-26.0.0}
 
 - id: triton-overwrites-triton-ascend
-  match: ["No module named 'triton.*ascend", "cannot import name 'ascend' from 'triton", "cannot import name * from 'triton._C.libtriton*ascend", "'triton._C.libtriton' has no attribute 'ascend'", "'triton._C.libtriton' is not a package", "module 'triton.language' has no attribute 'extract_slice'", "module 'triton.language' has no attribute 'insert_slice'"]
+  match: ["cannot import name * from 'triton.backends", "cannot import name * from 'triton.runtime", "cannot import name * from 'triton.compiler", "cannot import name * from 'triton.language", "No module named 'triton.language.extra.cann", "No module named 'triton.*ascend", "cannot import name 'ascend' from 'triton", "cannot import name * from 'triton._C.libtriton*ascend", "'triton._C.libtriton' has no attribute 'ascend'", "'triton._C.libtriton' is not a package", "module 'triton.language' has no attribute 'extract_slice'", "module 'triton.language' has no attribute 'insert_slice'"]
   cause: {en: The package triton has overwritten triton-ascend's files. Both install to the same folder., zh: triton 包覆盖了 triton-ascend 的文件，两者安装在同一个目录。}
-  fix: pip uninstall -y triton triton-ascend && pip install --no-deps triton-ascend
+  fix:
+    en: "Run `pip uninstall -y triton triton-ascend && pip install triton-ascend --extra-index-url https://mirrors.huaweicloud.com/ascend/repos/pypi`, with the version that your vllm-ascend pins. `npubuild doctor` checks the installed packages, and gives the exact commands."
+    zh: "执行 `pip uninstall -y triton triton-ascend && pip install triton-ascend --extra-index-url https://mirrors.huaweicloud.com/ascend/repos/pypi`，版本以 vllm-ascend 要求的为准。`npubuild doctor` 会检查已安装的包，并给出确切的命令。"
 
 - id: cuda-torch
   match: [Two accelerators cannot be used at the same time, this torch is not a CPU build, "Your installed Caffe2 version uses CUDA", "libtorch_cuda.so: cannot open", ["libcud*.so*cannot open shared object file", "/torch/__init__.py"]]
   cause: {en: The installed torch is a CUDA build., zh: 已安装的 torch 是 CUDA 版本。}
   fix:
-    en: Use the venv (source env.sh), or install the CPU build; torch_index=https://download.pytorch.org/whl/cpu has it.
-    zh: 使用 venv（source env.sh），或改装 CPU 版本；torch_index=https://download.pytorch.org/whl/cpu 提供该版本。
+    en: "Install the CPU build of the same version: `pip install torch==VERSION+cpu --extra-index-url https://download.pytorch.org/whl/cpu`. `npubuild doctor` checks the installed packages, and gives the exact commands. For a build, name that index with torch_index=URL."
+    zh: "改装同版本的 CPU 构建：`pip install torch==VERSION+cpu --extra-index-url https://download.pytorch.org/whl/cpu`。`npubuild doctor` 会检查已安装的包，并给出确切的命令。构建时可用 torch_index=URL 指定该源。"
 
 - id: static-tls
   match: [cannot allocate memory in static TLS block, cannot load any more object with static TLS]
   capture: '(/\S+?): cannot allocate'
   cause: {en: A library was loaded too late to get static TLS space., zh: 该库加载得太晚，分配不到静态 TLS 空间。}
   fix:
-    en: "env=verify:LD_PRELOAD={name}; in a shell, export LD_PRELOAD={name}"
-    zh: "env=verify:LD_PRELOAD={name}；在 shell 中则 export LD_PRELOAD={name}"
+    en: "Run `export LD_PRELOAD={name}`. With npubuild: env=verify:LD_PRELOAD={name}"
+    zh: "执行 `export LD_PRELOAD={name}`。使用 npubuild 时：env=verify:LD_PRELOAD={name}"
 
 - id: numpy-too-new
   match: [compiled using NumPy 1.x cannot be run in, _ARRAY_API not found, numpy.dtype size changed, "was removed in the NumPy 2.0 release"]
   follows: [cann-python-deps]
   cause: {en: A package was built for NumPy 1.x and NumPy 2 is installed., zh: 某个包是针对 NumPy 1.x 构建的，而当前安装的是 NumPy 2。}
-  fix: "extra_python_packages='numpy<2'"
+  fix:
+    en: "Run `pip install 'numpy<2'`. With npubuild: extra_python_packages='numpy<2'"
+    zh: "执行 `pip install 'numpy<2'`。使用 npubuild 时：extra_python_packages='numpy<2'"
 
 - id: cann-python-deps
   match: ["error code is 500001", "result = 500001", "EC0010*Failed to import Python module", "No module named 'tbe'", "No module named 'te'", "No module named 'tbe.", "No module named 'te.", "No module named 'te_fusion", ["/site-packages/tbe/", "ModuleNotFoundError"], "Failed to initialize TeConfigInfo"]
   follows: [cann-platform-init-failed]
   cause: {en: "CANN's Python layer cannot be imported: it lacks a package, has NumPy 2, or is not on PYTHONPATH.", zh: 无法导入 CANN 的 Python 层：缺少依赖、装了 NumPy 2，或不在 PYTHONPATH 中。}
   fix:
-    en: "The venv has them: source env.sh. Elsewhere: pip install 'numpy<2' decorator sympy cffi 'protobuf==3.20.*' attrs pyyaml pathlib2 scipy requests psutil absl-py"
-    zh: "venv 中已包含这些依赖：source env.sh。其他环境：pip install 'numpy<2' decorator sympy cffi 'protobuf==3.20.*' attrs pyyaml pathlib2 scipy requests psutil absl-py"
+    en: "Source CANN's set_env.sh, and run `pip install 'numpy<2' decorator sympy cffi 'protobuf==3.20.*' attrs pyyaml pathlib2 scipy requests psutil absl-py`. npubuild's venv has them: source env.sh"
+    zh: "先 source CANN 的 set_env.sh，再执行 `pip install 'numpy<2' decorator sympy cffi 'protobuf==3.20.*' attrs pyyaml pathlib2 scipy requests psutil absl-py`。npubuild 的 venv 已包含这些依赖：source env.sh"
 
 - id: cann-platform-init-failed
   match: ["init runtime platform info failed", "[Init][PlatformInfo]", "Initialize platform info failed", "InitializePlatformInfo*fail", "platform_config*.ini*not exist"]
@@ -147,6 +155,13 @@
     en: "`npubuild doctor` shows which. Take a free device, or join its group: sudo usermod -aG HwHiAiUser $USER"
     zh: "`npubuild doctor` 会指出是哪一种。请改用空闲设备，或加入其用户组：sudo usermod -aG HwHiAiUser $USER"
 
+- id: device-not-accessible
+  match: ["Get physical device number failed, err: 87"]
+  follows: [device-unavailable, visible-devices-range, driver-hal-missing]
+  cause: {en: "The container cannot open the NPU. Another container may hold it.", zh: 容器无法打开 NPU，它可能被另一个容器占用。}
+  fix:
+    en: "Stop the other container, or start this one with a free device. `npubuild doctor` on the host prints the flags for docker."
+    zh: "停止另一个容器，或改用空闲设备启动本容器。在宿主机上执行 `npubuild doctor` 可得到 docker 的参数。"
 - id: visible-devices-range
   match: ["set ASCEND_RT_VISIBLE_DEVICES*error", "ASCEND_RT_VISIBLE_DEVICES*input data rang", "ASCEND_RT_VISIBLE_DEVICES*invalid", "error code is 107001"]
   cause: {en: ASCEND_RT_VISIBLE_DEVICES names a device outside the visible range., zh: ASCEND_RT_VISIBLE_DEVICES 指定的设备超出了可见范围。}
@@ -162,47 +177,60 @@
 - id: soc-unknown-to-torch-npu
   match: Unsupported soc version
   cause: {en: This torch_npu is older than the chip., zh: 这个版本的 torch_npu 还不支持该芯片。}
-  fix: {en: "Build a newer release with branch=; `npubuild versions` lists them.", zh: 用 branch= 构建较新的版本；`npubuild versions` 会列出可选版本。}
+  fix:
+    en: "Install or build a newer torch_npu. `npubuild versions soc=CHIP` lists those that know the chip."
+    zh: "请安装或构建较新的 torch_npu。`npubuild versions soc=CHIP` 会列出支持该芯片的版本。"
 
 - id: bisheng-no-cstdint
   match: ["fatal error: 'cstdint' file not found", "fatal error: 'type_traits' file not found", "fatal error: 'cstddef' file not found", "fatal error: 'bits/c++config.h' file not found"]
   cause: {en: bisheng does not find the C++ headers., zh: bisheng 找不到 C++ 头文件。}
   fix:
-    en: "On openEuler, env.sh sets the path: source env.sh. By hand: export CPLUS_INCLUDE_PATH=/usr/include/c++/12:/usr/include/c++/12/aarch64-openEuler-linux. On Ubuntu: extra_packages=g++-12"
-    zh: "在 openEuler 上 env.sh 已设置该路径：source env.sh。手动设置：export CPLUS_INCLUDE_PATH=/usr/include/c++/12:/usr/include/c++/12/aarch64-openEuler-linux。Ubuntu 上：extra_packages=g++-12"
+    en: "On openEuler: `export CPLUS_INCLUDE_PATH=/usr/include/c++/12:/usr/include/c++/12/aarch64-openEuler-linux`, which npubuild's env.sh does too. On Ubuntu: apt install g++-12"
+    zh: "openEuler 上：`export CPLUS_INCLUDE_PATH=/usr/include/c++/12:/usr/include/c++/12/aarch64-openEuler-linux`（npubuild 的 env.sh 已设置）。Ubuntu 上：apt install g++-12"
 
 - id: bisheng-not-found
   match: ["bisheng: command not found", "bisheng command not found", "bisheng: not found", "bisheng: No such file", "No such file*bisheng'", "ccec: command not found", "bisheng*未找到命令"]
   cause: {en: CANN's compiler is not on PATH., zh: CANN 的编译器 bisheng 不在 PATH 中。}
-  fix: {en: "source env.sh. If the toolkit is in an unusual place, pass cann=DIR.", zh: source env.sh。若 toolkit 不在默认位置，请加 cann=DIR。}
+  fix:
+    en: "Run `source /usr/local/Ascend/ascend-toolkit/set_env.sh`. With npubuild: source env.sh, and pass cann=DIR if the toolkit is in an unusual place."
+    zh: "执行 `source /usr/local/Ascend/ascend-toolkit/set_env.sh`。使用 npubuild 时：source env.sh；若 toolkit 不在默认位置，请加 cann=DIR。"
 
 - id: cmake-asc-not-found
   match: ['configuration file provided by "ASC"', 'By not providing "FindASC.cmake"']
   cause: {en: "CMake does not find CANN: set_env.sh does not export ASCEND_CANN_PACKAGE_PATH.", zh: CMake 找不到 CANN：set_env.sh 不会导出 ASCEND_CANN_PACKAGE_PATH。}
-  fix: source env.sh && export ASCEND_CANN_PACKAGE_PATH=$ASCEND_HOME_PATH
+  fix:
+    en: "Source CANN's set_env.sh, then: export ASCEND_CANN_PACKAGE_PATH=$ASCEND_HOME_PATH"
+    zh: "先 source CANN 的 set_env.sh，然后：export ASCEND_CANN_PACKAGE_PATH=$ASCEND_HOME_PATH"
 
 - id: two-cann-installs
   match: [["CMake Error at *ASCConfig.cmake", "include could not find"], ["include could not find", "ASC_CMake/"]]
   cause: {en: Two CANN installs are mixed in one environment., zh: 同一个环境中混用了两套 CANN。}
   fix:
-    en: Pick one with cann=DIR, in a new shell, and keep build.sh from sourcing the one in /etc/Ascend/ascend_cann_install.info.
-    zh: 在新的 shell 中用 cann=DIR 选定一套，并避免 build.sh 再加载 /etc/Ascend/ascend_cann_install.info 指向的那一套。
+    en: "In a new shell, source only one CANN, and keep build.sh from sourcing the one in /etc/Ascend/ascend_cann_install.info. With npubuild: cann=DIR"
+    zh: "在新的 shell 中只 source 一套 CANN，并避免 build.sh 再加载 /etc/Ascend/ascend_cann_install.info 指向的那一套。使用 npubuild 时：cann=DIR"
 
 - id: soc-version-not-in-cann
   match: ["SOC_VERSION * does not support", "does not support, the support list is"]
   cause: {en: This CANN does not know the chip., zh: 这个版本的 CANN 不认识该芯片。}
-  fix: {en: "Pass a chip from the list in the message as soc=, or use a newer CANN with cann=DIR.", zh: 用 soc= 指定报错列表中的芯片，或用 cann=DIR 改用较新的 CANN。}
+  fix:
+    en: "Set SOC_VERSION to a chip from the list in the message, or use a newer CANN. With npubuild: soc= or cann=DIR"
+    zh: "把 SOC_VERSION 设为报错列表中的芯片，或改用较新的 CANN。使用 npubuild 时：soc= 或 cann=DIR"
 
 - id: kernel-built-for-other-soc
   match: "of bin package does not match the current device"
   capture: 'current device soc\w+ (\w+)'
   cause: {en: The kernels were compiled for another chip., zh: 算子是为另一种芯片编译的。}
-  fix: soc={name}
+  fix:
+    en: "Compile them again with SOC_VERSION={name}. With npubuild: soc={name}"
+    zh: "用 SOC_VERSION={name} 重新编译。使用 npubuild 时：soc={name}"
 
 - id: cann-header-moved
   match:
     - "fatal error: profiling/*.h: No such file"
     - "'profiling/*.h' file not found"
+    - "fatal error: hccl/*.h: No such file"
+    - "'hccl/*.h' file not found"
+    - "fatal error: slog.h: No such file"
     - "fatal error: prof_*.h: No such file"
     - "'prof_*.h' file not found"
     - "fatal error: toolchain/*.h: No such file"
@@ -213,8 +241,8 @@
     - "'runtime/rt*.h' file not found"
   cause: {en: "A newer CANN keeps this header in another folder, usually pkg_inc.", zh: 较新的 CANN 把这个头文件移到了别的目录，通常是 pkg_inc。}
   fix:
-    en: "Find it with `find -L $ASCEND_HOME_PATH -name FILE`, and add its folder to the include path: export CPATH=$ASCEND_HOME_PATH/pkg_inc:$CPATH"
-    zh: "用 `find -L $ASCEND_HOME_PATH -name FILE` 找到它，并把所在目录加入头文件路径：export CPATH=$ASCEND_HOME_PATH/pkg_inc:$CPATH"
+    en: "Find it with `find -L $ASCEND_HOME_PATH -name FILE`, and add its folder to the include path: export CPATH=$ASCEND_HOME_PATH/pkg_inc:$CPATH. If it is gone, take a release of the project that is made for this CANN."
+    zh: "用 `find -L $ASCEND_HOME_PATH -name FILE` 找到它，并把所在目录加入头文件路径：export CPATH=$ASCEND_HOME_PATH/pkg_inc:$CPATH。若已不存在，请改用与该 CANN 配套的项目版本。"
 
 - id: bundled-acl-headers-shadow
   match:
@@ -240,8 +268,8 @@
   follows: [submodules-not-initialised, generator-failed]
   cause: {en: The build does not find torch_npu's headers., zh: 构建时找不到 torch_npu 的头文件。}
   fix:
-    en: Build with the Python that has torch_npu (`npubuild build_extension extension=DIR`), and add site-packages/torch_npu/include to the include path.
-    zh: 用装有 torch_npu 的 Python 构建（`npubuild build_extension extension=DIR`），并把 site-packages/torch_npu/include 加入头文件路径。
+    en: "Build with the Python that has torch_npu, and add site-packages/torch_npu/include to the include path. `npubuild build_extension extension=DIR` does both."
+    zh: "用装有 torch_npu 的 Python 构建，并把 site-packages/torch_npu/include 加入头文件路径。`npubuild build_extension extension=DIR` 会自动处理。"
 
 - id: generator-failed
   match: "npubuild: a code generator failed"
@@ -254,11 +282,13 @@
   heal: retry
   cause: {en: "The build downloads third-party sources, and could not.", zh: 构建过程需要下载第三方源码，但下载失败。}
   fix:
-    en: Set https_proxy, or fetch them elsewhere with scripts/tools/third_lib_download.py and pass third_party=DIR.
-    zh: 设置 https_proxy；或在别处用 scripts/tools/third_lib_download.py 下载后，传入 third_party=DIR。
+    en: Set https_proxy, or fetch them elsewhere with scripts/tools/third_lib_download.py and put them into its third_party folder. npubuild takes them as third_party=DIR.
+    zh: 设置 https_proxy；或在别处用 scripts/tools/third_lib_download.py 下载后放入其 third_party 目录。使用 npubuild 时传入 third_party=DIR。
 
 - id: aclnn-op-not-in-libopapi
   match: "not in libopapi.so"
   unless: "Will call"
   cause: {en: "No loaded package has this operator: its package is not active, or CANN is too old for it.", zh: 已加载的算子包中没有这个算子：算子包未激活，或 CANN 版本过低。}
-  fix: {en: "Build its package (`npubuild build_op_project` or `build_ops_transformer ops=NAME`), then source env.sh.", zh: 先构建其算子包（`npubuild build_op_project` 或 `build_ops_transformer ops=NAME`），再 source env.sh。}
+  fix:
+    en: "Install CANN's operator package for this chip, in the version that this torch_npu is made for. For an operator of your own, source its package's bin/set_env.bash; after `npubuild build_op_project`, source env.sh."
+    zh: "安装该芯片的 CANN 算子包，版本须与 torch_npu 配套。若是自定义算子，请 source 其算子包的 bin/set_env.bash；用 `npubuild build_op_project` 构建的，source env.sh 即可。"

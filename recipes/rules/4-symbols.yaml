@@ -32,16 +32,16 @@
   variants:
     - match: ["/torch_npu/*.so: undefined symbol", "libtorch_npu.so: undefined symbol", "torch-npu * requires torch=="]
       fix:
-        en: torch_npu needs exactly its own torch. Use the venv (source env.sh), or put both into yours with install_into=PYTHON.
-        zh: torch_npu 只能搭配对应版本的 torch。请使用 venv（source env.sh），或用 install_into=PYTHON 把两者一起装入你的环境。
+        en: "torch_npu needs exactly its own torch: install the one with the same first three numbers. `npubuild doctor` checks the installed packages, and gives the exact commands."
+        zh: "torch_npu 只能搭配对应版本的 torch：请安装前三位版本号相同的那个。`npubuild doctor` 会检查已安装的包，并给出确切的命令。"
 
 - id: torchvision-mismatch
   match: ["operator torchvision::* does not exist", "partially initialized module 'torchvision' has no attribute 'extension'", "RuntimeError: Couldn't load custom C++ ops", "/torchvision/*undefined symbol", "/torchaudio/*undefined symbol"]
   unless: *in_a_warning
   cause: {en: torchvision or torchaudio is for another version of torch., zh: torchvision 或 torchaudio 与 torch 的版本不配套。}
   fix:
-    en: "Install the one that fits without moving torch, such as for torch 2.7.1: pip install --no-deps torchvision==0.22.1"
-    zh: "安装配套的版本，且不要改动 torch。以 torch 2.7.1 为例：pip install --no-deps torchvision==0.22.1"
+    en: "Install the one that fits without moving torch, such as for torch 2.7.1: `pip install --no-deps torchvision==0.22.1`. `npubuild doctor` checks the installed packages, and gives the exact commands."
+    zh: "安装配套的版本，且不要改动 torch。以 torch 2.7.1 为例：`pip install --no-deps torchvision==0.22.1`。`npubuild doctor` 会检查已安装的包，并给出确切的命令。"
 
 - id: atb-too-old
   match: "undefined symbol: _Z"
@@ -49,24 +49,24 @@
   follows: [cxx11-abi]
   cause: {en: The NNAL (ATB) that was loaded lacks a function that this library needs., zh: 加载到的 NNAL（ATB）缺少该库需要的函数。}
   fix:
-    en: Install the NNAL of the CANN that this torch_npu was made for; `npubuild versions` names that CANN.
-    zh: 安装与该 torch_npu 配套的 CANN 版本的 NNAL；`npubuild versions` 会给出该 CANN 版本。
+    en: "Install the NNAL of the CANN that this torch_npu was made for. `npubuild doctor` checks the installed packages, and gives the exact commands."
+    zh: "安装与该 torch_npu 配套的 CANN 版本的 NNAL。`npubuild doctor` 会检查已安装的包，并给出确切的命令。"
 
 - id: torch-npu-cann-mismatch
   match: *in_torch_npu
   only_if: 'symbol: (acl[A-Za-z]|Msprof|Hccl|Hcom|Aml|rt[A-Z]|_Z(T[ISV])?NK?(2ge|4gert|2fe|4hccl|13error_message))'
   cause: {en: This torch_npu needs a function that the loaded CANN lacks., zh: 这个 torch_npu 需要的函数在加载到的 CANN 中不存在。}
   fix:
-    en: Use the torch_npu that was made for this CANN; `npubuild versions` lists those.
-    zh: 请使用与这套 CANN 配套的 torch_npu；`npubuild versions` 会列出可选版本。
+    en: "Use the torch_npu that was made for this CANN. `npubuild doctor` checks the installed packages, and gives the exact commands."
+    zh: "请使用与这套 CANN 配套的 torch_npu。`npubuild doctor` 会检查已安装的包，并给出确切的命令。"
 
 - id: torch-npu-function-undefined
   match: ["/torch_npu/lib/*.so: undefined symbol: _Z"]
   only_if: 'symbol: _Z(T[ISV])?NK?(6at_npu|7c10_npu|6op_api|6acl_op|9op_plugin)'
   cause: {en: "torch_npu declares this function, but no file of the build defines it.", zh: torch_npu 声明了这个函数，但参与构建的文件中没有它的定义。}
   fix:
-    en: "`c++filt SYMBOL` shows its name. Define it with the signature that the operator's YAML gives, or take it out of the YAML."
-    zh: "用 `c++filt SYMBOL` 查看函数名。请按算子 YAML 中的签名实现它，或把它从 YAML 中删除。"
+    en: "Define it with the signature that the operator's YAML gives, or take it out of the YAML."
+    zh: "请按算子 YAML 中的签名实现它，或把它从 YAML 中删除。"
 
 - id: extension-torch-npu-mismatch
   match: ["undefined symbol: _Z", "undefined reference to `c10_npu::", "undefined reference to `at_npu::"]

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from harness import CHECKOUT
+from harness import CHECKOUT, write
 
 from npubuild.ascend.matrix import BROKEN, SUPPORTED, UNKNOWN, Matrix, version_of
 
@@ -83,6 +83,14 @@ def test_a_ref_leads_to_its_release():
         (["torch_npu=2.9.1"], ["v2.9.1-26.0.0"], ""),
         (["vllm-ascend=0.23.0"], ["v2.10.0-26.1.0"], "v26.1.0-pytorch2.10.0"),
         (["torch=1.0"], [], "No release is known to fit"),
+        (["cann=8.3.RC2"], ["v2.7.1-7.2.0", "v2.8.0-7.2.0"], "v0.11.0rc3"),
+        (["vllm=0.23.0", "cann=9.0.1"], ["v2.10.0-26.0.0", "v2.10.0-26.1.0"], "fit the drivers 25.5.x"),
+        (["vllm_ascend=0.23.0", "cann=8.5.0"], [], "No release is known to fit"),
+        (["vllm_ascend=0.10.2rc1"], [], "2.7.1.dev20250724"),
+        (["soc=Ascend950PR", "torch=2.8"], ["v2.8.0-26.0.0"], "310B, 950"),
+        (["python=3.14", "torch=2.9"], ["v2.9.0-26.2.0"], ""),
+        (["vllm_ascend=v0.23.1"], [], "The nearest that it has: v0.23.0, v0.24.0rc1."),
+        (["torch_npu=2.1.0.post3"], [], "The nearest that it has: 2.1.0, 2.1.0.post4."),
     ],
 )
 def test_versions_starts_from_what_one_has(ws, given, branches, also):
@@ -93,4 +101,11 @@ def test_versions_starts_from_what_one_has(ws, given, branches, also):
 
 def test_versions_refuses_what_is_no_version(ws):
     assert "'new' is not a version" in ws.run("versions", "torch=new", status=2).output
-    assert "Did you mean 'v0.23.0'" in ws.run("versions", "vllm_ascend=v0.23.1", status=2).output
+    assert "Did you mean 'main'" in ws.run("versions", "vllm_ascend=mian", status=2).output
+    assert "unknown chip" in ws.run("versions", "soc=H100", status=2).output
+
+
+def test_versions_reads_the_vllm_commit_from_a_checkout(ws):
+    write(ws.root / "mine/requirements.txt", "torch-npu==2.10.0.post4\r\ntriton-ascend==3.2.2\r\n")
+    write(ws.root / "mine/.github/vllm-main-verified.commit", f"{'c' * 40}\n")
+    assert re.search(rf"mine +{'c' * 40} +2.10.0.post4 +3.2.2", ws.run("versions", "vllm_ascend=./mine").output)

@@ -84,3 +84,9 @@ def test_bishengs_headers_reach_only_env_sh(demo, tmp_path):
 def test_wrong_arguments_of_a_check_get_their_line(ws, check):
     ws.recipe(f"checks:\n  {check}\nsteps: [{{name: a, run: ':'}}]")
     assert "hello.yaml:3: the check" in ws.run("hello", status=2).output
+
+
+def test_a_chip_that_is_not_known_is_shown_by_its_name(ws, tmp_path):
+    table = "| NPU Name | Health | Power |\n| Chip Device | Bus-Id | Memory |\n| 7 310 | OK | 1 |\n| 0 3 | NA | 5 / 9 |"
+    root = root_with(tmp_path / "root", {"usr/local/sbin/npu-smi": f"#!/bin/sh\necho '{table}'\n"})
+    assert "310, OK, 5/9 MB" in ws.run("doctor", f"host_root={root}", status=None).output

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import tracemalloc
 from pathlib import Path
@@ -52,6 +53,13 @@ def ids(text):
             "ERROR: No matching distribution found for a\nCERTIFICATE_VERIFY_FAILED",
             ["pip-tls-verify", "pip-index-unreachable", "pip-no-distribution"],
         ),
+        ("'utf-8' codec can't encode characters in position 17-18: surrogates not allowed", ["name-not-utf8"]),
+        ("Because there is no version of a==1 and you require a==1", ["pip-no-distribution"]),
+        ("TypeError: unsupported operand type(s) for |: 'type' and 'type'", ["python-too-old-for-package"]),
+        ("ImportError: cannot import name 'a' from 'b' (unknown location)", ["package-shadowed"]),
+        ("ImportError: cannot import name 'A' from 'vllm.config' (/v/config.py)", ["packages-do-not-fit"]),
+        ("ModuleNotFoundError: No module named 'vllm_ascend.vllm_ascend_C'", ["extension-not-built"]),
+        ("SystemError: PY_SSIZE_T_CLEAN macro must be defined for", ["cann-too-old-for-python"]),
         ("fatal: early EOF\nfatal: write error: No space left on device", ["disk-full", "git-transfer-cut"]),
         (
             "ImportError: libhccl.so: cannot open shared object file\nrun.sh: 3: source: not found",
@@ -83,6 +91,18 @@ OURS, EXTENSION = "/v/torch_npu/lib/libtorch_npu.so", "/v/mine/_ops.so"
 )
 def test_a_missing_symbol_is_explained_by_its_owner(library, symbol, expected):
     assert next(iter(ids(f"ImportError: {library}: undefined symbol: {symbol}")), None) == expected
+
+
+def test_the_console_gives_one_cause_with_its_symbol_demangled(ws):
+    log = f"ImportError: {OURS}: undefined symbol: _ZN3c106detail14torchCheckFailEPKcS2_jRKSs\n"
+    output = ws.run("explain", input=log.encode()).output
+    assert ("c10::detail::torchCheckFail(char const*" in output, "Also" in output) == (True, False)
+    assert "Also [disk-full]" in ws.run("explain", input=f"{log}No space left on device".encode()).output
+
+
+def test_a_plain_fix_comes_before_one_that_needs_npubuild():
+    assert [rule.id for rule in RULES if re.match(r"npubuild (?!has)|\w+=|source env.sh", rule.fix["en"])] == []
+    assert "set_env.sh" in explained("libhccl.so: cannot open shared object file")["diagnoses"][0]["fix"]
 
 
 def test_the_fix_fits_where_it_happened():

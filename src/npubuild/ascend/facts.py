@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from npubuild.ascend import cann
 from npubuild.ascend.hardware import Hardware
 from npubuild.ascend.matrix import Matrix, Release, VllmAscend, is_at_least
+from npubuild.core import Problem, msg
 from npubuild.core.layout import Workspace
 from npubuild.diagnose.findings import Check
 from npubuild.host.machine import Facts, Machine
 from npubuild.recipe.settings import Settings, Stored
+
+if TYPE_CHECKING:
+    from npubuild.ascend.environment import Environment
 
 
 class Ascend:
@@ -19,6 +25,19 @@ class Ascend:
     # The setting that names a person's own checkout, and those that cannot be given together with it.
     checkout_setting = "source"
     settings_of_a_clone = ("op_plugin_ref",)
+    # What is in a checkout that each setting can name.
+    signs_of_checkouts = {
+        "source": ("ci/build.sh", "torch_npu/csrc"),
+        "op_plugin_source": ("gencode.sh", "op_plugin"),
+        "vllm_ascend_source": ("setup.py", "vllm_ascend"),
+    }
+    # Settings that name a program, which is remembered by its whole path.
+    program_settings = ("install_into",)
+    # The task that builds on the default one, in a venv of its own, and the setting for its checkout.
+    plugin_task, plugin_setting = "build_vllm_ascend", "vllm_ascend_source"
+    plugin_package, plugin_tests = "vllm_ascend", "tests/ut"
+    # The step that installs the wheel.
+    installing_step = "install:wheel"
     # What the default task installs, and the folder of a checkout that has its tests.
     installed_packages = ("torch_npu", "torchnpugen")
     own_tests = "test"
@@ -34,10 +53,10 @@ class Ascend:
 
     @cached_property
     def hardware(self) -> Hardware:
-        return Hardware(self.machine.root, self._setting("cann"), self._cann_prefix())
+        return Hardware(self.machine.root, self.setting("cann"), self._cann_prefix())
 
     def _cann_prefix(self) -> Path:
-        return Path(self._setting("cann_prefix") or self.workspace.root / "Ascend")
+        return Path(self.setting("cann_prefix") or self.workspace.root / "Ascend")
 
     def settings_to_share(self) -> dict[str, str]:
         """With these, a second workspace finds what has been installed in this one."""
@@ -50,13 +69,13 @@ class Ascend:
     @cached_property
     def release(self) -> Release:
         """The release whose GCC and Python are used."""
-        branch, based_on = self.settings["branch"], self._setting("based_on")
+        branch, based_on = self.settings["branch"], self.setting("based_on")
         names_a_release = "branch" in self.settings.origins and self.matrix.recognises(branch)
         ref = based_on if based_on and not names_a_release else branch
         release = self.matrix.find(ref, self.settings.default("branch"))
         if ref == "master":
             release = self._with_chosen_torch(release, based_on)
-        if self._setting("wheel") == "published":
+        if self.setting("wheel") == "published":
             release = self._published_release(release.torch)
         if vllm := self.vllm_ascend:
             shared = tuple(python for python in release.pythons if python in vllm.pythons)
@@ -65,8 +84,13 @@ class Ascend:
 
     @cached_property
     def vllm_ascend(self) -> VllmAscend | None:
-        """The release that vllm_ascend= names, if the matrix has it."""
-        ref = self._setting("vllm_ascend")
+        """What the person's checkout needs; or else the release that vllm_ascend= names, if the matrix has it."""
+        if checkout := self.setting("vllm_ascend_source"):
+            from npubuild.ascend.vllm_checkout import read_needs
+
+            with suppress(Problem):  # the recipe reports it, and other tasks do not need it
+                return read_needs(Path(checkout), self.matrix)
+        ref = self.setting("vllm_ascend")
         return self.matrix.vllm_ascend.get(ref) if ref else None
 
     def _with_chosen_torch(self, master: Release, based_on: str) -> Release:
@@ -75,8 +99,8 @@ class Ascend:
         return master._replace(torch=torch) if torch and is_at_least(torch, master.torch) else master
 
     def _published_release(self, torch: str) -> Release:
-        if vllm := self.vllm_ascend:
-            return self.matrix.find(self.matrix.ref_for(vllm.torch_npu), "master")._replace(published=vllm.torch_npu)
+        if (vllm := self.vllm_ascend) and (pinned := self.matrix.release_of(vllm.torch_npu)):
+            return pinned._replace(published=vllm.torch_npu)
         return self.matrix.published_for(self.hardware.cann_version, torch)
 
     def inferred_settings(self, last_build: Mapping[str, Stored], arguments: Collection[str]) -> dict[str, str]:
@@ -92,6 +116,43 @@ class Ascend:
             if earlier.torch:
                 return {"based_on": earlier.branch if earlier.known else f"v{earlier.torch}"}
         return {}
+
+    @staticmethod
+    def settings_given_for(pins: Mapping[str, object]) -> list[str]:
+        """A person's own checkout gets only the patches that were asked for, though they be the default ones."""
+        return ["patches"] if pins.get("clone:patch:@commits") and pins.get("clone:patch") else []
+
+    def settings_in_use(self, deciding: Mapping[str, Stored]) -> dict[str, Stored]:
+        """Without the defaults that only a clone has a use for."""
+        used = dict(deciding)
+        if self.setting("source"):
+            for name in {"branch", "repo", "op_plugin_repo"} - ({"branch"} & self.settings.origins.keys()):
+                used.pop(name, None)
+            if "patches" not in self.settings.origins:
+                used["patches"] = []
+        return used
+
+    @staticmethod
+    def is_a_release(settings: Mapping[str, object]) -> bool:
+        return bool(settings.get("local_version") or settings.get("manylinux"))
+
+    def refuse_a_forgotten_mix(self, remembered: Collection[str]) -> None:
+        """Of a release and a setting for development, unless the person has named both just now."""
+        releasing = [name for name in ("local_version", "manylinux") if self.setting(name)]
+        developing = ["debug_files"] if self.setting("debug_files") and self.settings["debug_files"] else []
+        if self.setting("build_type") in ("dev", "debug"):
+            developing.append("build_type")
+        if set(releasing) - set(remembered):
+            developing = [name for name in developing if name in remembered]
+        if releasing and developing:
+            name, release = developing[0], releasing[0]
+            what = msg("{0}={1} is for development, and {2}= makes a release", name, self.settings.shown(name), release)
+            fix = msg(
+                "One of them is remembered from an earlier run. Reset it with {0}= or {1}=, or give both.",
+                name,
+                release,
+            )
+            raise Problem(what, fix=fix)
 
     def facts(self) -> Facts:
         hardware = self.hardware
@@ -120,7 +181,7 @@ class Ascend:
         from npubuild.ascend.toolchain_checks import ToolchainChecks
 
         tools = ToolchainChecks(self.machine, self.settings, self.matrix, lambda: self.release)
-        hardware = HardwareChecks(self.hardware, self.machine.arch, self.matrix, lambda: self.release)
+        hardware = HardwareChecks(self.hardware, self.machine.arch, self.matrix, lambda: self.release, self.vllm_ascend)
         return {
             "release": tools.known_release,
             "python": tools.python,
@@ -132,6 +193,14 @@ class Ascend:
             "npu": hardware.npu,
         }
 
+    def examine_environment(self) -> "Environment":
+        """The Python of install_into=, or else the shell's."""
+        from npubuild.ascend.environment import examine
+        from npubuild.ascend.pip_commands import Indexes
+
+        indexes = Indexes(self.setting("pip_index"), self.setting("torch_index"), self.setting("ascend_index"))
+        return examine(self.setting("install_into"), self.matrix, self.hardware, self.machine.arch, indexes)
+
     def facts_for_lock(self) -> dict[str, str]:
         """What can change a result, but cannot be pinned."""
         return {"cann": self.hardware.cann_version}
@@ -140,9 +209,9 @@ class Ascend:
         """A release of vllm-ascend has the number of its vllm."""
         if self.vllm_ascend:
             return f"v{self.vllm_ascend.vllm}"
-        number = re.match(r"v\d+\.\d+\.\d+", self._setting("vllm_ascend"))
+        number = re.match(r"v\d+\.\d+\.\d+", self.setting("vllm_ascend"))
         return number[0] if number else ""
 
-    def _setting(self, name: str) -> str:
+    def setting(self, name: str) -> str:
         """A user's recipe may have replaced the one that declares it."""
         return "" if name in self.settings.taken_over else str(self.settings.values.get(name, ""))

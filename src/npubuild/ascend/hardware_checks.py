@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from npubuild.ascend import cann, npus
 from npubuild.ascend.hardware import Hardware
-from npubuild.ascend.matrix import Matrix, Release, is_at_least
+from npubuild.ascend.matrix import Matrix, Release, VllmAscend, is_at_least
 from npubuild.core import joined, msg
 from npubuild.diagnose.findings import Arguments, Finding
 
@@ -16,6 +16,7 @@ class HardwareChecks(NamedTuple):
     arch: str
     matrix: Matrix
     release: Callable[[], Release]
+    vllm_ascend: VllmAscend | None = None
 
     def cann_at_least(self, arguments: Arguments) -> Iterator[Finding]:
         found, versions = self.hardware.cann, arguments.texts()
@@ -37,7 +38,11 @@ class HardwareChecks(NamedTuple):
             return
         support = self.matrix.cann_support(self.release(), found.version)
         fix = msg("`{program} versions` lists the branches that fit.")
-        yield support.as_finding("CANN", msg("{0} in {1}", found.version, found.home), fix)
+        if (vllm := self.vllm_ascend) and not is_at_least(found.version, vllm.least_cann):
+            text = msg("{0} is too old for vllm-ascend {1}, which needs {2}", found.version, vllm.ref, vllm.least_cann)
+            yield Finding("CANN", "warning", text, fix)
+        else:
+            yield support.as_finding("CANN", msg("{0} in {1}", found.version, found.home), fix)
         if others := joined(", ", (msg("{0} in {1}", each.version, each.home) for each in self.hardware.canns[1:])):
             text = msg("using {0}; also installed: {1}", found.version, others)
             yield Finding("CANN", "warning", text, msg("cann=DIR picks another. Never source two in one shell."))
@@ -125,7 +130,8 @@ def _fix_for_smi(fault: str) -> str:
 
 def _chip(chip: npus.Npu) -> Finding:
     subject = f"NPU {chip.card}.{chip.chip}"
-    about = f"{chip.name} ({chip.family}), {chip.health}, {chip.memory_used_mb}/{chip.memory_total_mb} MB"
+    name = chip.name if chip.family == npus.UNKNOWN_FAMILY else f"{chip.name} ({chip.family})"
+    about = f"{name}, {chip.health}, {chip.memory_used_mb}/{chip.memory_total_mb} MB"
     text = msg("{0}, busy", about) if chip.busy else msg("{0}, idle", about)
     if chip.health == "OK":
         return Finding(subject, "ok", text)

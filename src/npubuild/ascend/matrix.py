@@ -50,6 +50,11 @@ class VllmAscend(NamedTuple):
     torch_npu: str
     cann: str
     pythons: tuple[str, ...]
+    # The families that it has an image for. Empty if that is not known.
+    chips: tuple[str, ...] = ()
+    triton_ascend: str = ""
+    also_torch_npu: str = ""
+    least_cann: str = ""
 
 
 def torch_of(torch_npu: str) -> str:
@@ -175,15 +180,53 @@ class Matrix:
         """By its tag or branch."""
         found = {}
         for ref, row in self.data.get("vllm_ascend", {}).items():
-            found[ref] = VllmAscend(ref, row["vllm"], row["torch_npu"], row["cann"], tuple(_span(row["python"])))
+            found[ref] = VllmAscend(
+                ref=ref,
+                vllm=row["vllm"],
+                torch_npu=row["torch_npu"],
+                cann=row["cann"],
+                pythons=tuple(_span(row["python"])),
+                chips=tuple(row.get("chips", "").split()),
+                triton_ascend=row.get("triton_ascend", ""),
+                also_torch_npu=row.get("also_torch_npu", ""),
+                least_cann=row.get("least_cann", row["cann"]),
+            )
         return found
+
+    def vllm_ascend_of(self, version: str) -> VllmAscend | None:
+        """By its tag, or by its version as pip has it. A post release has the needs of its release."""
+        number = version.partition("+")[0].removeprefix("v")
+        names = (version, f"v{number}", f"v{number.partition('.post')[0]}")
+        return next((self.vllm_ascend[name] for name in names if name in self.vllm_ascend), None)
+
+    def release_of(self, torch_npu: str) -> Release | None:
+        """The one that has published this version."""
+        ref = self.ref_for(torch_npu.partition("+")[0])
+        return self.find(ref, "master") if ref else None
+
+    def knows_chip(self, release: Release, family: str) -> bool:
+        first = version_of(self.data.get("first_series_for_chip", {}).get(family, ""))
+        series = version_of(release.series)
+        return not first or not series or series >= first
 
     def needs_cpu_index(self, torch: str, arch: str) -> bool:
         """Whether PyPI's build of this torch is not the one for the CPU."""
         return arch != "aarch64" or is_at_least(torch, self.data.get("cpu_index_everywhere_from", "2.11.0"))
 
     def declared_canns(self, release: Release) -> list[str]:
-        return [release.cann, *self.data["also_fits_cann"].get(release.series.rpartition(".")[0], ())]
+        """By torch_npu's own notes, and by the releases of vllm-ascend that are made for one of its wheels."""
+        own = [release.cann, *self.data["also_fits_cann"].get(release.series.rpartition(".")[0], ())]
+        wheels = self.wheels_of(release)
+        used_with = [each.cann for each in self.vllm_ascend.values() if each.torch_npu in wheels]
+        return own + [cann for cann in dict.fromkeys(used_with) if not any(fits(cann, pattern) for pattern in own)]
+
+    def is_near_cann(self, release: Release, cann: str) -> bool:
+        """Whether a CANN with the same first two numbers is declared. So a beta draws no alarm."""
+        return any(pattern.split(".")[:2] == cann.split(".")[:2] for pattern in self.declared_canns(release))
+
+    def drivers_for(self, cann: str) -> list[str]:
+        rows = (row for pattern, row in self.data["drivers"].items() if fits(cann, pattern))
+        return list(dict.fromkeys(driver for row in rows for driver in row))
 
     def cann_support(self, release: Release, cann: str) -> Support:
         if release.known and any(fits(cann, pattern) for pattern in self.declared_canns(release)):
@@ -191,15 +234,12 @@ class Matrix:
         return Support(UNKNOWN, msg("{0} is not declared to fit CANN {1}", release.branch, cann))
 
     def driver_support(self, cann: str, driver: str) -> Support:
-        drivers = []
-        for pattern, row in self.data["drivers"].items():
-            if fits(cann, pattern):
-                drivers += row
+        drivers = self.drivers_for(cann)
         if any(fits(driver, pattern) for pattern in drivers):
             return Support(SUPPORTED)
         if not drivers:
             return Support(UNKNOWN, msg("CANN {0} is not declared to fit driver {1}", cann, driver))
-        listed = ", ".join(dict.fromkeys(drivers))
+        listed = ", ".join(drivers)
         return Support(UNKNOWN, msg("CANN {0} is not declared to fit driver {1}; it lists {2}", cann, driver, listed))
 
     def tool_support(self, release: Release, tool: str, version: str) -> Support:

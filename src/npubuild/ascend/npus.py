@@ -13,7 +13,8 @@ SMI_SECONDS = 30
 MANAGEMENT_NODES = ("davinci_manager", "devmm_svm", "hisi_hdc")
 NO_SMI = msg("npu-smi is not installed")
 NO_NODES = "no /dev/davinci<N>"
-_FAMILIES = (
+UNKNOWN_FAMILY = "unknown"
+_PATTERNS = (
     (r"910B\d.*", "A2"),
     (r"Ascend910|910_93\d*|910C", "A3"),
     (r"910(Premium|Pro)?[AB]?", "910"),
@@ -21,6 +22,7 @@ _FAMILIES = (
     (r"310B.*", "310B"),
     (r"950.*", "950"),
 )
+FAMILIES = tuple(family for _, family in _PATTERNS)
 
 
 class Npu(NamedTuple):
@@ -43,10 +45,10 @@ class SmiAnswer(NamedTuple):
 
 def family_of(name: str) -> str:
     short = re.sub("(?i)^ascend ?", "", name)
-    for pattern, family in _FAMILIES:
+    for pattern, family in _PATTERNS:
         if re.fullmatch(pattern, name, re.IGNORECASE) or re.fullmatch(pattern, short, re.IGNORECASE):
             return family
-    return "unknown"
+    return UNKNOWN_FAMILY
 
 
 def parse_smi(output: str) -> list[Npu]:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 _LABEL = re.compile(r"NPU ID|NPU(?! Util)|Name|Chip|Device|Phy-ID|Health|Bus-Id|Process id")
+_HEALTHS = ("ok", "warning", "alarm", "critical", "unknown")
 # For a table whose headings have been cut off.
 _USUAL_HEADINGS = [["NPU Name", "Health", "Power"], ["Chip", "Bus-Id", "Memory"]]
 Line = list[str]
@@ -47,11 +48,18 @@ def _entries_of(lines: list[Line]) -> tuple[list[Line], list[list[Line]]]:
         values = _values(headings or _USUAL_HEADINGS, [line])
         if not entries and len(line) > 1 and any(_LABEL.match(cell) for cell in line):
             headings.append(line)
-        elif _number(values.get("NPU")) is not None and not values.get("Name", "0").isdecimal():
+        elif _number(values.get("NPU")) is not None and _names_a_chip(values):
             entries.append([line])
         elif entries:
             entries[-1].append(line)
     return headings or _USUAL_HEADINGS, entries
+
+
+def _names_a_chip(values: dict[str, str]) -> bool:
+    """A chip's second line has a number under Name. So has the first line of a 310, but that has a health too."""
+    if "Name" not in values:
+        return False
+    return not values["Name"].isdecimal() or values.get("Health", "").lower() in _HEALTHS
 
 
 def _values(headings: list[Line], entry: list[Line]) -> dict[str, str]:

@@ -6,9 +6,11 @@ import stat
 import sys
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from npubuild import VERSION
+from npubuild.ascend.environment import Environment
 from npubuild.commands.arguments import JSON, Call, Option, command
 from npubuild.core import Problem, msg
 from npubuild.core.files import replacing
@@ -27,12 +29,19 @@ LOG_BYTES = 4 << 20
 _LEVELS = {"ok": msg("ok"), "warning": msg("warning"), "problem": msg("problem")}
 
 
-@command("[TASK...]", msg("Check this machine."), JSON, Option("--network", msg("Also try every source and mirror.")))
+@command(
+    "[TASK...]",
+    msg("Check this machine and its Python packages."),
+    JSON,
+    Option("--network", msg("Also try every source and mirror.")),
+)
 def doctor_command(call: Call) -> int:
     project = call.open_project()
-    findings = examine(project, call.names, call.options.network)
+    with ThreadPoolExecutor(1) as meanwhile:
+        environment = meanwhile.submit(project.ascend.examine_environment)
+        findings = examine(project, call.names, call.options.network)
     if call.options.json:
-        say(json.dumps(project.describe_machine(findings), indent=2))
+        say(json.dumps(project.describe_machine(findings) | {"environment": environment.result()}, indent=2))
         return 0
     rows: list[tuple[str, str, str]] = []
     for finding in [*checks.basics(project.machine), *findings]:
@@ -43,7 +52,25 @@ def doctor_command(call: Call) -> int:
     if flags := project.ascend.hardware.docker_flags():
         say(msg("\nTo give a container these devices:"))
         say(" \\\n    ".join(["  docker run", *flags, "IMAGE"]))
+    _show_environment(environment.result())
     return 1 if any(finding.level == "problem" for finding in findings) else 0
+
+
+def _show_environment(environment: Environment) -> None:
+    if environment["fault"]:
+        say("", msg("The Python packages were not examined: {0}", environment["fault"]))
+        return
+    installed = ", ".join(f"{name} {version}" for name, version in environment["packages"].items())
+    say("", msg("Packages of {0}: {1}", environment["python"], installed or msg("none of torch's or Ascend's")))
+    for problem in environment["problems"]:
+        say("", *text.labelled(msg("warning: {0}", problem["problem"]), [problem["fix"]]))
+    if environment["problems"]:
+        say(
+            "",
+            msg(
+                "Run these in this order; npubuild has run none of them. A build has its own venv, and is not affected."
+            ),
+        )
 
 
 @command("", msg("Pack what a bug report needs, without credentials."))
@@ -75,11 +102,11 @@ def explain_command(call: Call) -> None:
     if call.options.json:
         say(json.dumps(found, indent=2, ensure_ascii=False))
         return
-    if not found["diagnoses"]:
-        say(msg("No known cause fits this log."))
     found["last_lines"] = []  # the user has the log
     for line in text.explanation(found):
         say(line)
+    if not found["diagnoses"]:
+        say(msg("No known cause fits this log. If Python failed, `{program} doctor` checks whether its packages fit."))
 
 
 def _default_log(workspace: Workspace) -> str | Path:
@@ -98,7 +125,8 @@ def _failed_logs(workspace: Workspace) -> list[Path]:
 
 def write_support_archive(project: Project, findings: list[Finding]) -> Path:
     workspace, settings = project.workspace, project.settings
-    machine, rules = project.describe_machine(findings), project.load_rules()
+    machine = project.describe_machine(findings) | {"environment": project.ascend.examine_environment()}
+    rules = project.load_rules()
     logs, diagnoses = _failed_logs(workspace), {}
     for log in logs:
         with open(log, "rb") as file:

@@ -1,59 +1,36 @@
 """`versions`: which releases fit what a person has."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.ascend.matrix import BROKEN, SUPPORTED, UNKNOWN, Matrix, Release, VllmAscend, version_of
+from npubuild.ascend.fitting_versions import public
+from npubuild.ascend.matrix import (
+    BROKEN,
+    SUPPORTED,
+    UNKNOWN,
+    Matrix,
+    Release,
+    VllmAscend,
+    is_at_least,
+    torch_of,
+    version_of,
+)
+from npubuild.ascend.npus import FAMILIES, UNKNOWN_FAMILY, family_of
+from npubuild.ascend.vllm_checkout import read_needs
 from npubuild.commands.arguments import Call, Option, command
 from npubuild.core import Problem, msg, unknown
 from npubuild.report import text
 from npubuild.report.text import say
 
-
-@command(
-    "[NAME=VERSION]",
-    msg("List what fits this machine, or a cann, torch, torch_npu or vllm_ascend."),
-    Option("--all", msg("List every release.")),
-)
-def versions_command(call: Call) -> None:
-    if call.names:
-        raise call.usage()
-    given, settings = _split(call.settings)
-    ascend = call._replace(settings=settings).open_project().ascend
-    matrix, pythons = ascend.matrix, sorted({python.version for python in ascend.machine.pythons})
-    releases = releases_with(matrix, given)
-    rows = release_rows(matrix, releases, given.get("cann", ascend.hardware.cann_version), pythons)
-    shown = rows if call.options.all or given else best_rows(rows)
-    say(describe_machine(ascend.hardware.cann_version, pythons), "")
-    if not shown:
-        say(msg("No release is known to fit that. --all alone lists every release."))
-        return
-    say(text.table([HEADINGS, *shown]))
-    if given and "cann" not in given:
-        say("", *declared_canns(matrix, releases))
-    if vllm := vllm_rows(matrix, [row.branch for row in shown], given):
-        say(f"\n{text.table([VLLM_HEADINGS, *vllm])}")
-    if len(shown) < len(rows):
-        say(msg("\n--all shows the other {0}.", len(rows) - len(shown)))
-
-
-def _split(arguments: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The versions to start from, which may be written as pip has them, and the settings."""
-    given, settings = {}, {}
-    for spelling, value in arguments.items():
-        name = spelling.replace("-", "_").lower()
-        is_a_folder = name == "cann" and not re.fullmatch(r"=?\d[\w.-]*", value)
-        if name in STARTING_POINTS and value and not is_a_folder:
-            given[name] = value.removeprefix("=")
-        else:
-            settings[spelling] = value
-    return given, settings
-
-
-STARTING_POINTS = ("cann", "torch", "torch_npu", "vllm_ascend")
+STARTING_POINTS = ("cann", "torch", "torch_npu", "vllm_ascend", "vllm", "python", "soc")
 HEADINGS = ("branch=", "torch", "torch_npu", msg("made for CANN"), "GCC", msg("Python here"), msg("verdict"))
-VLLM_HEADINGS = ("vllm_ascend=", "vllm", "torch_npu", msg("made for CANN"), "Python", msg("builds on branch="))
+VLLM_HEADINGS = (
+    *("vllm_ascend=", "vllm", "torch_npu", "triton-ascend", msg("made for CANN")),
+    *("Python", msg("chips"), msg("builds on branch=")),
+)
 
 
 class Row(NamedTuple):
@@ -66,26 +43,163 @@ class Row(NamedTuple):
     support: str
 
 
-def describe_machine(cann: str, pythons: Sequence[str]) -> str:
-    return msg("This machine: CANN {0}; Python {1}.", cann or msg("not found"), ", ".join(pythons))
+@command(
+    "[NAME=VERSION]",
+    msg("List what fits this machine, or a version or chip that you name."),
+    Option("--all", msg("List every release.")),
+)
+def versions_command(call: Call) -> None:
+    if call.names:
+        raise call.usage()
+    given, settings = _split(call.settings)
+    ascend = call._replace(settings=settings).open_project().ascend
+    matrix, here = ascend.matrix, sorted({python.version for python in ascend.machine.pythons})
+    question = Question(matrix, given)
+    releases, plugins = question.releases(), question.vllm_ascend_releases()
+    cann = given.get("cann", ascend.hardware.cann_version)
+    rows = release_rows(matrix, releases, cann, [given["python"]] if "python" in given else here)
+    shown = rows if call.options.all or given else best_rows(rows)
+    if not given and not call.options.all:
+        plugins = [each for each in plugins if _builds_on(matrix, each, shown) and is_at_least(cann, each.least_cann)]
+    say(
+        msg("This machine: CANN {0}; Python {1}.", ascend.hardware.cann_version or msg("not found"), ", ".join(here)),
+        "",
+    )
+    for line in question.unlisted():
+        say(line)
+    if not shown and not plugins:
+        say(msg("No release is known to fit that. --all alone lists every release."))
+        return
+    if shown:
+        say(text.table([HEADINGS, *shown]))
+    if given and releases and "cann" not in given:
+        say("", *declared_canns(matrix, releases))
+    if plugins:
+        say("", text.table([VLLM_HEADINGS, *(vllm_row(matrix, each) for each in plugins)]))
+    made_for = [each.cann for each in (plugins if question.is_about_vllm else releases)]
+    say("", *declared_drivers(matrix, [cann] if cann and ("cann" in given or not given) else made_for))
+    if given:
+        say(*known_chips(matrix, releases))
+    if len(shown) < len(rows):
+        say(msg("\n--all shows the other {0}.", len(rows) - len(shown)))
 
 
-def releases_with(matrix: Matrix, given: Mapping[str, str]) -> list[Release]:
-    """Those that go with every given version, by the names in STARTING_POINTS."""
-    for name, version in given.items():
-        if name != "vllm_ascend" and not version_of(version):
-            raise Problem(msg("'{0}' is not a version", version), where=f"{name}=", fix=msg("Give one such as 2.9.0."))
-    found = matrix.releases
-    if "cann" in given:
-        found = [each for each in found if matrix.cann_support(each, given["cann"]).word == SUPPORTED]
-    if "torch" in given:
-        found = [each for each in found if f"{each.torch}.".startswith(f"{_public(given['torch'])}.")]
-    if "torch_npu" in given:
-        found = [each for each in found if each == _release_of(matrix, _public(given["torch_npu"]))]
-    if "vllm_ascend" in given:
-        pin = _vllm_ascend_named(matrix, given["vllm_ascend"]).torch_npu
-        found = [each for each in found if each == _release_of(matrix, pin)]
-    return found
+def _split(arguments: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The versions to start from, which may be written as pip has them, and the settings."""
+    given, settings = {}, {}
+    for spelling, value in arguments.items():
+        name = spelling.replace("-", "_").lower().replace("vllm_ascend_source", "vllm_ascend")
+        is_a_path = name in ("cann", "python") and not re.fullmatch(r"=?\d[\w.-]*", value)
+        if name in STARTING_POINTS and value and not is_a_path:
+            given[name] = value.removeprefix("=")
+        else:
+            settings[spelling] = value
+    if "python" in given:
+        given["python"] = ".".join(given["python"].split(".")[:2])
+    return given, settings
+
+
+class Question:
+    """What goes with every given value, by the names in STARTING_POINTS."""
+
+    def __init__(self, matrix: Matrix, given: Mapping[str, str]) -> None:
+        for name, version in given.items():
+            if name not in ("vllm_ascend", "soc") and not version_of(version):
+                fix = msg("Give one such as 2.9.0.")
+                raise Problem(msg("'{0}' is not a version", version), where=f"{name}=", fix=fix)
+        self._matrix, self._given = matrix, given
+        self._family = _family_named(given["soc"]) if "soc" in given else ""
+        self.is_about_vllm = bool(given.keys() & {"vllm", "vllm_ascend"})
+        self._plugins = list(matrix.vllm_ascend.values())
+        if "vllm_ascend" in given:
+            self._plugins = _vllm_ascend_named(matrix, given["vllm_ascend"])
+
+    def releases(self) -> list[Release]:
+        found = list(filter(self._release_fits, self._matrix.releases))
+        if self.is_about_vllm:
+            pinned = [self._matrix.release_of(each.torch_npu) for each in self.vllm_ascend_releases()]
+            return [each for each in found if each in pinned]
+        return found
+
+    def vllm_ascend_releases(self) -> list[VllmAscend]:
+        return list(filter(self._plugin_fits, self._plugins))
+
+    def unlisted(self) -> list[str]:
+        """A line for each given version that the table lacks, with its neighbours."""
+        matrix, plugins = self._matrix, self._matrix.vllm_ascend.values()
+        listed = {
+            "cann": [each.cann for each in matrix.releases] + [each.cann for each in plugins],
+            "torch": [each.torch for each in matrix.releases],
+            "torch_npu": [version for each in matrix.releases for version in matrix.wheels_of(each)],
+            "vllm": [each.vllm for each in plugins],
+            "vllm_ascend": list(matrix.vllm_ascend),
+        }
+        lines = []
+        for name, version in self._given.items():
+            alone = Question(matrix, {name: version})
+            if name in listed and not alone.releases() and not alone.vllm_ascend_releases():
+                nearest = ", ".join(_neighbours(public(version), listed[name]))
+                lines.append(msg("The table has no {0} {1}. The nearest that it has: {2}.", name, version, nearest))
+        return lines
+
+    def _release_fits(self, release: Release) -> bool:
+        matrix, given = self._matrix, self._given
+        if "cann" in given and matrix.cann_support(release, given["cann"]).word != SUPPORTED:
+            return False
+        if "torch_npu" in given and release != matrix.release_of(given["torch_npu"]):
+            return False
+        if "python" in given and given["python"] not in release.pythons:
+            return False
+        return self._has_the_torch(release.torch) and matrix.knows_chip(release, self._family)
+
+    def _plugin_fits(self, plugin: VllmAscend) -> bool:
+        given, pinned = self._given, self._matrix.release_of(plugin.torch_npu)
+        if "cann" in given and version_of(given["cann"]) != version_of(plugin.cann):
+            is_declared = pinned and self._matrix.cann_support(pinned, given["cann"]).word == SUPPORTED
+            if not is_declared or not is_at_least(given["cann"], plugin.least_cann):
+                return False
+        if "torch_npu" in given and public(given["torch_npu"]) not in (plugin.torch_npu, plugin.also_torch_npu):
+            return False
+        if "vllm" in given and not _starts_with(plugin.vllm, given["vllm"]):
+            return False
+        if "python" in given and given["python"] not in plugin.pythons:
+            return False
+        return self._has_the_torch(torch_of(plugin.torch_npu)) and self._family in ("", *plugin.chips)
+
+    def _has_the_torch(self, torch: str) -> bool:
+        return "torch" not in self._given or _starts_with(torch, self._given["torch"])
+
+
+def _starts_with(version: str, start: str) -> bool:
+    return f"{version}.".startswith(f"{public(start).removeprefix('v')}.")
+
+
+def _neighbours(version: str, listed: Iterable[str]) -> list[str]:
+    """The last one before it, and the first one after it."""
+    wanted, ordered = version_of(version), sorted((each, name) for name in set(listed) if (each := version_of(name)))
+    assert wanted
+    before, after = [name for each, name in ordered if each < wanted], [name for each, name in ordered if each > wanted]
+    return before[-1:] + after[:1]
+
+
+def _family_named(soc: str) -> str:
+    family = {"910B": "A2", "A5": "950"}.get(soc.upper().removeprefix("ASCEND"), soc.upper())
+    if family not in FAMILIES:
+        family = family_of(soc)
+    if family == UNKNOWN_FAMILY:
+        raise unknown(msg("chip"), soc, FAMILIES)
+    return family
+
+
+def _vllm_ascend_named(matrix: Matrix, name: str) -> list[VllmAscend]:
+    """One, or none for a version that the table lacks."""
+    if found := matrix.vllm_ascend_of(name):
+        return [found]
+    if os.path.isdir(folder := os.path.expanduser(name)):
+        return [read_needs(Path(folder), matrix)]
+    if not version_of(name):
+        raise unknown(msg("release of vllm-ascend"), name, matrix.vllm_ascend)
+    return []
 
 
 def release_rows(matrix: Matrix, releases: Sequence[Release], cann: str, pythons: Sequence[str]) -> list[Row]:
@@ -103,42 +217,40 @@ def best_rows(rows: Sequence[Row]) -> list[Row]:
     return supported or [row for row in rows if row.support == UNKNOWN]
 
 
+def vllm_row(matrix: Matrix, plugin: VllmAscend) -> tuple[str, ...]:
+    versions = (plugin.vllm, plugin.torch_npu, plugin.triton_ascend or msg("none"), plugin.cann)
+    branch = matrix.ref_for(plugin.torch_npu) or msg("none")
+    return plugin.ref, *versions, " ".join(plugin.pythons), " ".join(plugin.chips), branch
+
+
+def _builds_on(matrix: Matrix, plugin: VllmAscend, rows: Sequence[Row]) -> bool:
+    pinned = matrix.release_of(plugin.torch_npu)
+    return pinned is not None and any(row.branch == pinned.branch for row in rows)
+
+
 def declared_canns(matrix: Matrix, releases: Sequence[Release]) -> list[str]:
     """A line for each series."""
-    lines = []
+    by_series: dict[str, dict[str, None]] = {}
     for release in releases:
-        canns = ", ".join(dict.fromkeys(matrix.declared_canns(release)))
-        lines.append(msg("{0} is declared to fit CANN {1}", release.series or release.branch, canns))
-    return list(dict.fromkeys(lines))
+        by_series.setdefault(release.series or release.branch, {}).update(dict.fromkeys(matrix.declared_canns(release)))
+    return [msg("{0} is declared to fit CANN {1}", series, ", ".join(canns)) for series, canns in by_series.items()]
 
 
-def vllm_rows(matrix: Matrix, branches: Sequence[str], given: Mapping[str, str]) -> list[tuple[str, ...]]:
-    """The releases of vllm-ascend that pin a torch_npu of these branches, or the very one that is given."""
-    found = list(matrix.vllm_ascend.values())
-    if "vllm_ascend" in given:
-        found = [_vllm_ascend_named(matrix, given["vllm_ascend"])]
-    if "torch_npu" in given:
-        found = [each for each in found if version_of(each.torch_npu) == version_of(_public(given["torch_npu"]))]
-    rows: list[tuple[str, ...]] = []
-    for each in found:
-        ref = matrix.ref_for(each.torch_npu)
-        if matrix.find(ref, "master").branch in branches:
-            rows.append((each.ref, each.vllm, each.torch_npu, each.cann, " ".join(each.pythons), ref))
-    return rows
+def declared_drivers(matrix: Matrix, canns: Iterable[str]) -> list[str]:
+    drivers = {cann: matrix.drivers_for(cann) for cann in canns}
+    lines = [
+        msg("CANN {0} is declared to fit the drivers {1}", cann, ", ".join(drivers[cann]))
+        for cann in drivers
+        if drivers[cann]
+    ]
+    if unlisted := [cann for cann in drivers if not drivers[cann]]:
+        lines.append(msg("The table has no drivers for CANN {0}: see CANN's release notes.", ", ".join(unlisted)))
+    return lines
 
 
-def _public(version: str) -> str:
-    """Without +cpu or +git…."""
-    return version.partition("+")[0].removeprefix("v")
-
-
-def _release_of(matrix: Matrix, torch_npu: str) -> Release | None:
-    ref = matrix.ref_for(torch_npu)
-    return matrix.find(ref, "master") if ref else None
-
-
-def _vllm_ascend_named(matrix: Matrix, name: str) -> VllmAscend:
-    found = matrix.vllm_ascend.get(name) or matrix.vllm_ascend.get(f"v{_public(name).partition('.post')[0]}")
-    if not found:
-        raise unknown(msg("release of vllm-ascend"), name, matrix.vllm_ascend)
-    return found
+def known_chips(matrix: Matrix, releases: Sequence[Release]) -> list[str]:
+    by_chips: dict[str, dict[str, None]] = {}
+    for release in releases:
+        chips = ", ".join(family for family in FAMILIES if matrix.knows_chip(release, family))
+        by_chips.setdefault(chips, {})[release.series or release.branch] = None
+    return [msg("torch_npu {0} knows the chips {1}", ", ".join(series), chips) for chips, series in by_chips.items()]

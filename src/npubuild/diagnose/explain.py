@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import IO
 
 from npubuild.core import msg
@@ -11,9 +11,11 @@ from npubuild.diagnose.first_error import FirstError, lines_of
 from npubuild.diagnose.rules import Rule
 from npubuild.diagnose.scan import Block, Hit, Pattern, blocks
 from npubuild.engine.events import Diagnosis, Explanation
+from npubuild.host.libraries import demangled
 
 MAX_EVIDENCE = 3
 _TAIL_BYTES = 4000
+_UNDEFINED = re.compile(r"undefined symbol: (_Z\w+)")
 _MAKE = re.compile(r"g?make(\[\d+\])?: |# |ninja: ")
 
 
@@ -76,11 +78,24 @@ def explain(log: IO[bytes], rules: Sequence[Rule]) -> Explanation:
     diagnoses = [_diagnosis(searches[rule.id], evidence[rule.id]) for rule in _ranked(rules, evidence)]
     if diagnoses and not first_error.lines:
         first_error.lines = diagnoses[0]["evidence"][:1]
+    shown = [*first_error.lines, *(diagnoses[0]["evidence"] if diagnoses else ())]
     return Explanation(
         diagnoses=diagnoses,
         first_error=first_error.lines,
         last_lines=[line for line in lines_of(tail) if not _MAKE.match(line)][-6:],
+        same_cause=_repeating_a_cause(diagnoses, {rule.id: rule for rule in rules}),
+        symbols=demangled(list(dict.fromkeys(_UNDEFINED.findall("\n".join(shown))))[:MAX_EVIDENCE]),
     )
+
+
+def _repeating_a_cause(diagnoses: Sequence[Diagnosis], rules: Mapping[str, Rule]) -> list[str]:
+    found = []
+    for number, diagnosis in enumerate(diagnoses[1:], 1):
+        rule, earlier = rules[diagnosis["id"]], diagnoses[:number]
+        shares_a_line = any(line in each["evidence"] for each in earlier for line in diagnosis["evidence"])
+        if rule.weak or shares_a_line or any(each["id"] in rule.follows for each in earlier):
+            found.append(rule.id)
+    return found
 
 
 def _ranked(rules: Sequence[Rule], evidence: dict[str, list[Hit]]) -> list[Rule]:

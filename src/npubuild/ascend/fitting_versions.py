@@ -1,0 +1,139 @@
+"""The versions that fit each other and the machine, with the fewest changes to what is installed."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from npubuild.ascend.matrix import Matrix, VllmAscend, is_at_least, torch_of, version_of
+from npubuild.host.installed import Interpreter, Package
+
+# torchaudio ended with this release, which works on every later torch.
+_LAST_TORCHAUDIO = "2.11.0"
+# torchvision 0.22 goes with torch 2.7.
+_TORCHVISION_AHEAD = 15
+
+# By the package's name, in the order in which to install them.
+Versions = dict[str, str]
+
+
+def public(version: str) -> str:
+    """Without +cpu or +git…."""
+    return version.partition("+")[0]
+
+
+def pin_of(package: Package, name: str) -> str:
+    """The one version of `name` that the package asks for, if it does."""
+    requirement = package.requirements.get(name)
+    pins = [each.version for each in requirement.specifier if each.operator in ("==", "===")] if requirement else []
+    return public(pins[0]).removesuffix(".*") if pins else ""
+
+
+def _is_from_a_commit(version: str) -> bool:
+    return bool(re.search(r"\.dev\d+\+g|^0\.0\.0", version))
+
+
+class Fitting(NamedTuple):
+    interpreter: Interpreter
+    matrix: Matrix
+    # Empty if there is none.
+    cann: str
+    family: str
+    has_cuda_torch: bool
+
+    def version(self, name: str) -> str:
+        package = self.interpreter.package(name)
+        return public(package.version) if package else ""
+
+    def best(self) -> Versions:
+        """Among equally small changes, the first. If none fits this machine, the packages at least fit each other."""
+        choices = list(self._sets_of_vllm() if self.version("vllm-ascend") else self._sets_of_torch_npu())
+        fitting = [versions for versions in choices if self._fits_the_machine(versions)]
+        return min(fitting or choices[:1], key=self._cost)
+
+    def changes_for(self, versions: Versions) -> Versions:
+        return {name: version for name, version in versions.items() if version != self.version(name)}
+
+    def _cost(self, versions: Versions) -> int:
+        changed = self.changes_for(versions).keys() | ({"torch"} if self.has_cuda_torch else set())
+        torch_npu = self.interpreter.package("torch-npu")
+        replaces_own_build = "torch-npu" in changed and torch_npu is not None and "+" in torch_npu.version
+        # An old release that names no triton-ascend must not win by that.
+        return len(changed - {"triton-ascend"}) + replaces_own_build
+
+    def _fits_the_machine(self, versions: Versions) -> bool:
+        python, release = self.interpreter.version, self.matrix.release_of(versions.get("torch-npu", ""))
+        is_installed = versions.get("torch-npu") == self.version("torch-npu")
+        if release and not is_installed and python not in release.pythons:
+            return False
+        if release and self.family and not self.matrix.knows_chip(release, self.family):
+            return False
+        vllm = self.matrix.vllm_ascend_of(versions.get("vllm-ascend", ""))
+        if vllm and (not is_at_least(self.cann, vllm.least_cann) or python not in vllm.pythons):
+            return False
+        return not release or not self.cann or self.matrix.is_near_cann(release, self.cann)
+
+    def _sets_of_torch_npu(self) -> Iterator[Versions]:
+        """What is installed comes first if it fits. Otherwise a tie keeps torch, on which more depends."""
+        installed = self.interpreter.packages["torch-npu"][0]
+        own = self._with_torch(pin_of(installed, "torch") or torch_of(installed.version), self.version("torch-npu"))
+        releases = [release for release in reversed(self.matrix.releases) if release.published]
+        releases.sort(key=lambda release: release.cann != self.cann)
+        others = [self._with_torch(release.torch, release.published) for release in releases]
+        same_torch = [versions for versions in others if versions["torch"] == self.version("torch")]
+        if own["torch"] == self.version("torch") or self.has_cuda_torch:
+            yield own
+        yield from filter(self._fits_the_machine, same_torch)
+        yield own
+        yield from others
+
+    def needs_of_vllm_ascend(self) -> Versions:
+        """Of the installed one."""
+        installed = self.interpreter.packages["vllm-ascend"][0]
+        return self._set_of(self._needs_of(installed), public(installed.version))
+
+    def _sets_of_vllm(self) -> Iterator[Versions]:
+        installed = self.interpreter.packages["vllm-ascend"][0]
+        yield self.needs_of_vllm_ascend()
+        if not installed.editable_source:  # a person's own checkout stays
+            for ref, release in self.matrix.vllm_ascend.items():
+                if version_of(ref):
+                    yield self._set_of(release, ref.removeprefix("v"))
+
+    def _needs_of(self, package: Package) -> VllmAscend:
+        """Its own metadata comes before the table. A release has the number of its vllm."""
+        vllm = "" if _is_from_a_commit(package.version) else torch_of(package.version)
+        listed = self.matrix.vllm_ascend_of(package.version) or VllmAscend("", vllm, "", "", ())
+        return listed._replace(
+            torch_npu=pin_of(package, "torch-npu") or listed.torch_npu or self.version("torch-npu"),
+            triton_ascend=pin_of(package, "triton-ascend") or listed.triton_ascend,
+        )
+
+    def _set_of(self, release: VllmAscend, version: str) -> Versions:
+        torch_npu, triton = release.torch_npu, self.version("triton-ascend")
+        if self.version("torch-npu") and self.version("torch-npu") == release.also_torch_npu:
+            torch_npu = release.also_torch_npu
+        versions = self._with_torch(torch_of(torch_npu), torch_npu) if torch_npu else {}
+        vllm = self.interpreter.package("vllm")
+        if vllm and (_is_from_a_commit(vllm.version) or torch_of(vllm.version) == torch_of(release.vllm)):
+            versions["vllm"] = self.version("vllm")
+        elif release.vllm:
+            versions["vllm"] = release.vllm.partition("rc")[0]  # PyPI has no release candidate of vllm
+        versions["vllm-ascend"] = version
+        if triton and release.triton_ascend:  # the images for 310P have none
+            versions["triton-ascend"] = triton if torch_of(triton) == release.triton_ascend else release.triton_ascend
+        return versions
+
+    def _with_torch(self, torch: str, torch_npu: str) -> Versions:
+        """A nightly counts as its release."""
+        is_installed = torch_of(self.version("torch")) == torch_of(torch)
+        versions = {"torch": self.version("torch") if is_installed else torch}
+        _, minor, patch = [*torch_of(torch).split("."), "0", "0"][:3]
+        companions = {
+            "torchvision": f"0.{int(minor) + _TORCHVISION_AHEAD}.{patch}",
+            "torchaudio": _LAST_TORCHAUDIO if is_at_least(torch, _LAST_TORCHAUDIO) else torch_of(torch),
+        }
+        for name, version in companions.items():
+            if package := self.interpreter.package(name):
+                fits = torch_of(pin_of(package, "torch") or torch) == torch_of(torch)
+                versions[name] = self.version(name) if fits else version
+        return versions | {"torch-npu": torch_npu}

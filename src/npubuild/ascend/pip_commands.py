@@ -1,0 +1,62 @@
+"""The commands that put Ascend's packages into a person's interpreter, each from its own index and without CUDA's."""
+
+import os
+import shlex
+from typing import NamedTuple
+
+from npubuild.ascend.matrix import Matrix
+
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+_VLLM_ASCEND_REPOSITORY = "https://github.com/vllm-project/vllm-ascend.git"
+TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
+
+
+class Indexes(NamedTuple):
+    """Each is a URL or a folder of wheels, or nothing for the usual one."""
+
+    pip: str
+    torch: str
+    ascend: str
+
+
+class PipCommands(NamedTuple):
+    python: str
+    matrix: Matrix
+    arch: str
+    indexes: Indexes
+
+    def uninstall(self, *names: str) -> str:
+        return self._pip("uninstall", "-y", *names)
+
+    def install(self, name: str, version: str, torch: str, again: bool = False) -> str:
+        """`torch` is the version that the environment is to have. `again` replaces the same version too."""
+        extra_index = ""
+        if name in TORCH_FAMILY and self.matrix.needs_cpu_index(torch, self.arch):
+            version, extra_index = f"{version}+cpu", self.indexes.torch or CPU_INDEX
+        elif name == "triton-ascend" or (name == "torch-npu" and not self.matrix.ref_for(version)):
+            extra_index = self.indexes.ascend
+        options = ["--force-reinstall"] if again else []
+        # The others name a torch, which pip would take from PyPI with CUDA.
+        if again or name not in ("torch", "triton-ascend"):
+            options.append("--no-deps")
+        return self._pip("install", *options, f"{name}=={version}" if version else name, *self._sources(extra_index))
+
+    def compile_vllm_ascend(self, version: str, checkout: str, soc: str) -> str:
+        """PyPI's wheels are for A2 only."""
+        what = ["-e", checkout] if checkout else [f"vllm-ascend @ git+{_VLLM_ASCEND_REPOSITORY}@v{version}"]
+        options = ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+        variables = f"COMPILE_CUSTOM_KERNELS=1 SOC_VERSION={shlex.quote(soc)}" if soc else "COMPILE_CUSTOM_KERNELS=1"
+        return f"{variables} {self._pip('install', *options, *what)}"
+
+    def _sources(self, extra_index: str) -> list[str]:
+        words = []
+        if os.path.isdir(self.indexes.pip):
+            words += ["--no-index", "--find-links", self.indexes.pip]
+        elif self.indexes.pip:
+            words += ["--index-url", self.indexes.pip]
+        if extra_index:
+            words += ["--find-links" if os.path.isdir(extra_index) else "--extra-index-url", extra_index]
+        return words
+
+    def _pip(self, *words: str) -> str:
+        return shlex.join([self.python, "-m", "pip", *words])
