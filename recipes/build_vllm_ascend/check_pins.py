@@ -9,7 +9,8 @@ from packaging.utils import canonicalize_name
 from projects import requirements_in
 
 from npubuild.api import Problem, msg, step
-from npubuild.ascend.matrix import Matrix
+from npubuild.ascend.matrix import Matrix, version_of
+from npubuild.ascend.vllm_checkout import COMMIT_FILE, TAG_FILE, vllm_named_in
 
 
 def versions_to_come(args: argparse.Namespace) -> dict[str, str]:
@@ -31,12 +32,21 @@ def how_to_meet(pin: Requirement | None) -> str:
     return msg("Pass a branch= that builds it. `{program} versions --all` lists them.")
 
 
+def choose_vllm(args: argparse.Namespace) -> None:
+    """A release goes with a release of vllm. main, a commit and a person's checkout name a commit of it."""
+    is_a_release = bool(args.ref) and args.ref.startswith("v") and version_of(args.ref) is not None
+    commit = "" if is_a_release else vllm_named_in(args.pins.parent / COMMIT_FILE)
+    if not (args.vllm or commit or args.listed_vllm):
+        raise Problem(msg("it is not known which vllm goes with this vllm-ascend"), fix=msg("Name its tag with vllm=."))
+    step.publish(verified_vllm=commit, verified_tag=vllm_named_in(args.pins.parent / TAG_FILE) if commit else "")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("pins", type=Path)
     parser.add_argument("requirements", nargs="*", help="those of torch_npu's sources, with torch first")
     parser.add_argument("--sources", type=Path)
-    for name in ("published", "soc", "atb"):
+    for name in ("published", "soc", "atb", "vllm", "ref", "listed-vllm"):
         parser.add_argument(f"--{name}")
     args = parser.parse_intermixed_args()
     pins = {str(canonicalize_name(each.name)): each for each in requirements_in(args.pins.absolute())}
@@ -44,6 +54,7 @@ def main() -> None:
         if name in pins and not pins[name].specifier.contains(version, prereleases=True):
             what = msg("this vllm-ascend needs {0}, and the workspace would have {1}", pins[name], version)
             raise Problem(what, fix=how_to_meet(pins.get("torch-npu")))
+    choose_vllm(args)
     if not args.soc:
         fix = msg("Pass it, as in soc=Ascend910B4 or soc=Ascend910_9392.")
         raise Problem(msg("vllm-ascend needs the chip's exact name"), fix=fix)

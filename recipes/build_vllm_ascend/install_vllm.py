@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     for name in ("vllm", "vllm-ascend", "under", "env", "write-env"):
         parser.add_argument(f"--{name}", type=Path)
-    for name in ("vllm-ref", "index"):
+    for name in ("vllm-ref", "index", "chip"):
         parser.add_argument(f"--{name}")
     parser.add_argument("--extra-index", action="append")
     args = parser.parse_args()
@@ -55,10 +55,14 @@ def main() -> None:
         run_pip(python, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", folder, copy)
         del os.environ[VERSION_VARIABLE]  # a requirement that pip builds has a version of its own
         install(*Path(folder).glob("*.whl"))
-    if "triton" in packages_in(venv):  # triton-ascend takes its place
-        run_pip(python, "uninstall", "--yes", "triton")
     needs = [*requirements_in(args.vllm_ascend / "requirements.txt"), *build_requirements(args.vllm_ascend)]
-    install("pip", *without_kept(needs))
+    tritons = [each for each in needs if canonicalize_name(each.name) == "triton-ascend"]
+    install("pip", *without_kept([each for each in needs if each not in tritons]))
+    # On x86_64, vllm and xgrammar bring in triton. triton-ascend takes the same folder, so it comes last.
+    if "triton" in packages_in(venv):
+        run_pip(python, "uninstall", "--yes", "triton")
+    if tritons and args.chip != "ascend310p":  # upstream's images for that chip have none
+        install(*map(str, tritons))
     activation = f"source {quote(str(args.env))}\nexport VIRTUAL_ENV={quote(str(venv))}\n"
     write_atomically(args.write_env, activation + 'export PATH="$VIRTUAL_ENV/bin:$PATH"\n')
     step.publish(packages=packages_in(venv))

@@ -22,7 +22,7 @@ VERSION_VARIABLE = "SETUPTOOLS_SCM_PRETEND_VERSION"
 
 def requirements_in(path: Path) -> list[Requirement]:
     if not path.is_file():
-        fix = msg("Check that vllm_ascend_repo= is vllm-ascend's.")
+        fix = msg("Check that vllm_ascend_repo= or vllm_ascend_source= is vllm-ascend's.")
         raise Problem(msg("there is no such file"), where=path, fix=fix)
     found = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):

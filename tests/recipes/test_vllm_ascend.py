@@ -4,10 +4,11 @@ import ensurepip
 import json
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
-from harness import CHECKOUT, Workspace, members, replace, write
+from harness import CHECKOUT, Workspace, clone_recursively, contents_of, members, replace, write
 
 from npubuild.demo import inputs
 from npubuild.report.products import read_manifest
@@ -30,8 +31,16 @@ def repositories(folder, torch_npu="2.7.1"):
 
 
 def small_wheels(index):
-    for name, version in {"cmake": "3.31.1", "triton": "3.5.0", "triton_ascend": "3.2.0"}.items():
+    for name, version in {"triton": "3.5.0", "triton_ascend": "3.2.0"}.items():
         inputs.pack_wheel(index, name, version, {f"{name}_stand_in.py": b""})
+    inputs.pack_wheel(index, "xgrammar", "0.1", {}, "triton")
+    inputs.pack_wheel(index, "cmake", "3.31.1", {"cmake-3.31.1.data/scripts/cmake": b'#!/bin/sh\necho "$@"\n'})
+    with zipfile.ZipFile(wheel := index / "cmake-3.31.1-py3-none-any.whl") as archive:
+        contents = {info: archive.read(info) for info in archive.infolist()}
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for info, content in contents.items():
+            info.external_attr = 0o100755 << 16
+            archive.writestr(info, content)
     return index
 
 
@@ -58,12 +67,21 @@ def test_it_is_built_against_the_self_built_wheel_which_pip_leaves_alone(demo, u
     assert "Pass branch=v7.2.0-pytorch2.7.1" in refused.output
     assert "torch_npu:build" not in refused.ran
 
-    result = demo.run(TASK, "branch=", "jobs=2", **home)
+    result = demo.run(
+        TASK, "branch=", "jobs=2", f"third_party={write(tmp_path / 'third/pkg/a.tar', '').parents[1]}", **home
+    )
     assert "branch=v7.2.0-pytorch2.7.1" in result.output
     assert "NNAL was not found" in result.output
     own = demo.wheel.name.split("-")[1]
     build = in_its_environment(demo, "import json, vllm_ascend; print(json.dumps(vllm_ascend.BUILD))")
-    assert json.loads(build) == {"built_against": own, "has_operators": True, "jobs": "2"}
+    assert json.loads(build) == {
+        "built_against": own,
+        "has_operators": True,
+        "jobs": "2",
+        "builds": 1,
+        "cmake_got": "--build . -j2",
+        "third_party": ["catlass", "pkg"],
+    }
     (wheel,) = demo.root.glob("dist/vllm_ascend-0.11.0-*.whl")
     manifest = read_manifest(wheel)
     assert [check["result"] for check in manifest["checks"]] == ["passed", "passed"]
@@ -71,6 +89,21 @@ def test_it_is_built_against_the_self_built_wheel_which_pip_leaves_alone(demo, u
     assert not {"triton", "torch", "torch-npu"} & manifest["values"][f"{TASK}.packages"].keys()
     assert config.read_text() == "[user]\n\tname = 小明\n"
     assert demo.run(TASK, **home).ran == []
+
+    write(demo.clone / "torch_npu/utils/__init__.py", "# edited\n")
+    ran = demo.run(TASK, **home).ran
+    assert ("install:wheel" in ran, f"{TASK}:build" in ran, f"{TASK}:vllm" in ran) == (True, False, False)
+
+    own = clone_recursively(tmp_path / "git/vllm-ascend", tmp_path / "own")
+    write(own / ".github/vllm-main-verified.commit", commit := inputs.git(tmp_path / "git/vllm", "rev-parse", "HEAD"))
+    before = contents_of(own)
+    demo.run(TASK, f"vllm_ascend_source={own}", **home)
+    assert (demo.lock["pins"][f"{TASK}:fetch_vllm"]["ref"], contents_of(own)) == (commit, before)
+    assert demo.python("import vllm_ascend; print(vllm_ascend.BUILD['builds'])") == "2"
+    write(own / "csrc/broken", "")
+    assert "No module named 'vllm_ascend.vllm_ascend_C'" in demo.run(TASK, status=1, **home).output
+    (own / "csrc/broken").unlink()
+    demo.run(TASK, **home)
 
     python = demo.root / f"work/{TASK}/venv/bin/python"
     subprocess.run([python, "-m", "pip", "install", "-q", "--no-index", "-I", *index.glob("torch_npu*")], check=True)
@@ -128,7 +161,7 @@ def test_a_step_can_have_the_environment_that_files_leave(ws):
 def test_real_pip_resolves_against_the_published_wheel(miniatures, tmp_path):
     """The pin is that of vllm-ascend 0.11.0. pip fetches torch_npu and its needs from the real index."""
     index = tmp_path / "index"
-    for name in ("triton", "triton-ascend"):  # the real ones are large, or on another index
+    for name in ("triton", "triton-ascend", "xgrammar"):  # the real ones are large, or on another index
         wheel = inputs.pack_wheel(index / name, name.replace("-", "_"), "99.0", {})
         write(index / name / "index.html", f'<a href="{wheel.name}">wheel</a>')
     torch = inputs.pack_torch(index / "torch", "2.7.1")  # the index has no CPU build for x86_64
