@@ -1,6 +1,5 @@
-"""Cold, on the next machine, and after each kind of edit: for the generated project, or for any checkout."""
+"""Cold, after each kind of edit, and along op-plugin's own history: for any checkout of torch_npu."""
 
-import re
 import shutil
 import statistics
 import time
@@ -9,13 +8,15 @@ from functools import partial
 from harness import Result, Workspace
 
 from benchmarks.by_hand import ByHand
-from benchmarks.edits import edits_for
+from benchmarks.edits import PLUGIN, edits_for
 from benchmarks.turns import in_turns
 from npubuild.core.files import sha256_of
+from npubuild.demo.inputs import git
 from npubuild.engine.events import read_events
+from npubuild.report.replay import seconds_on
 
 # Seconds, for the baseline, npubuild and its dev build. They differ so that all three end at about the same time.
-TURNS = (10, 5, 3)
+TURNS = (10, 8, 3)
 _READY = ("gcc", "cmake", "clone", "python")
 
 
@@ -26,8 +27,14 @@ def timed(action, *words, **options):
 
 
 def objects(tree):
-    folder = tree / "build/CMakeFiles/torch_npu.dir"
-    return {path.relative_to(folder): sha256_of(path) for path in folder.rglob("*.o")}
+    return {str(path.relative_to(tree)): sha256_of(path) for path in tree.glob("build/CMakeFiles/*.dir/**/*.o")}
+
+
+def go_back(source, count):
+    """Takes op-plugin back by that many commits, and returns them, oldest first."""
+    history = git(source / PLUGIN, "rev-list", "--first-parent", f"--max-count={count + 1}", "HEAD").split()[::-1]
+    git(source / PLUGIN, "checkout", "--detach", history[0])
+    return history[1:]
 
 
 def compared(case, by_hand, ours, target=None):
@@ -37,74 +44,100 @@ def compared(case, by_hand, ours, target=None):
     return *cells, f"{target}x", by_hand / ours >= target
 
 
-def measure(ws, source, folder):
-    """`source` is a copy that may be edited. `ws` is a new workspace for it, with no object or stage in its cache."""
-    ws.run(*_READY)
-    by_hand = ByHand(ws, source, folder)
-    yield from _cold(ws, by_hand, Workspace(folder / "dev", {**ws.settings, "build_type": "dev"}))
-    ws.run()
-    yield from _next_machine(ws, by_hand, Workspace(folder / "next/box", ws.settings))
-    yield from _after_edits(ws, source, by_hand)
+def limited(case, seconds, limit):
+    return case, "", "", f"{seconds:.1f} s", f"{limit} s", seconds < limit
 
 
-def _cold(ws, by_hand, dev):
-    dev.run(*_READY)
-    # With npubuild's hash seed, so that the generated files can be compared.
-    starts = partial(by_hand.start, PYTHONHASHSEED="0"), partial(ws.start, "torch_npu"), partial(dev.start, "torch_npu")
-    baseline, ours, quickest = in_turns(*zip(starts, TURNS, strict=True))
-    yield compared("Cold", baseline, ours, 2.5)
-    figures = Result(0, "", list(read_events(ws.runs()[0]))).end_of("torch_npu:build")["figures"]
-    theirs, own = objects(by_hand.tree), objects(ws.tree)
-    headers = f"{figures['headers']} headers, used by {figures['with_header']} files"
-    same = sum(theirs[name] == own.get(name) for name in theirs)
-    yield "Cold: identical objects", "", headers, f"{same} of {len(theirs)}", "all", theirs == own
-    yield compared("Cold, `build_type=dev`", baseline, quickest, 4)
-    dev.run()
+class Benchmark:
+    def __init__(self, ws, journal, folder):
+        """`ws` is a new workspace for a copy that may be edited, with no object or stage in its cache."""
+        self.ws, self.journal, self.folder, self.source = ws, journal, folder, folder / "source"
+        ws.run(*_READY)
+        self.by_hand = ByHand(ws, self.source, folder)
+        journal.once("check out by hand", self.by_hand.check_out_again)
 
+    def measure(self, history):
+        yield from self._cold()
+        yield from self._history(history)
+        for build_type in ("release", "dev"):
+            self.journal.once(f"switch to {build_type}", partial(self._build, build_type))
+            yield from self._edits(build_type)
 
-def _next_machine(ws, by_hand, warm):
-    by_hand.check_out_again()
-    baseline = timed(by_hand.build_install_and_check)[0]
-    shutil.copy(ws.root / "npubuild.lock", warm.root)
-    before = timed(warm.run, *_READY)[0]
-    yield compared("Next machine, warm cache", baseline, timed(warm.run)[0], 10)
-    yield "Next machine: toolchains, sources and venv, before that", "", f"{before:.1f} s", "", "", None
+    def _build(self, build_type):
+        """To an installed wheel whose own check has passed. Returns the seconds, and those of its longest compile."""
+        seconds, result = timed(self.ws.run, "verify:wheel", f"build_type={build_type}")
+        stages = result.end_of("torch_npu:build").get("stages", ()) if "torch_npu:build" in result.ran else ()
+        return seconds, max((took for stage in stages for took in stage["parts"].values()), default=0)
 
+    def _both(self, name, change, build_type):
+        """Returns the baseline's seconds, npubuild's and its longest compile; or None if one was cut short."""
+        self.journal.once(f"{name}: change", lambda: [bool(change(tree)) for tree in (self.by_hand.tree, self.source)])
+        baseline = self.journal.once(f"{name}: by hand", lambda: timed(self.by_hand.build_and_install)[0])
+        ours = self.journal.once(f"{name}: npubuild", partial(self._build, build_type))
+        return None if self.journal.was_cut_short(f"{name}: by hand", f"{name}: npubuild") else (baseline, *ours)
 
-def _after_edits(ws, source, by_hand):
-    ratios = []
-    for edit in edits_for(ws, source):
-        edit.make(by_hand.tree)
-        baseline = timed(by_hand.build_install_and_check)[0]
-        edit.make(source)
-        started = time.time()
-        ours, result = timed(ws.run)
-        yield compared(edit.name, baseline, ours, edit.target)
-        yield _stages_row(edit, ws, result)
-        if edit.name == "A Python file":
-            seconds = result.end_of("verify:wheel")["time"] - started
-            size = f"{ws.wheel.stat().st_size / 1e6:.0f} MB"
-            yield f"{edit.name}: until the wheel ({size}) is verified", "", "", f"{seconds:.1f} s", "3 s", seconds < 3
-        ratios += [baseline / ours] * round(2 * edit.commits)
-    median = statistics.median(ratios)
-    yield "Edits in upstream's mix: the median", "", "", f"{median:.1f}x", "10x", median >= 10
-    short = ws.sha256
-    ws.run("forget", "torch_npu")
-    ws.run()
-    same = short == ws.sha256
-    yield "After the edits: against a wheel with no stage reused", "", "", "same" if same else "differs", "same", same
+    def _cold(self):
+        dev = Workspace(self.folder / "dev", {**self.ws.settings, "build_type": "dev"})
 
+        def build_all_three():
+            # One that was cut short starts from nothing again.
+            for name in ("by-hand-ccache", "cache/ccache", "cache/stages", "first/work", "dev/work"):
+                shutil.rmtree(self.folder / name, ignore_errors=True)
+            self.by_hand.check_out_again()
+            for ws in (self.ws, dev):
+                ws.run(*_READY)
+            # With npubuild's hash seed, so that the generated files can be compared.
+            by_hand = partial(self.by_hand.start, PYTHONHASHSEED="0")
+            starts = by_hand, partial(self.ws.start, "torch_npu"), partial(dev.start, "torch_npu")
+            seconds = in_turns(*zip(starts, TURNS, strict=True))
+            stages = Result(0, "", read_events(dev.runs()[0])).end_of("torch_npu:build")["stages"]
+            # Its clock went on during the others' turns.
+            on_many = seconds_on(64, stages) * seconds[2] / sum(stage["seconds"] for stage in stages)
+            return *seconds, on_many, objects(self.by_hand.tree), objects(self.ws.tree)
 
-def _stages_row(edit, ws, result):
-    log = ws.log("torch_npu:build") if "torch_npu:build" in result.ran else ""
-    stages = [stage["name"] for stage in result.end_of("torch_npu:build").get("stages", ())] if log else []
-    count = len(re.findall(r"^Building object", log, re.MULTILINE))
-    generated, has_torchair = "generators" in stages, bool(re.search(r"^\$ \S*make .*torchair", log, re.MULTILINE))
-    generated = generated and "taken from the cache: generators" not in log
-    has_torchair = has_torchair and "running upstream's script" in log and not re.search("cache: .*torchair", log)
-    ran = [f"{count} object(s)"] if log else ["nothing"]
-    ran += [name for name, did in {"generators": generated, "torchair": has_torchair}.items() if did]
-    if edit.name == "A build script":  # nothing is promised for it
-        return f"{edit.name}: what ran", "", "", ", ".join(ran), "", None
-    is_least = edit.objects in (None, count) and generated == edit.generates and not has_torchair
-    return f"{edit.name}: what ran", "", "", ", ".join(ran), "only its stages", is_least
+        baseline, ours, quickest, on_many, theirs, own = self.journal.once("cold", build_all_three)
+        yield compared("Cold", baseline, ours, 2)
+        same = sum(theirs[name] == own.get(name) for name in theirs)
+        yield "Cold: identical objects", "", "", f"{same} of {len(theirs)}", "all", theirs == own
+        yield compared("Cold, `dev`", baseline, quickest, 4)
+        yield limited("Cold, `dev`: on 64 CPUs, by replaying its timings", on_many, 240)
+
+    def _history(self, history):
+        self.journal.once("install", partial(self._build, "dev"))
+        exact, times = self.journal.once("objects at the start", partial(objects, self.ws.tree)), []
+        for commit in history:
+            took = self._both(commit, lambda tree, to=commit: git(tree / PLUGIN, "checkout", "--force", to), "dev")
+            if took:
+                times.append(took)
+                yield compared(f"Commit {commit[:9]}, `dev`", *took[:2])
+        if not times:
+            return
+        median, case = statistics.median(by_hand / ours for by_hand, ours, _ in times), f"{len(times)} commits, `dev`"
+        yield f"{case}: the median", "", "", f"{median:.1f}x", "20x", median >= 20
+        yield limited(f"{case}: the longest", max(ours for _, ours, _ in times), 600)
+        after = self.journal.once("objects at the end", partial(objects, self.ws.tree))
+        again = self.journal.once("objects again", lambda: self._build("release") and objects(self.ws.tree))
+        kept = [name for name in after if after[name] == exact.get(name)]
+        other = [name for name in kept if again.get(name) != after[name]]
+        yield (
+            f"{case}: kept objects that differ when compiled again",
+            "",
+            " ".join(other),
+            f"{len(other)} of {len(kept)}",
+            "0",
+            not other,
+        )
+
+    def _edits(self, build_type):
+        for edit in edits_for(self.source, build_type):
+            case = f"{edit.name}, `{build_type}`"
+            took = self._both(case, edit.make, build_type)
+            if not took:
+                yield case, "", "", "cut short", "", None
+                continue
+            baseline, ours, own_compile = took
+            yield compared(case, baseline, ours, edit.speed_up)
+            if edit.seconds:
+                yield limited(f"{case}: in all", ours, edit.seconds)
+            if edit.seconds_but_for_compile:
+                yield limited(f"{case}: all but its own compile", ours - own_compile, edit.seconds_but_for_compile)

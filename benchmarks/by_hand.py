@@ -3,16 +3,9 @@
 import os
 import shutil
 import subprocess
-import sys
-
-from harness import CHECKOUT
 
 from npubuild.demo.inputs import git
 from npubuild.host.pip import pip_command
-
-sys.path += [str(CHECKOUT / "recipes"), str(CHECKOUT / "recipes/verify")]
-
-from check_runtime import DEVICE, IMPORT
 
 
 class ByHand:
@@ -33,7 +26,6 @@ class ByHand:
             "CXXFLAGS": f"-ffile-prefix-map={self.venv}=/venv -ffile-prefix-map={work}/gcc/prefix=/gcc",
             "SOURCE_DATE_EPOCH": git(source, "log", "-1", "--format=%ct"),
         }
-        self.check_out_again()
 
     def check_out_again(self):
         shutil.rmtree(self.tree, ignore_errors=True)
@@ -47,15 +39,8 @@ class ByHand:
         with open(self.tree.with_suffix(".log"), "wb") as log:
             return subprocess.Popen(command, cwd=self.tree, env=self.env | env, stdout=log, stderr=log)
 
-    def build_install_and_check(self):
-        """It runs those of the two checks on torch that npubuild could run."""
+    def build_and_install(self):
         assert not self.start().wait(), f"see {self.tree}.log"
         install = ["install", "--quiet", "--no-index", "--no-deps", "--no-compile", "--upgrade", "--target", self.site]
         pip = pip_command(str(self.venv / "bin/python"))
         subprocess.run([*pip, *install, *self.tree.glob("dist/*.whl")], check=True, capture_output=True)
-        passed = {check["check"] for check in self.ws.manifest["checks"] if check["result"] == "passed"}
-        for check, code in {"verify:import": IMPORT, "verify:device": DEVICE}.items():
-            if check in passed:
-                command = ["bash", "-c", 'source "$0"; python -c "$1"', self.ws.root / "env.sh", code]
-                env = os.environ | {"PYTHONPATH": str(self.site)}
-                subprocess.run(command, cwd=self.site, env=env, check=True, capture_output=True)

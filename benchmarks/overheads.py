@@ -1,6 +1,5 @@
 """What npubuild itself costs: a run with nothing to do, the launcher, doctor and explain."""
 
-import os
 import shutil
 import statistics
 import subprocess
@@ -44,6 +43,22 @@ def chain(folder, steps):
     return [DOIT, "hello", f"workspace={folder}"], CHECKOUT
 
 
+def broken_environment(folder):
+    """torch_npu for another torch, both tritons, and a vllm-ascend that fits none of them."""
+    python = folder / "broken/bin/python"
+    subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+    wheels = (
+        "torch==2.13.0+cpu",
+        "torch-npu==2.8.0.post2",
+        "vllm-ascend==0.18.0",
+        "triton-ascend==3.2.0",
+        "triton==3.2.0",
+    )
+    for wheel in wheels:
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", wheel], check=True)
+    return python
+
+
 def measure(built, folder):
     steps = len(built.run("list", "build_torch_npu").output.split("\n  ")) - 1
     build = [DOIT, "build_torch_npu", f"workspace={built.root}"]
@@ -70,8 +85,10 @@ def measure(built, folder):
 
     seconds = median([*COMMAND, "doctor"], built.root, 5)
     yield "doctor", "", "", f"{seconds:.2f} s", "2 s", seconds < 2
-    real = max((folder.parent / "main/logs").glob("*/gcc.make.log"), key=os.path.getsize).read_bytes()
+    seconds = median([*COMMAND, "doctor", "--json", f"install_into={broken_environment(folder)}"], folder, 5)
+    yield "doctor, on a broken environment of published wheels", "", "", f"{seconds:.2f} s", "2 s", seconds < 2
+    real = built.log("torch_npu:build").encode()
     log = (real * (100_000_000 // len(real) + 1))[:100_000_000]
-    for label, content in {"GCC's log": log, "one line": log.replace(b"\n", b" ")}.items():
+    for label, content in {"the miniature's log": log, "one line": log.replace(b"\n", b" ")}.items():
         seconds = median([*COMMAND, "explain", write(folder / "huge.log", content)], folder, 3)
         yield f"explain, 100 MB of {label}", "", "", f"{seconds:.1f} s", "5 s", seconds < 5

@@ -69,8 +69,8 @@ def test_the_inputs_whose_change_throws_the_wheels_objects_away(before_the_wheel
     inputs = assessor.assess("torch_npu:build").inputs
     patterns = assessor.plan.steps["torch_npu:build"].fresh_on
     costly = {name: value for name, value in inputs.items() if any(fnmatch.fnmatch(name, each) for each in patterns)}
-    assert {"needs.gcc:select", "python.torch", "settings.build_type"} <= costly.keys()
-    assert digest_of(costly) == "bacf0610f95562d9d006ed4b681ac770d74830b579c69ddba1fe2dfed61edc83"
+    assert {"needs.gcc:select", "python.torch", "settings.branch"} <= costly.keys()
+    assert digest_of(costly) == "03570831579ce6256303c7fac220970d89949b32ab58622682b56d69e90fa3ee"
 
 
 def test_no_change_of_a_checking_script_builds_a_toolchain_again_but_a_configure_flag_does(demo, tmp_path):

@@ -16,12 +16,15 @@ from pathlib import Path
 from npubuild import step
 from npubuild.compile import unity
 from npubuild.compile.launcher import Launcher
+from npubuild.compile.missing import Missing
+from npubuild.compile.parts import parts_of
 from npubuild.compile.pool import Pool
 from npubuild.compile.targets import Targets, Unit, name_of
 from npubuild.core import Problem, msg
 from npubuild.stages.reuse import Stage, Stages, print_line
-from npubuild.stages.states import READ
-from npubuild.stages.watch import Call
+from npubuild.stages.states import READ, VARIABLE
+from npubuild.stages.trace import Trace
+from npubuild.stages.watch import Call, run_plainly
 
 
 class CommandFailed(Problem):
@@ -56,6 +59,9 @@ class CMakeBuild:
         # Each target's name, after those that it needs. Empty if this folder is not one that can be led.
         self.targets = {name_of(target): target for target in self._targets.in_order}
         self.sources = {unit.source for unit in self._units.values()}
+        self._missing = Missing(launcher, self._units, jobs)
+        # Whether a large source may be compiled in parts.
+        self.may_split: Callable[[Path], bool] = lambda _: False
 
     def build_all(self, seconds: Mapping[Path, float], in_batches: bool) -> None:
         alone = self._edited_sources() if in_batches else None
@@ -119,35 +125,65 @@ class CMakeBuild:
         if status:
             raise CommandFailed(msg("make exited with status {0} for the target {1}", status, name), output)
 
-    def _missing(self, keys: Sequence[str]) -> list[Unit]:
-        """Those that must be compiled. The objects of the others are in place when this returns."""
-        objects, stamps_of = self._launcher.objects, self._launcher.compiler.stamps_of
-        stale = objects.stale_rows(self._make.env, keys)
-        units = ((key, self._units[key]) for key in keys)
-        return [unit for key, unit in units if not objects.restore(key, stamps_of(unit.call), stale, self._units)]
-
     def _edited_sources(self) -> set[Path]:
         """A file that is being edited stays out of the batches, so that its next edit costs only itself."""
-        states, seen = self._launcher.watcher.states, self._launcher.objects.seen_by(self._units)
+        exact = [self._launcher.compiler.exact_key_of(unit.call) for unit in self._units.values()]
+        states, seen = self._launcher.watcher.states, self._launcher.objects.seen_by([*self._units, *exact])
         names = {source: READ + states.portable(str(source)) for source in self.sources}
         return {source for source, name in names.items() if name in seen and not states.holds(name, seen[name])}
 
     def _compile(
         self, keys: Sequence[str], seconds: Mapping[Path, float], alone: Collection[Path] | None, may_fail: bool = False
     ) -> None:
+        missing = self._missing.among([self._units[key] for key in keys])
         # A source that is not there yet is one that make writes.
-        units = [unit for unit in self._missing(keys) if unit.source.exists() or not may_fail]
+        units = [unit for unit in missing if unit.source.exists() or not may_fail]
         known = filter(None, (self._launcher.compiler.known_failure(unit.call) for unit in units))
         failure = next((each.output for each in known), None)
         if units and failure is None:
-            batches = [[unit] for unit in units]
-            if alone is not None:
-                batches = unity.batches(units, {*alone, *self._debugged}, self._jobs)
-            failure = Pool(self._launcher, self._jobs, batches, seconds).compile()
-            self._launcher.objects.save()
+            failure = self._compile_with_parts(units, seconds, alone)
+        self._launcher.objects.save()
         if failure is not None and not may_fail:
             print_line(failure)
             raise CommandFailed(msg("a file did not compile"), failure)
+
+    def _compile_with_parts(
+        self, units: list[Unit], seconds: Mapping[Path, float], alone: Collection[Path] | None
+    ) -> bytes | None:
+        """Returns the output of the first compile that fails."""
+        folder = self._build / "npubuild/parts"
+        splits = [(unit, parts) for unit in units if self.may_split(unit.source) and (parts := parts_of(unit, folder))]
+        whole = [unit for unit in units if all(unit is not each for each, _ in splits)]
+        batches = [[unit] for unit in whole]
+        if alone is not None and whole:
+            batches = unity.batches(whole, {*alone, *self._debugged}, self._jobs)
+        batches += [[part] for part in self._missing.among([part for _, parts in splits for part in parts])]
+        failure = Pool(self._launcher, self._jobs, batches, seconds).compile(self._missing.say_why_so_many)
+        if failure is None:
+            unjoined = [unit for unit, parts in splits if not self._join(unit, parts)]
+        elif any(os.fsencode(unit.source) in failure for unit, _ in splits):  # only the whole file has the right lines
+            unjoined = self._missing.among(units)
+        else:
+            return failure
+        return Pool(self._launcher, self._jobs, [[unit] for unit in unjoined], seconds).compile() if unjoined else None
+
+    def _join(self, unit: Unit, parts: Sequence[Unit]) -> bool:
+        objects, compiler, states = self._launcher.objects, self._launcher.compiler, self._launcher.watcher.states
+        keys = [compiler.key_of(part.call) for part in parts]
+        unit.made.unlink(missing_ok=True)
+        words = [unit.call.words[0], "-r", "-nostdlib", "-o", str(unit.made), *(str(part.made) for part in parts)]
+        if (
+            objects.blind
+            or not all(map(objects.is_free_of_stamps, keys))
+            or run_plainly(unit.call._replace(words=words))[0]
+        ):
+            return False
+        names = {*objects.seen_by(keys), READ + states.portable(str(unit.source.resolve()))}
+        saw = {name: states.of(name) for name in names if name[0] != VARIABLE}
+        saw |= {name: state for name, state in objects.seen_by(keys).items() if name[0] == VARIABLE}
+        objects.put(compiler.key_of(unit.call), Trace(saw, {READ + states.portable(str(unit.made.resolve())): ""}), "")
+        objects.note_parts(compiler.key_of(unit.call), keys)
+        return True
 
     def _run_beside(self, name: str, make: Callable[[], None], ended: Mapping[str, threading.Event]) -> None:
         stopping = self._launcher.compiler.stopping

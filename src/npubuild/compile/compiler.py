@@ -46,7 +46,14 @@ class Compiler:
     _failures: dict[str, Watched] = field(default_factory=dict)
 
     def key_of(self, call: Call) -> str:
-        words = [self.salt, f"{call.folder}/", *with_traps(call.words, self.is_stamp), *self.flags]
+        return self._key_with(call, self.flags)
+
+    def exact_key_of(self, call: Call) -> str:
+        """That of the object which a build without the added flags makes. It serves in the other's place."""
+        return self._key_with(call, ())
+
+    def _key_with(self, call: Call, flags: Sequence[str]) -> str:
+        words = [self.salt, f"{call.folder}/", *with_traps(call.words, self.is_stamp), *flags]
         return self.watcher.states.of_text("\0".join(words))
 
     def stamps_of(self, call: Call) -> str:

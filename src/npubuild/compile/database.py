@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TypedDict
@@ -49,16 +49,23 @@ def write_editor_database(
     build: Path, tree: Path, checkout: Path, sources: Container[str], compiler: str, target: Path
 ) -> None:
     """`sources` are the paths of the files that the checkout has. Headers that it lacks are found in the tree."""
+    write_database_for(build, tree, checkout.joinpath, sources, compiler, target)
+
+
+def write_database_for(
+    build: Path, tree: Path, place_of: Callable[[str], Path], sources: Container[str], compiler: str, target: Path
+) -> None:
+    """`place_of` says where the person has a path of the tree."""
 
     @cache
     def flags_in(command: str) -> str:
-        return shlex.join([compiler, *_with_checkout_first(words_of(command)[1:], tree, checkout)])
+        return shlex.join([compiler, *_with_checkout_first(words_of(command)[1:], tree, place_of)])
 
     entries = []
     for entry in read_database(build):
         name = os.path.relpath(entry["file"], tree)
         if name in sources:
-            file = str(checkout / name)
+            file = str(place_of(name))
             # It names no object, so running it cannot replace one of the build's.
             ending = shlex.join(["-iquote", os.path.dirname(entry["file"]), "-c", file])
             command = f"{flags_in(entry['command'].rpartition(' -o ')[0])} {ending}"
@@ -67,8 +74,8 @@ def write_editor_database(
         write_atomically(target, json.dumps(entries, indent=1))
 
 
-def _with_checkout_first(flags: list[str], tree: Path, checkout: Path) -> Iterator[str]:
+def _with_checkout_first(flags: list[str], tree: Path, place_of: Callable[[str], Path]) -> Iterator[str]:
     for flag in flags:
         if flag.startswith("-I") and Path(flag[2:]).is_relative_to(tree):
-            yield f"-I{checkout / Path(flag[2:]).relative_to(tree)}"
+            yield f"-I{place_of(str(Path(flag[2:]).relative_to(tree)))}"
         yield flag

@@ -32,6 +32,15 @@ def remote_name(identity: str, compiler: str) -> str:
     return f"npubuild-{identity[:16]}-{compiler}"
 
 
+def _faster_linker(compiler: str) -> str:
+    """The compiler's option for it, if this machine has one that the compiler can use."""
+    for name in ("mold", "lld", "gold"):
+        trial = [compiler, f"-fuse-ld={name}", "-Wl,--version"]
+        if shutil.which(f"ld.{name}") and subprocess.run(trial, capture_output=True).returncode == 0:
+            return trial[1]
+    return ""
+
+
 @dataclass
 class Launcher:
     # "gcc" and "g++", and a hash that differs when they do.
@@ -58,6 +67,8 @@ class Launcher:
     # Folders on PATH that mirror others.
     mirrors: Mapping[Path, Path] = field(default_factory=dict)
     states: States | None = None
+    # Whether a link may use a faster linker than the compiler's own.
+    link_quickly: bool = False
 
     def install(self, tools: Path) -> tuple[dict[str, str], int]:
         """Writes gcc, g++, cc and c++ into `tools`. Returns the variables to build with, and the job count."""
@@ -103,11 +114,12 @@ class Launcher:
 
     def compile(self, call: Call) -> Watched:
         key, stamps = self.compiler.key_of(call), self.compiler.stamps_of(call)
-        if self.objects.restore(key, stamps, self.objects.stale_rows(call.env, [key])):
-            made = Path(call.folder, Command(call.words).options["-o"])
-            if made.exists():
+        made = Path(call.folder, Command(call.words).options["-o"])
+        for known in dict.fromkeys([self.compiler.exact_key_of(call), key]):
+            self.objects.spare(known)
+            if self.objects.restore(known, stamps, self.objects.stale_rows(call.env, [known])) and made.exists():
                 os.utime(made)  # make has asked for a newer one
-                return Watched(0, b"", self.objects.trace_of(key))
+                return Watched(0, b"", self.objects.trace_of(known))
         done, is_stamped = self.compiler.find(call) or self.compiler.run(call)
         if not done.status:
             self.objects.put(key, done.trace, stamps if is_stamped else "")
@@ -116,6 +128,7 @@ class Launcher:
     def figures(self) -> dict[str, float]:
         """Call it when the build ends, since it also saves what is known of the objects."""
         self.objects.save()
+        self.objects.keep_texts()
         found: dict[str, float] = {
             name: self.compiler.counts[name] for name in ("compiles", "cache_hits", "with_header")
         }
@@ -142,8 +155,10 @@ class Launcher:
         maps = [f"-ffile-prefix-map={path}={name}" for path, name in ordered]
         # What each wrapper stands for.
         self.real_words = {str(tools / name): [compiler, *maps] for name, compiler in self.compilers.items()}
+        linker = _faster_linker(self.compilers["g++"]) if self.link_quickly else ""
+        first = f"""case " $* " in *' -shared '*) set -- "$@" {linker};; esac""" if linker else ""
         for name in self.compilers:
-            self.relay.wrap(name, self.real_words[str(tools / name)], "*' -o '*")
+            self.relay.wrap(name, self.real_words[str(tools / name)], "*' -o '*", first)
             self.relay.handlers[name] = self.answer
         for alias, name in _ALIASES.items():
             link(tools / alias, name)

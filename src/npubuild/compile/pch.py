@@ -40,6 +40,11 @@ class Group:
 
 def opening_includes(source: str) -> list[str]:
     """The #include lines before any other code, spelled so that they mean the same from another folder."""
+    return read_opening(source)[0]
+
+
+def read_opening(source: str) -> tuple[list[str], int]:
+    """Also the offset at which they end."""
     with open(source, "rb") as file:
         text = file.read(1 << 15)
     found: list[str] = []
@@ -48,7 +53,7 @@ def opening_includes(source: str) -> list[str]:
         name, position = os.fsdecode(include[1]), include.end()
         beside = os.path.join(os.path.dirname(os.path.abspath(source)), name[1:-1])
         found.append(f'"{beside}"' if name[0] == '"' and os.path.exists(beside) else name)
-    return found
+    return found, position
 
 
 def is_suited(command: Command) -> bool:

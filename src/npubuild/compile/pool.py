@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -64,7 +64,7 @@ class Pool:
         self.waiting = sorted(batches, key=self._cost_of, reverse=True)
         self._done, self._total = 0, len(self._costs)
 
-    def compile(self) -> bytes | None:
+    def compile(self, before_compiling: Callable[[list[Unit]], None] = lambda _: None) -> bytes | None:
         """Returns the output of the first compile that fails. After that, or when the build stops, no more start."""
         with ThreadPoolExecutor(self._jobs) as threads:
             # All that the cache has comes first, so that the rest can be planned.
@@ -74,6 +74,7 @@ class Pool:
                     self._report(batch, found.output, None)
                 else:
                     self.waiting.append(batch)
+            before_compiling([unit for batch in self.waiting for unit in batch])
             return self._compile_the_rest(threads)
 
     def _compile_the_rest(self, threads: ThreadPoolExecutor) -> bytes | None:
@@ -115,15 +116,8 @@ class Pool:
         return self._finish(batch, *self._compiler.run(self._call_for(batch)))
 
     def _call_for(self, batch: Batch) -> Call:
-        call = batch[0].call
         batch[0].made.parent.mkdir(parents=True, exist_ok=True)
-        if len(batch) == 1:
-            return call
-        own, joined = (
-            Command(call.words).source,
-            str(unity.write_source(batch, self._launcher.build / "npubuild/unity")),
-        )
-        return call._replace(words=[joined if word == own else word for word in call.words])
+        return unity.call_for(batch, self._launcher.build)
 
     def _finish(self, batch: Batch, done: Watched, is_stamped: bool) -> Watched:
         if done.status:

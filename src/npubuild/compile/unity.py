@@ -10,6 +10,7 @@ from pathlib import Path
 from npubuild.compile.command import Command
 from npubuild.compile.pch import opening_includes
 from npubuild.compile.targets import Unit
+from npubuild.stages.watch import Call
 
 MAX_FILES = 16
 # A larger source would make its batch the slowest part of the build.
@@ -35,7 +36,15 @@ def batches(units: Sequence[Unit], alone: Collection[Path], jobs: int) -> list[l
     return found
 
 
-def write_source(batch: Sequence[Unit], folder: Path) -> Path:
+def call_for(batch: Sequence[Unit], build: Path) -> Call:
+    call = batch[0].call
+    if len(batch) == 1:
+        return call
+    own, joined = Command(call.words).source, str(_write_source(batch, build / "npubuild/unity"))
+    return call._replace(words=[joined if word == own else word for word in call.words])
+
+
+def _write_source(batch: Sequence[Unit], folder: Path) -> Path:
     """Its paths are relative, so that ccache knows it again in another workspace."""
     text = os.fsencode("".join(f'#include "{os.path.relpath(unit.source, folder)}"\n' for unit in batch))
     path = folder / f"{batch[0].source.stem}-and-{len(batch) - 1}-more-{hashlib.sha256(text).hexdigest()[:8]}.cpp"

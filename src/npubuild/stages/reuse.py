@@ -63,9 +63,16 @@ def print_line(line: bytes) -> None:
 class Stages:
     """For a build that starts from a clean tree."""
 
-    def __init__(self, watcher: Watcher, salt: object, cache: StageCache | None, may_reuse: bool = True) -> None:
-        """`salt` is all that decides a result without being seen."""
-        self._may_reuse = may_reuse
+    def __init__(
+        self,
+        watcher: Watcher,
+        salt: object,
+        cache: StageCache | None,
+        may_reuse: bool = True,
+        exact_salt: object = None,
+    ) -> None:
+        """`salt` is all that decides a result without being seen. A result with the `exact_salt` serves too."""
+        self._may_reuse, self._exact_salt = may_reuse, exact_salt
         self._watcher, self._states, self._salt, self._cache = watcher, watcher.states, salt, cache
         self._mutex = threading.Lock()
         # By the command's key, and a number if it runs more than once.
@@ -74,7 +81,10 @@ class Stages:
     def run(self, stage: Stage) -> tuple[int, bytes]:
         """Returns its exit status and its output, which has been printed too."""
         key, label = key_of(self._states, stage.call, self._salt), re.sub(r"[^\w.-]", "_", stage.name)
-        if trace := self._restore(label, key):
+        trace = self._restore(label, key)
+        if not trace and self._exact_salt not in (None, self._salt):
+            trace = self._restore(label, key_of(self._states, stage.call, self._exact_salt))
+        if trace:
             print(f"taken from the cache: {stage.name}\n", end="", flush=True)
             self.note(stage, trace)
             return 0, b""
