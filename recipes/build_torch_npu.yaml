@@ -1,5 +1,17 @@
 name: build_torch_npu
 doc: From a fresh machine to an installed, verified wheel
+
+settings:
+  cache_limit:
+    help: The most that the cache may hold, such as 20G or 500M, or `none`. What was used longest ago goes first.
+    pattern: '(?i)none|\d{1,6}(\.\d+)? ?([MGT]i?B?)?'
+    default: 50G
+    decides: nothing
+  require_checks:
+    help: Checks, such as `device`, that make a run fail if they are skipped.
+    type: list
+    decides: nothing
+
 needs: [system, torch_npu, install, verify]
 
 summary:
@@ -7,7 +19,8 @@ summary:
   - "Wheel:  {{ install.wheel }}"
   - "Use it: source {{ install.env_sh }}"
   - {when: settings.source, then: "To change it, edit {{ settings.source }} and run this again."}
-  - when: [settings.wheel == build, not settings.source]
+  - {when: settings.op_plugin_source, then: "To change an operator, edit {{ settings.op_plugin_source }} and run this again."}
+  - when: [settings.wheel == build, not settings.source, not settings.op_plugin_source]
     then: To change it, edit {{ workspace }}/work/clone/pytorch and run this again.
   - {when: settings.install_into, then: "Also installed into {{ settings.install_into }}"}
   - {when: hand_over.debug, then: "Its debug information: {{ install.wheel }}.debug.zip"}

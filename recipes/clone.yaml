@@ -22,6 +22,10 @@ settings:
     help: Your own checkout, built as it is, in place of a clone. It is only read.
     type: path
     decides: steps
+  op_plugin_source:
+    help: Your own checkout of op-plugin, built as it is inside the chosen torch_npu. It is only read.
+    type: path
+    decides: steps
   patches:
     help: Names in patches/, or paths. With source=, only those you name.
     type: list
@@ -42,6 +46,9 @@ checks:
     - when: [settings.source, settings.op_plugin_ref]
       problem: op_plugin_ref= has no effect on source=, which is built as it is
       fix: Check that ref out in your third_party/op-plugin, and reset the setting with op_plugin_ref=
+    - when: [settings.op_plugin_source, settings.op_plugin_ref]
+      problem: op_plugin_ref= has no effect on op_plugin_source=, which is built as it is
+      fix: Check that ref out there, and reset the setting with op_plugin_ref=
 
 steps:
   - name: fetch
@@ -63,6 +70,9 @@ steps:
       of: "{{ clone.checkout }}"
       cloned_by: fetch
       into: build-tree
+      elsewhere:
+        - "{{ host.pinned_submodules }}"
+        - {when: settings.op_plugin_source, then: "third_party/op-plugin={{ settings.op_plugin_source }}"}
       patches: [{when: not settings.source or given.patches, then: "{{ settings.patches }}"}]
       # What a build by hand leaves behind, and git does not ignore.
       leftovers:

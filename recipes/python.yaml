@@ -28,7 +28,11 @@ settings:
       - requests
       - scipy
       - sympy
-      - expecttest  # upstream's operator tests
+      # Upstream's operator tests.
+      - expecttest
+      - hypothesis
+      - einops
+      - ml-dtypes
   extra_python_packages:
     help: More requirements for the venv.
     type: list

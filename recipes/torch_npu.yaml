@@ -8,7 +8,7 @@ settings:
   build_type:
     help: >-
       `release`; `release_with_debug`, whose debug information is in separate files; `debug`;
-      or `dev`: quickest to compile, but not optimised and not reproducible.
+      or `dev`: to work on it. That compiles only what a change can affect, without optimising, and is not reproducible.
     choices: [release, release_with_debug, debug, dev]
     default: release
   debug_files:
@@ -63,7 +63,6 @@ steps:
       - python.base
       - env.*
       - settings.branch
-      - settings.build_type
       - settings.torchair
       - settings.rpc
     # Most files need under 0.8 GiB; the four largest need 8 together.

@@ -33,7 +33,7 @@ def test_a_page_names_only_what_exists(page, tmp_path, monkeypatch):
     project = parse(["recipes=./tutorial"], "npubuild").open_project()
     for line in re.findall(r"(?:^|`)(?:\./run doit|npubuild) ([a-z][^`#\n\\]*)", re.sub(PROSE, "", text), re.MULTILINE):
         call = parse(shlex.split(line), "npubuild")
-        assert call.settings.keys() <= project.settings.declared.keys(), line
+        assert call.command == "versions" or call.settings.keys() <= project.settings.declared.keys(), line
         assert call.command != "run" or set(call.names) <= {
             *project.plan.recipes,
             *project.plan.steps,

@@ -9,9 +9,10 @@ from packaging.version import Version
 
 from npubuild.api import BuildTree, Problem, Repository, msg, step
 from npubuild.ascend.matrix import Matrix
+from npubuild.ascend.pip_commands import CPU_INDEX
 from npubuild.core import joined
 
-CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+_OP_PLUGIN = "third_party/op-plugin"
 # What only some branches need to build, beside python_packages.
 _ALSO_TO_BUILD = re.compile(r"^nanobind\b[^\s#;]*", re.MULTILINE)
 
@@ -83,10 +84,16 @@ def main() -> None:
     args = parser.parse_args()
     tree, repository = args.tree, Repository(args.tree)
     checkout = Path(BuildTree(tree).origin["checkout"] or tree)
+    if (tree / "gencode.sh").exists():
+        fix = msg("Name it with op_plugin_source=, and reset the other setting with source=")
+        raise Problem(msg("this is a checkout of op-plugin, not of torch_npu"), where=checkout, fix=fix)
     if not (tree / "ci/build.sh").exists() or not repository.is_checked_out():
         what = msg("this is not a git checkout of torch_npu: it needs a commit, and ci/build.sh")
         raise Problem(what, where=checkout, fix=msg("Check source= or repo=."))
     commit, epoch = repository.git("log", "-1", "--no-show-signature", "--format=%H %ct").split()
+    op_plugin = BuildTree(tree).checkouts.get(_OP_PLUGIN)
+    if op_plugin and not (tree / _OP_PLUGIN / "op_plugin").is_dir():
+        raise Problem(msg("this is not a checkout of op-plugin"), where=op_plugin, fix=msg("Check op_plugin_source=."))
     require_whole(tree)
     require_no_pointers(tree, checkout)
     matrix = Matrix(step.data_file("matrix.yaml"))

@@ -56,10 +56,12 @@ def normalised(name: str, content: bytes) -> bytes:
     return content
 
 
-def repack(source: Path, folder: Path, epoch: int, earlier: Path | None = None, label: str = "") -> Path:
+def repack(
+    source: Path, folder: Path, epoch: int, earlier: Path | None = None, label: str = "", quickly: bool = False
+) -> Path:
     """Packs upstream's wheel anew into `folder`, with `label` added to its version.
 
-    What the `earlier` wheel of npubuild's own holds too is not compressed again.
+    What the `earlier` wheel of npubuild's own holds too is not compressed again. `quickly` compresses no library.
     """
     with zipfile.ZipFile(source) as archive:
         names = [name for name in archive.namelist() if not name.endswith(("/", RECORD))]
@@ -67,16 +69,35 @@ def repack(source: Path, folder: Path, epoch: int, earlier: Path | None = None, 
     name = source.name
     if label:
         name, members = _labelled(name, members, label)
-    _write(folder / name, epoch, members, earlier, keep=())
+    _write(folder / name, epoch, members, earlier, (), quickly)
     return folder / name
 
 
-def update(wheel: Path, epoch: int, changes: Mapping[str, bytes | None]) -> None:
+def update(wheel: Path, epoch: int, changes: Mapping[str, bytes | None], quickly: bool = False) -> None:
     """Gives the bytes that `repack` would. None deletes a member."""
     with zipfile.ZipFile(wheel) as archive:
         untouched = [name for name in archive.namelist() if name not in changes and not name.endswith(RECORD)]
     members = {name: normalised(name, content) for name, content in changes.items() if content is not None}
-    _write(wheel, epoch, members, wheel, keep=untouched)
+    _write(wheel, epoch, members, wheel, untouched, quickly)
+
+
+def with_commit(wheel: Path, epoch: int, changes: Mapping[str, bytes], old: str, new: str) -> Path:
+    """A copy with the changes, whose version names another commit. Its libraries are not compressed."""
+
+    def renamed(text: bytes) -> bytes:
+        return text.replace(old.encode(), new.encode()).replace(f"git{old[:7]}".encode(), f"git{new[:7]}".encode())
+
+    members = {name: normalised(name, content) for name, content in changes.items()}
+    untouched = []
+    with zipfile.ZipFile(wheel) as archive:
+        for name in (name for name in archive.namelist() if name not in changes and not name.endswith(RECORD)):
+            if ".dist-info/" in name or name == "torch_npu/version.py":
+                members[renamed(name.encode()).decode()] = renamed(archive.read(name))
+            else:
+                untouched.append(name)
+    target = wheel.with_name(renamed(wheel.name.encode()).decode())
+    _write(target, epoch, members, wheel, untouched, quickly=True)
+    return target
 
 
 def _labelled(file_name: str, members: Mapping[str, bytes], label: str) -> tuple[str, dict[str, bytes]]:
@@ -103,7 +124,9 @@ def _stamp_of(epoch: int) -> _Stamp:
     return time.gmtime(max(epoch, _EARLIEST_ZIP_TIME))[:6]
 
 
-def _write(target: Path, epoch: int, members: Mapping[str, bytes], earlier: Path | None, keep: Iterable[str]) -> None:
+def _write(
+    target: Path, epoch: int, members: Mapping[str, bytes], earlier: Path | None, keep: Iterable[str], quickly: bool
+) -> None:
     """`keep` are more members, as they are in the `earlier` wheel."""
     stamp = _stamp_of(epoch)
     names = sorted([*members, *keep], key=lambda name: (".dist-info/" in name, name))
@@ -115,17 +138,23 @@ def _write(target: Path, epoch: int, members: Mapping[str, bytes], earlier: Path
         rows = {}
         for name in names:
             rows[name] = row_for(members[name]) if name in members else old_rows[name]
-            if old and old_rows.get(name) == rows[name]:
+            is_in_old = old is not None and old_rows.get(name) == rows[name]
+            # What was packed quickly must not get into a wheel whose bytes count.
+            if old and is_in_old and (quickly or name not in members or old.getinfo(name).compress_type):
                 _copy_compressed(old, new, name, stamp)
+            elif quickly and name.endswith(".so"):
+                _compress(new, name, members[name], stamp, zipfile.ZIP_STORED)
             else:
                 _compress(new, name, members[name], stamp)
         _compress(new, record, record_text(rows, record), stamp)
 
 
-def _compress(archive: zipfile.ZipFile, name: str, content: bytes, stamp: _Stamp) -> None:
+def _compress(
+    archive: zipfile.ZipFile, name: str, content: bytes, stamp: _Stamp, method: int = zipfile.ZIP_DEFLATED
+) -> None:
     info = zipfile.ZipInfo(name, stamp)
     info.external_attr = (0o100755 if content.startswith((b"\x7fELF", b"#!")) else 0o100644) << 16
-    archive.writestr(info, content, zipfile.ZIP_DEFLATED, compresslevel=3)
+    archive.writestr(info, content, method, compresslevel=3)
 
 
 def _copy_compressed(old: zipfile.ZipFile, new: zipfile.ZipFile, name: str, stamp: _Stamp) -> None:

@@ -1,14 +1,40 @@
 """Makes a venv in the current folder. Its torch is a copy of its own, since upstream's generator edits it."""
 
+import os
 import re
 import sys
 from pathlib import Path
 
-from npubuild.api import Problem, digest_of, install_offline, msg, step, store
+from npubuild.api import Problem, digest_of, empty_folder, install_offline, msg, remove, step, store
+
+# Each takes about 1 GiB.
+MAX_EARLIER = 2
+_CONTENTS = "npubuild.json"
 
 
 def _name(wheel: str) -> str:
     return Path(wheel).name.split("-")[0]
+
+
+def swap_torch(venv: Path, base: str, old: str, new: str) -> None:
+    """Puts the venv of the old torch away, and brings that of the new one back if it was here before."""
+    earlier = venv.with_name("earlier-venvs")
+    leaving, returning = (earlier / digest_of([str(venv), base, torch])[:16] for torch in (old, new))
+    # The list goes first and comes back last, so half a venv never counts as one.
+    if (venv / _CONTENTS).exists():
+        empty_folder(leaving)
+        (venv / _CONTENTS).rename(leaving / "unfinished.json")
+        for entry in list(venv.iterdir()):
+            entry.rename(leaving / entry.name)
+        (leaving / "unfinished.json").rename(leaving / _CONTENTS)
+    if (returning / _CONTENTS).exists() and not any(venv.iterdir()):
+        (returning / _CONTENTS).rename(returning / "unfinished.json")
+        for entry in list(returning.iterdir()):
+            entry.rename(venv / entry.name)
+        (venv / "unfinished.json").rename(venv / _CONTENTS)
+        returning.rmdir()
+    for oldest in sorted(earlier.glob("[0-9a-f]" * 16), key=os.path.getmtime)[:-MAX_EARLIER]:
+        remove(oldest)
 
 
 def main() -> None:
@@ -16,7 +42,9 @@ def main() -> None:
     venv = Path.cwd()
     # A cached wheel's folder is named by its hash.
     contents = {_name(wheel): Path(wheel).resolve().parent.name for wheel in wheels}
-    whole = venv / "npubuild.json"
+    whole = venv / _CONTENTS
+    if (old := store.load(whole).get("torch")) not in (None, contents.get("torch", "")):
+        swap_torch(venv, base, old, contents.get("torch", ""))
     installed = store.load(whole)
     # Other packages change in place, since torch is by far the largest.
     keep = installed.get("torch") == contents.get("torch", "") and (venv / "bin/python").exists()

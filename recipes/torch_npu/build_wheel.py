@@ -16,9 +16,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
-import editor_links
 from build_folder import NOTES, BuildFolder
-from common import wheel_file
+from common import editor_links, wheel_file
 from options import Options, read_options
 from upstream_script import Handed, SourceError, UpstreamScript, flags_for
 from upstream_tools import Tools, states_for
@@ -30,7 +29,7 @@ from npubuild.stages import record
 from npubuild.stages.record import Record, Summary
 from npubuild.stages.repeat import NeedsScript, Repeater
 from npubuild.stages.reuse import Stages, key_of, key_of_entry
-from npubuild.stages.states import StatesBeforeBuild
+from npubuild.stages.states import READ, StatesBeforeBuild
 from npubuild.stages.watch import Call
 from npubuild.trees.ownership import OwnFolder
 
@@ -47,6 +46,14 @@ class LastWheel(TypedDict):
     summary: Summary | None
     # Where the editor and gdb have been led.
     checkout: str
+
+
+class _Stamp(TypedDict):
+    """The commit and its date as the script last saw them, and the commit that the last wheel is named after."""
+
+    commit: str
+    epoch: str
+    named: str
 
 
 class _LastScript(TypedDict):
@@ -68,6 +75,10 @@ class Build:
         # The stubs that the wheel was linked to stay beside it, for a check of the import without CANN.
         self.wheels, self.stubs = work / "wheel", OwnFolder(work / "stubs", Path(os.environ[step.STATE_VARIABLE]))
         self.cache = StageCache(options.stages or NOTES / "stages")
+        self.commit = self.tree.origin["commits"].get(".", "")
+        self.stamp = store.load_as(NOTES / "stamp.json", _Stamp) if options.dev else None
+        if self.stamp:  # so that a new commit alone changes nothing
+            os.environ["SOURCE_DATE_EPOCH"] = self.stamp["epoch"]
         self.epoch, self.compiler = int(os.environ["SOURCE_DATE_EPOCH"]), os.environ["CXX"]
         self.command = ["bash", "ci/build.sh", *flags_for(self.tree.root, options)]
         occasion = step.occasion()
@@ -97,7 +108,7 @@ class Build:
             key=self.key,
             debug_files=self.options.debug_files,
             summary=summary,
-            checkout=self.tree.origin["checkout"],
+            checkout=":".join(self.tree.checkouts.values()),
         )
         store.save(NOTES / "last-wheel.json", made, indent=None)
         if summary:
@@ -121,7 +132,10 @@ class Build:
             print(f"running upstream's script: {reason}")
         remove(NOTES / "last-script.json")
         tools = self.begin()
-        stages = Stages(tools.launcher.watcher, self.salt, self.cache, may_reuse=not self.afresh)
+        tools.launcher.commit = self.commit[:7]
+        stages = Stages(
+            tools.launcher.watcher, self.salt, self.cache, not self.afresh, exact_salt=[*self.salt[:-1], False]
+        )
         script = UpstreamScript(self.options, self.tree, tools, stages, self.cache)
         try:
             return self.run_script(script, stages)
@@ -134,6 +148,7 @@ class Build:
             step.warn(warning)
         self.folder.make_clean()
         script.run_plainly(self.command)
+        remove(NOTES / "stamp.json")
         return self.repack(self.upstreams_wheel()), None
 
     @cached_property
@@ -153,6 +168,9 @@ class Build:
             raise NeedsScript("a tool, a setting or the commit's date has changed")
         summary = self.last["summary"]
         changed = set(self.before.differing(summary["inputs"]))
+        if self.stamp and (head := self.head) in changed:
+            changed.remove(head)
+            summary["inputs"][head] = self.before.of(head)
         if record.are_only_copied(changed, summary) and self.last["debug_files"] == self.options.debug_files:
             step.note(msg("only files that go into the wheel as they are have changed: nothing is compiled"))
             members = record.members_from(changed, summary["members"], self.states)
@@ -162,8 +180,21 @@ class Build:
         if any(".dist-info/" in name for name in members):  # a label may have given that folder another name
             raise NeedsScript("the wheel's metadata has changed")
         step.begin_stage(msg("pack"))
-        wheel_file.update(self.last_wheel, self.epoch, members)
-        return self.last_wheel, summary
+        if not self.stamp or self.stamp["named"] == self.commit:
+            wheel_file.update(self.last_wheel, self.epoch, members, self.options.dev)
+            return self.last_wheel, summary
+        wheel = wheel_file.with_commit(self.last_wheel, self.epoch, members, self.stamp["named"], self.commit)
+        remove(NOTES / "last-wheel.json")
+        self.note_stamp(self.stamp["commit"])
+        return wheel, summary
+
+    @property
+    def head(self) -> str:
+        """The observation of the commit."""
+        return f"{READ}{self.states.tree_name}.git/HEAD"
+
+    def note_stamp(self, built_at: str) -> None:
+        store.save(NOTES / "stamp.json", _Stamp(commit=built_at, epoch=str(self.epoch), named=self.commit))
 
     def repeat_stages(self, changed: set[str]) -> tuple[dict[str, bytes], Summary]:
         """Returns the wheel's new members."""
@@ -173,6 +204,8 @@ class Build:
         earlier, tools = last["record"], self.begin()
         if not self.is_as_left:
             raise NeedsScript("the build tree is not as the last build left it")
+        if self.stamp and self.head in earlier["left"]:
+            earlier["left"][self.head] = self.states.of(self.head)
         stages = Repeater(tools.launcher.watcher, self.salt, earlier, changed)
         step.note(msg("no edit reaches upstream's script: skipping the generators and the configure"))
         script = UpstreamScript(self.options, self.tree, tools, stages, self.cache)
@@ -195,6 +228,7 @@ class Build:
         packed = self.upstreams_wheel()
         wheel, objects = self.repack(packed), self.begin().launcher.objects
         remove(NOTES / "last-wheel.json")
+        self.note_stamp(self.commit)
         objects.drop_unused()
         return wheel, self.keep_record(script, record.of_script(done, packed, stages.results, objects, self.states))
 
@@ -224,7 +258,7 @@ class Build:
         if self.options.dev:
             labels.append(_DEV_LABEL)
         earlier = None if self.afresh else self.last_wheel
-        return wheel_file.repack(packed, self.wheels, self.epoch, earlier, ".".join(labels))
+        return wheel_file.repack(packed, self.wheels, self.epoch, earlier, ".".join(labels), self.options.dev)
 
     def keep_stubs(self, among: Iterable[str]) -> None:
         with self.new_stubs():
@@ -239,7 +273,7 @@ class Build:
         self.stubs.note_contents()
 
     def share(self, wheel: Path, summary: Summary) -> None:
-        if self.options.stages:
+        if self.options.stages and not self.options.dev:
             files = {
                 f"{path.parent.name}/{path.name}": File(path.read_bytes())
                 for path in [wheel, *self.stubs.folder.glob("*.so")]
@@ -252,7 +286,7 @@ class Build:
         if entry is None:
             return None
         step.note(msg("the cache has the wheel of these sources"))
-        for name in ("last-wheel.json", "last-script.json"):
+        for name in ("last-wheel.json", "last-script.json", "stamp.json"):
             remove(NOTES / name)
         members = json.loads(entry.files.pop("members.json").data)
         with self.new_stubs():
@@ -264,7 +298,9 @@ class Build:
         """Readies the tree and the compilers, which an edit of Python files needs neither of."""
         if not self.tools:
             self.is_as_left = self.folder.begin()
-            self.tools = Tools(self.options, self.tree.root, self.states, self.tree.origin["commits"].get(".", ""))
+            self.tools = Tools(
+                self.options, self.tree.root, self.states, self.stamp["commit"] if self.stamp else self.commit
+            )
             self.tools.put_on_path()
         return self.tools
 
@@ -276,8 +312,10 @@ class Build:
         else:
             step.measured(compiles=0, cache_hits=0, headers=0, with_header=0)
         self.states.remember()
-        is_elsewhere = not self.last or self.last["checkout"] != self.tree.origin["checkout"]
-        editor_links.lead_to_checkout(self.tree, self.options.work, self.compiler, is_elsewhere)
+        is_elsewhere = not self.last or self.last["checkout"] != ":".join(self.tree.checkouts.values())
+        editor_links.lead_to_checkout(self.tree, NOTES.parent, self.options.work, self.compiler, is_elsewhere)
+        if is_elsewhere or not (self.options.work / "debugger").exists():
+            editor_links.set_up_gdb(self.tree, self.options.work)
 
 
 if __name__ == "__main__":

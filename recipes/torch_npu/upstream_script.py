@@ -197,6 +197,8 @@ class UpstreamScript:
                 raise SourceError(
                     msg("debug_files={0} fits no file that the libraries are compiled from", pattern), fix=fix
                 )
+        if self._options.dev:  # a person's own file keeps its true lines in every message
+            build.may_split = lambda path: os.path.relpath(path, root) not in self._tree.files and path.is_file()
         key = digest_of(self._options.dev)
         found = self._times.find("times", key)
         times: dict[str, float] = json.loads(found["times.json"].data) if found else {}

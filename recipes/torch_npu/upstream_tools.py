@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from common.job_limit import limiting_jobs
 from options import Options
 
 from npubuild.api import empty_folder, link, step, users_environment, write_script
@@ -19,19 +20,6 @@ from npubuild.stages.states import States
 HIDDEN = frozenset({"patchelf", "eu-strip", "ninja", "ninja-build"})
 # CMake's find_program looks beyond PATH, so mold cannot be hidden. It is switched off.
 _CMAKE_OPTIONS = "-DMOLD_LINKER=OFF -DCMAKE_DEPENDS_IN_PROJECT_ONLY=ON --no-warn-unused-cli"
-# torchair's job count is a fixed 8, and older branches count all of the host's CPUs.
-_REPLACE_JOBS = """\
-previous=
-for word; do
-    shift
-    case "$previous $word" in
-        "-j 1" | *" -j1") ;;
-        "-j "[0-9]*) word={jobs} ;;
-        *" -j"[0-9]*) word=-j{jobs} ;;
-    esac
-    set -- "$@" "$word"
-    previous=$word
-done"""
 
 
 def states_for(options: Options, tree: Path, memory_file: Path | None = None) -> States:
@@ -70,6 +58,7 @@ class Tools:
             commit=commit[:7],
             mirrors={self._mirror_of(folder): Path(folder) for folder in self._rest},
             states=states,
+            link_quickly=options.dev,
         )
 
     def put_on_path(self) -> None:
@@ -115,7 +104,8 @@ class Tools:
         # setup.py prefers cmake3, and nested builds call cmake.
         relay.wrap("cmake3", [cmake], "' '[!-]*", first=f'case $1 in -*) ;; *) set -- "$@" {_CMAKE_OPTIONS};; esac')
         relay.wrap("bash", [_real("bash")], "*'generate_code.sh '*")
-        relay.wrap("make", [_real("make")], first=_REPLACE_JOBS.format(jobs=self.jobs))
+        # torchair's job count is a fixed 8, and older branches count all of the host's CPUs.
+        relay.wrap("make", [_real("make")], first=limiting_jobs(self.jobs))
         link(self.folder / "gmake", "make")  # newer branches run `cmake --build`, which looks for this name first
         write_script(self.folder / "ccache", 'exec "$@"')  # the launcher has the real one inside it
 

@@ -4,7 +4,6 @@ That shows that no symbol is missing and that `import torch_npu` works. It shows
 """
 
 import argparse
-import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from check_runtime import IMPORT, require_version
 from common.activated import activated, prepend, run_python
 
 from npubuild.api import Problem, msg, step
+from npubuild.host.libraries import read_loading
 
 # The interpreter has the first kind. The second is CANN's and ATB's, of which the stubs may have only a part.
 _PYTHONS = re.compile(r"_?Py")
@@ -34,11 +34,11 @@ def load(library: Path, package: Path, env_sh: str, folders: list[Path]) -> Load
     succeeded, said = step.attempt(activated(env_sh, "ldd", "-r", library, then=_finding(folders)))
     if not succeeded:
         return Loading(set(), [], [], [said.strip()])
-    loaded = set(map(os.path.realpath, re.findall(r"=> (/\S+)", said)))
-    if absent := re.findall(r"^\s*(\S+) => not found", said, re.MULTILINE):
+    loaded, absent, undefined, _ = read_loading(said)
+    if absent:
         return Loading(loaded, absent, [], [])
     lacking, faults = [], []
-    for symbol, user in dict.fromkeys(re.findall(r"^undefined symbol: ([^\s,]+).*\((.+)\)$", said, re.MULTILINE)):
+    for symbol, user in undefined:
         if _CANNS.match(symbol):
             lacking.append(symbol)
         elif not _PYTHONS.match(symbol) and Path(user).resolve().is_relative_to(package):

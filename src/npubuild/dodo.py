@@ -12,7 +12,7 @@ from doit.cmd_base import DodoTaskLoader
 from doit.loader import get_module
 from doit.task import Task
 
-from npubuild.commands.arguments import COMMANDS, parse, split_settings
+from npubuild.commands.arguments import COMMANDS, parse, split_settings, with_rest_marked
 from npubuild.commands.doit_tasks import Dodo, ask_doit, own_tasks, show_through_doit, tasks_to_run, tasks_to_show
 from npubuild.commands.main import as_typed, dispatch, main, reporting_errors
 from npubuild.core import Problem, msg
@@ -40,7 +40,7 @@ class Command:
 
     def parse_execute(self, _: list[str]) -> int:
         # doit has taken every name=value out of the list that it passes.
-        return reporting_errors(lambda: _carry_out(sys.argv[1:]))
+        return reporting_errors(lambda: _carry_out(with_rest_marked(sys.argv[1:])))
 
 
 def task_npubuild() -> Iterator[Task]:

@@ -214,3 +214,11 @@ def test_a_file_of_a_newer_format_is_left_alone(ws, name):
 def test_a_long_chain_needs_no_recursion(ws):
     ws.recipe("steps:\n" + "".join(f"  - {{name: s{number}, run: ':'}}\n" for number in range(2000)))
     assert "0 of 2000 steps" in ws.run("status", "hello").output
+
+
+def test_a_folder_stays_when_its_recipe_names_fewer_inputs(ws):
+    for names in ("[env.A, env.B]", "[env.A]"):
+        step = f"{{name: a, folder: build, fresh_on: {names}, env: {{A: 1, B: 2}}, run: 'echo \"{names}\" >> count'}}"
+        ws.recipe(f"steps: [{step}]")
+        ws.run("hello")
+    assert (ws.root / "work/hello/build/count").read_text() == "[env.A, env.B]\n[env.A]\n"

@@ -169,7 +169,7 @@ def test_coming_back_to_a_branch_finds_its_pin(demo, upstream):
 
 def test_op_plugin_can_come_from_any_other_ref(demo, upstream, tmp_path):
     demo.run("clone")
-    top, pinned = head(demo), git(demo.clone / PLUGIN, "rev-parse", "HEAD")
+    top = head(demo)
     advance(upstream)
     fork, commits = shutil.copytree(upstream / "op-plugin", tmp_path / "fork"), {}
     for ref in ("refs/heads/topic", "refs/merge-requests/7/head", "refs/other/commit", f"refs/heads/{BRANCH}"):
@@ -178,8 +178,7 @@ def test_op_plugin_can_come_from_any_other_ref(demo, upstream, tmp_path):
         git(fork, "update-ref", ref, "HEAD")
     asked = ["topic", "merge-requests/7/head", commits["refs/other/commit"], ""]
     for ref, (full_name, commit) in zip(asked, commits.items(), strict=True):
-        output = demo.run("clone:patch", f"op_plugin_repo={fork}", f"op_plugin_ref={ref}").output
-        assert f"{PLUGIN} is at {commit[:12]}, but its parent pins {pinned[:12]}" in output
+        demo.run("clone:patch", f"op_plugin_repo={fork}", f"op_plugin_ref={ref}")
         assert (demo.tree / PLUGIN / "WHICH").read_text() == full_name
         assert (head(demo), demo.lock["pins"]["clone:fetch"]["submodules"][PLUGIN]) == (top, commit)
     commit_all(fork, {})

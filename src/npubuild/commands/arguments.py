@@ -92,7 +92,16 @@ class Call(NamedTuple):
         return default
 
 
+def with_rest_marked(words: Sequence[str]) -> list[str]:
+    """`exec CMD` is `exec -- CMD`, so that the command's own options and name=value words are left alone."""
+    plain = [number for number, word in enumerate(words) if split_settings([word])[1] and word != "demo"]
+    if len(plain) > 1 and words[plain[0]] == "exec" and not words[plain[1]].startswith("-"):
+        return [*words[: plain[1]], "--", *words[plain[1] :]]
+    return list(words)
+
+
 def parse(words: Sequence[str], program: str) -> Call:
+    words = with_rest_marked(words)
     own = list(words[: words.index("--")] if "--" in words else words)
     settings, others = split_settings(own)
     command = _command_in(others)

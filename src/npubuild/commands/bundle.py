@@ -36,7 +36,9 @@ def bundle_command(call: Call) -> int:
         raise unknown(msg("architecture"), arch, ARCHITECTURES)
     target = Path(call.one_name(str(project.workspace.dist / f"npubuild-bundle-{arch}.tar"))).absolute()
     with scratch_workspace(project.workspace, "bundle") as scratch:
-        request = nested_request(project, scratch, {"bundle": "", project.ascend.checkout_setting: ""})
+        request = nested_request(
+            project, scratch, {"bundle": "", **dict.fromkeys(project.ascend.signs_of_checkouts, "")}
+        )
         there = Project(request._replace(assumed_facts={"host.arch": arch, "host.fetch_only": True}))
         remove(bundled_packages(project.workspace.cache))
         steps = there.plan.steps_for([project.ascend.default_task])
@@ -63,8 +65,10 @@ def pack(project: Project, there: Project, target: Path, with_toolchains: bool) 
         entries |= toolchains
         if not toolchains:
             left_out.append(msg("toolchains: none has been built here for {0}", arch))
-    if project.settings.values.get(project.ascend.checkout_setting):
-        left_out.append(msg("your {0}= checkout: the bundle has a clone in its place", project.ascend.checkout_setting))
+    for name in filter(
+        project.ascend.setting, project.ascend.signs_of_checkouts.keys() - {project.ascend.plugin_setting}
+    ):
+        left_out.append(msg("your {0}= checkout: the bundle has a clone in its place", name))
     files = archive.members("cache", workspace.cache, sorted(entries))
     files |= _lock_and_patches(there.assessor(), project.ascend.default_task, workspace)
     python = next(str(pin["python"]) for pin in there.lock.pins.values() if "wheels" in pin)

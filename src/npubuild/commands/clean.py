@@ -13,7 +13,6 @@ from npubuild.engine import work_folders
 from npubuild.engine.assess import Assessor
 from npubuild.engine.reasons import forget
 from npubuild.engine.records import Records, artifact_name
-from npubuild.engine.workspace_lock import workspace_lock
 from npubuild.plan.resolve import StepInScope
 from npubuild.plan.scope import Pending
 from npubuild.report.text import near, say
@@ -77,7 +76,7 @@ def forget_command(call: Call) -> None:
         raise call.usage()
     project = call.open_project()
     steps = project.plan.expand_all(project.targets(call.names))
-    with workspace_lock(project.workspace):
+    with project.lock_workspace():
         forgotten = forget(project.plan, Records(project.workspace), steps)
     say(msg("These will run again:"), *(f"  {name}" for name in forgotten))
 

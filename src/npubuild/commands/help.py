@@ -25,10 +25,10 @@ _COMMAND_GROUPS = {
     msg("To hand over:"): ("reproduce", "bundle", "report", "support"),
 }
 _SETTING_GROUPS = {
-    msg("On an ordinary day:"): "branch source patches python build_type jobs cache pip_index",
+    msg("On an ordinary day:"): "branch source op_plugin_source patches python build_type jobs cache pip_index",
     msg("What is built:"): "based_on repo op_plugin_ref op_plugin_repo wheel torchair rpc debug_files env harmless_env",
-    msg("To hand over:"): "local_version manylinux install_into locked bundle",
-    msg("Speed:"): "pch ccache ccache_remote distcc",
+    msg("To hand over:"): "local_version manylinux install_into locked require_checks bundle",
+    msg("Speed:"): "cache_limit pch ccache ccache_remote distcc",
     msg("Mirrors:"): "mirrors git_mirrors torch_index",
     msg("This machine:"): "workspace language cann packages extra_packages ignore_checks recipes host_root",
 }

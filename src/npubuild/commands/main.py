@@ -8,6 +8,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from npubuild.commands.arguments import Call, command, command_named, parse, split_settings
 from npubuild.compat import LATER_COMMANDS
@@ -41,10 +42,16 @@ def _as_found(path: str) -> str:
 
 def dispatch(call: Call) -> int:
     Reader.program = _start_of_hints(call)
-    if call.command in LATER_COMMANDS and call.command in call.open_project().plan.recipes:
+    if call.command in LATER_COMMANDS and _names_a_recipe(call):
         as_task = parse(["run", call.command, *call.names], call.program)
         call = call._replace(command="run", names=as_task.names, options=as_task.options)
     return command_named(call.command).perform(call) or 0
+
+
+def _names_a_recipe(call: Call) -> bool:
+    with suppress(Problem):  # the command reports it, with its own exit status
+        return call.command in call.open_project().plan.recipes
+    return False
 
 
 def _start_of_hints(call: Call) -> str:
@@ -100,5 +107,5 @@ def demo_command(call: Call) -> int:
     words.remove("demo")
     inner = parse([f"workspace={workspace}", "ignore_checks=disk", *words, *call.rest], call.program)
     if inner.command in ("run", "test"):
-        say(msg("A demo in {0}.", near(workspace)), NOTICE, "")
+        say(msg("A demo in {0}.", near(workspace)), NOTICE, "", stream=sys.stderr if "--json" in words else None)
     return dispatch(inner._replace(words=call.words, isolated=True))

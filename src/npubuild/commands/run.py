@@ -1,11 +1,14 @@
 """`npubuild TASK`, `update` and `stop`."""
 
-from collections.abc import Callable
+import json
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from functools import partial
 
 from npubuild.ascend.facts import Ascend
 from npubuild.commands.arguments import Call, Option, command
-from npubuild.core import Problem, msg
+from npubuild.core import Problem, msg, store
 from npubuild.kinds import follows_upstream
 from npubuild.report import text
 from npubuild.report.text import say
@@ -24,8 +27,25 @@ _WORDS = {0: msg("done"), 130: msg("stopped")}
     Option("-a --always-execute", msg("Run the task and all that it needs, also what is up to date.")),
     Option("-v --verbosity", msg("With 2, show the steps' output as well as logging it."), "0|1|2"),
     Option("-c --continue", msg("After a failure, go on with the steps that do not need the failed one.")),
+    Option("--json", msg("Print the result as JSON. All else goes to standard error.")),
 )
 def run_command(call: Call) -> int:
+    if not getattr(call.options, "json", False):
+        return _run(call, None)
+    from npubuild.runs.result import refusal
+
+    answer: dict[str, object] = {"format": store.FORMAT}
+    try:
+        with redirect_stdout(sys.stderr):
+            return _run(call, answer)
+    except (Problem, OSError) as problem:
+        answer |= refusal(problem)
+        raise
+    finally:
+        say(json.dumps({"ok": False} | answer, indent=2))
+
+
+def _run(call: Call, answer: dict[str, object] | None) -> int:
     given = call.options
     at_once = given.process or str(DEFAULT_STEPS_AT_ONCE)
     if not at_once.isdecimal():
@@ -38,7 +58,9 @@ def run_command(call: Call) -> int:
         keep_going=getattr(given, "continue"),
         show_output=given.verbosity == "2",
     )
-    return for_each_variant(call, lambda project: bring_up_to_date(project, project.targets(call.names), options))
+    return for_each_variant(
+        call, lambda project: bring_up_to_date(project, project.targets(call.names), options), answer
+    )
 
 
 @command("[STEP...]", msg("Move the lock to the branch's head and the newest wheels."))
@@ -64,26 +86,39 @@ def stop_command(call: Call) -> None:
         say(msg("Nothing is running in this workspace."))
 
 
-def for_each_variant(call: Call, action: Callable[[Project], int]) -> int:
-    """Once, unless an argument such as python=3.10,3.11 asks for several builds."""
-    request = call.request()
-    if not any("," in call.settings.get(name, "") for name in Ascend.variant_settings):
-        return action(call.open_project())
-    from npubuild.runs import variants  # most runs start faster without it
+def for_each_variant(call: Call, action: Callable[[Project], int], answer: dict[str, object] | None = None) -> int:
+    """Once, unless an argument such as python=3.10,3.11 asks for several builds. `answer` gets the result."""
+    if not (wanted := variants_of(call)):
+        project = call.open_project()
+        status = action(project)
+        if answer is not None:
+            from npubuild.runs.result import result_of
 
-    wanted = variants.variants_in(call.settings, Ascend.variant_settings)
-    if not wanted:
-        return action(call.open_project())
+            answer |= result_of(project, project.targets(call.names), status)
+        return status
+    from npubuild.runs import variants
+
     with outliving_the_terminal():
-        outcomes = list(variants.build_each(request, wanted, call.names, action))
+        outcomes = list(variants.build_each(call.request(), wanted, call.names, action, call.command == "run"))
     rows = []
     for each in outcomes:
-        word = _WORDS.get(each.status, msg("FAILED"))
-        detail = each.failure or " ".join(map(text.near, each.products))
+        word, failed = _WORDS.get(each.status, msg("FAILED")), each.result["failed"]
+        detail = (failed["step"] or msg("before it began")) if failed else " ".join(map(text.near, each.products))
         rows.append((word, variants.describe(each.variant), text.duration(each.seconds), detail))
     rows += [(msg("not begun"), variants.describe(variant), "", "") for variant in wanted[len(outcomes) :]]
     say(f"\n{text.table(rows)}")
-    return max(each.status for each in outcomes)
+    status = max(each.status for each in outcomes)
+    if answer is not None:
+        answer |= {"ok": not status, "builds": [{"settings": each.variant, **each.result} for each in outcomes]}
+    return status
+
+
+def variants_of(call: Call) -> list[Mapping[str, str]]:
+    if not any("," in call.settings.get(name, "") for name in Ascend.variant_settings):
+        return []
+    from npubuild.runs.variants import variants_in  # most runs start faster without it
+
+    return variants_in(call.settings, Ascend.variant_settings)
 
 
 def _update(call: Call, project: Project) -> int:

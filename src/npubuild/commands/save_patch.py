@@ -78,6 +78,6 @@ def _diff(history: History, others: Sequence[Path], own: Sequence[Path]) -> tupl
             continue
         if any(file and file.mode == LINK for file in (before, after)):
             fix = msg("Replace it with a plain file, or commit it and build from repo=.")
-            raise Problem(msg("a patch cannot hold a symbolic link"), where=snapshot.root / name, fix=fix)
+            raise Problem(msg("a patch cannot hold a symbolic link"), where=snapshot.path_of(name), fix=fix)
         old[name], new[name] = before, after
     return list(new), write_diff(old, new)

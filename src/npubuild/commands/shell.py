@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn, TypedDict
+from typing import TypedDict
 
 from npubuild.commands.arguments import Call, command
 from npubuild.core import Problem, msg, store
 from npubuild.core.job import after_sourcing
-from npubuild.core.layout import Workspace
+from npubuild.core.layout import Workspace, callers_folder
 from npubuild.engine.assess import Assessor
 from npubuild.engine.records import file_stem
 from npubuild.plan import environment
@@ -18,6 +19,7 @@ from npubuild.plan.resolve import resolve
 from npubuild.plan.scope import Pending
 from npubuild.report.text import say
 from npubuild.trees.build_tree import BuildTree
+from npubuild.workspace.project import Project
 
 
 class _SharedEnvironment(TypedDict):
@@ -43,7 +45,7 @@ def shell_command(call: Call) -> None:
     os.execvpe("bash", ["bash", "--norc", "--noprofile"], env)
 
 
-@command("-- CMD...", msg("Run a command in the environment of env.sh."))
+@command("CMD...", msg("Run a command in the environment of env.sh."))
 def exec_command(call: Call) -> None:
     if not call.rest or call.names:
         raise call.usage()
@@ -51,23 +53,38 @@ def exec_command(call: Call) -> None:
     if not env_script(project.workspace).exists():
         fix = msg("Run `{program} {0}` first.", project.ascend.default_task)
         raise Problem(msg("nothing is installed in this workspace yet"), fix=fix)
-    become(project.workspace, call.rest, {})
+    _say_if_outdated(project)
+    project.warn_of_an_unbuilt_checkout()
+    plugin = plugin_env_script(project)
+    words, env = in_environment(plugin if plugin.exists() else env_script(project.workspace), call.rest, {})
+    os.chdir(callers_folder())
+    os.execvpe(words[0], words, env)
 
 
-def callers_folder() -> Path:
-    """./run changes to its own folder for doit's sake, and says where it came from."""
-    return Path(os.environ.get("_NPUBUILD_CALLER") or Path.cwd())
+def _say_if_outdated(project: Project) -> None:
+    step, assessor = project.ascend.installing_step, project.assessor()
+    with suppress(Problem):  # a build would report it
+        if step in project.plan.steps and not all(assessor.assess(name).settled for name in project.plan.order([step])):
+            note = msg(
+                "note: the installed wheel is older than the sources or the settings. `{program} status` says why."
+            )
+            say(note, stream=sys.stderr)
+
+
+def plugin_env_script(project: Project) -> Path:
+    """It sources the workspace's own first."""
+    return project.workspace.work / project.ascend.plugin_task / "env.sh"
 
 
 def env_script(workspace: Workspace) -> Path:
     return workspace.root / "env.sh"
 
 
-def become(workspace: Workspace, command: Sequence[str], added: Mapping[str, str]) -> NoReturn:
-    os.chdir(callers_folder())
+def in_environment(script: Path, command: Sequence[str], added: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The words and the variables that run the command after the script, in the caller's folder."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("_NPUBUILD_")}
-    words = ["bash", "-c", 'source "$0" && exec "$@"', str(env_script(workspace)), *command]
-    os.execvpe("bash", words, {**env, "PWD": os.getcwd(), **added})
+    words = ["bash", "-c", 'source "$0" && exec "$@"', str(script), *command]
+    return words, {**env, "PWD": str(callers_folder()), **added}
 
 
 def folder_and_environment(assessor: Assessor, name: str, jobs: int) -> tuple[Path, dict[str, str]]:

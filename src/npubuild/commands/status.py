@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Container
-from typing import TypedDict
+from contextlib import suppress
+from typing import NamedTuple, TypedDict
 
 from npubuild.commands.arguments import JSON, Call, Option, command
 from npubuild.commands.doit_tasks import own_tasks, show_through_doit, tasks_to_show
+from npubuild.commands.run import variants_of
 from npubuild.core import Problem, joined, msg, store
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import read_events
@@ -14,6 +16,8 @@ from npubuild.engine.workspace_lock import Holder, current_run
 from npubuild.report import text
 from npubuild.report.progress import Activity, just_begun, read_activities
 from npubuild.report.text import say
+from npubuild.workspace.nested import VARIANTS
+from npubuild.workspace.project import Project, workspace_root
 
 _COLUMNS, _USUAL_NAME_COLUMNS = 80, 20
 
@@ -37,28 +41,67 @@ class Outlook(TypedDict):
 
 @command("[TASK...]", msg("Show what is running, what would run, and why."), JSON)
 def status_command(call: Call) -> None:
-    project = call.open_project()
+    builds = {name: _status_of(project, call.names) for name, project in _builds_of_a_list(call).items()}
+    own = None if variants_of(call) else _status_of(call.open_project(), call.names)
+    if call.options.json:
+        whole = own.as_json() if own else {"up_to_date": all(each.as_json()["up_to_date"] for each in builds.values())}
+        listed = [{"name": name, **status.as_json()} for name, status in builds.items()]
+        say(json.dumps({"format": store.FORMAT, **whole, "builds": listed}, indent=2))
+        return
+    if own:
+        own.show()
+    for name, status in builds.items():
+        say("", msg("The build {0} of a list:", name))
+        status.show()
+
+
+def _builds_of_a_list(call: Call) -> dict[str, Project]:
+    """Those that the arguments name, or else those that this workspace has made."""
+    if wanted := variants_of(call):
+        from npubuild.runs.variants import home_of, open_variant
+
+        projects = [open_variant(home_of(call.request(), variant), variant) for variant in wanted]
+        return {project.workspace.root.name: project for project in projects}
+    found = {}
+    for state in sorted(workspace_root(call.request()).glob(f"work/{VARIANTS}/*/work/.npubuild")):
+        root = state.parents[1]
+        with suppress(Problem):  # its checkout or its recipes may be gone
+            found[root.name] = Project(call.request()._replace(arguments={"workspace": str(root)}, isolated=True))
+    return found
+
+
+class _Status(NamedTuple):
+    holder: Holder | None
+    running: dict[str, Activity]
+    outlooks: list[Outlook]
+
+    @property
+    def done(self) -> int:
+        return sum(each["state"] in ("done", "skipped") for each in self.outlooks)
+
+    def as_json(self) -> dict[str, object]:
+        run = {"who": self.holder.who, "steps": list(self.running.values())} if self.holder else None
+        return {"up_to_date": self.done == len(self.outlooks), "run": run, "steps": self.outlooks}
+
+    def show(self) -> None:
+        if self.holder:
+            say(msg("A run is under way: {0}", self.holder.who))
+        rows = []
+        for each in sorted(self.outlooks, key=lambda each: each["state"] == "skipped"):
+            if each["name"] in self.running:
+                rows.append((each["state"], each["name"], text.activity(self.running[each["name"]])))
+            elif each["state"] != "done":
+                rows.append((each["state"], each["name"], joined("; ", each["reasons"])))
+        if rows:
+            say(text.table(rows))
+        say(msg("{0} of {1} steps are up to date.", self.done, len(self.outlooks)))
+
+
+def _status_of(project: Project, names: list[str]) -> _Status:
     assessor, holder = project.assessor(), current_run(project.workspace)
     running = running_steps(holder)
-    steps = [step for step in project.plan.steps_for(project.targets(call.names)) if assessor.is_on(step)]
-    outlooks = [outlook_of(assessor, step.id, running) for step in steps]
-    done = sum(each["state"] in ("done", "skipped") for each in outlooks)
-    if call.options.json:
-        run = {"who": holder.who, "steps": list(running.values())} if holder else None
-        found = {"format": store.FORMAT, "up_to_date": done == len(steps), "run": run, "steps": outlooks}
-        say(json.dumps(found, indent=2))
-        return
-    if holder:
-        say(msg("A run is under way: {0}", holder.who))
-    rows = []
-    for each in sorted(outlooks, key=lambda each: each["state"] == "skipped"):
-        if each["name"] in running:
-            rows.append((each["state"], each["name"], text.activity(running[each["name"]])))
-        elif each["state"] != "done":
-            rows.append((each["state"], each["name"], joined("; ", each["reasons"])))
-    if rows:
-        say(text.table(rows))
-    say(msg("{0} of {1} steps are up to date.", done, len(steps)))
+    steps = [step for step in project.plan.steps_for(project.targets(names)) if assessor.is_on(step)]
+    return _Status(holder, running, [outlook_of(assessor, step.id, running) for step in steps])
 
 
 @command(

@@ -23,7 +23,7 @@ class CMakeBuild(cmake_build.CMakeBuild):
 
     def targets_to_link(self) -> set[str]:
         """Those that a missing object goes into."""
-        compiling = {unit.target for unit in self._missing(list(self._units))}
+        compiling = {unit.target for unit in self._missing.among(list(self._units.values()))}
         return {name_of(linker) for target in compiling for linker in self._linkers_of(target)}
 
     def has_objects_newer_than(self, name: str, product: Path) -> bool:

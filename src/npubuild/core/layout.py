@@ -1,5 +1,6 @@
 """Where things are."""
 
+import os
 import re
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,11 @@ from pathlib import Path
 from npubuild.core.messages import Value, map_texts
 
 _LABEL = re.compile(r"<workspace>/work(?![\w.-])|<workspace>|<cache>")
+
+
+def callers_folder() -> Path:
+    """./run changes to its own folder for doit's sake, and says where it came from."""
+    return Path(os.environ.get("_NPUBUILD_CALLER") or Path.cwd())
 
 
 class Workspace:

@@ -39,6 +39,10 @@ class Explanation(TypedDict, total=False):
     diagnoses: list[Diagnosis]
     first_error: list[str]
     last_lines: list[str]
+    # The ids of the diagnoses that only follow from an earlier one, or rest on the same lines.
+    same_cause: list[str]
+    # The undefined C++ symbols in those lines, demangled.
+    symbols: list[str]
 
 
 class Stage(TypedDict):

@@ -23,6 +23,7 @@ from npubuild.engine.step_output import Outcome
 from npubuild.engine.supervisor import Supervisor
 from npubuild.engine.trees import StepTree, open_tree
 from npubuild.kinds import follows_upstream, kind_named
+from npubuild.kinds.base_patching import CheckoutKind
 from npubuild.plan import environment
 from npubuild.plan.resolve import resolve
 from npubuild.recipe.model import Step
@@ -217,6 +218,8 @@ class Executor:
         record["notes"] = map_texts(outcome.notes, redact)
         if outcome.pin is not None:
             record["pins"][step.id] = portable(outcome.pin)
+            if follows_upstream(step.kind) or isinstance(kind_named(step.kind), CheckoutKind):
+                self._assessor.lock.confirm_settings()
             for change in self._assessor.lock.set_pin(step.id, record["pins"][step.id]):
                 self._log.emit(Event(event="note", step=step.id, text=msg("lock: {0}", change)))
         return record

@@ -30,6 +30,8 @@ class LockFile:
         self.machine: MachineFacts = dict(document.fields(data.get("box"), "'box'"))
         for step, pin in self.pins.items():
             _check_pin(pin, msg("the pin of {0}", step))
+        # The file gets new settings only together with the pins that they have led to.
+        self._confirmed = dict(self.settings)
         self._saved = self._content()
         self._mutex = threading.Lock()
         self.on_save: Callable[[], object] = lambda: None
@@ -62,6 +64,9 @@ class LockFile:
         self.settings.update(new)
         return moved
 
+    def confirm_settings(self) -> None:
+        self._confirmed = self.settings
+
     def save(self) -> None:
         content = self._content()
         if content != self._saved and (self.pins or self.path.exists()) and not self.frozen:
@@ -73,7 +78,11 @@ class LockFile:
             self.on_save()
 
     def _content(self) -> dict[str, object]:
-        return {"settings": _plain(self.settings), "pins": _plain(self.pins), "box": _plain(self.machine)}
+        return {
+            "settings": _plain(self._confirmed or self.settings),
+            "pins": _plain(self.pins),
+            "box": _plain(self.machine),
+        }
 
     def _allow(self, what: str, moved: list[str]) -> None:
         if moved and self.frozen:

@@ -38,7 +38,7 @@ class StepTree:
 
     def read(self) -> Reading:
         told = store.load_as(self._saw_file, _Told)
-        checkout = self._workspace.portable(self._tree.origin["checkout"])
+        checkout = self._workspace.portable(":".join(self._tree.checkouts.values()))
         if told is None:
             return Reading(digest_of([self._tree.files_used(self._rules["unused"]), checkout]))
         states = States(self._workspace.work, self._root, BuildTree.states_memory(self._root), told["products"])
@@ -61,6 +61,9 @@ class StepTree:
     def after_step(self) -> Reading:
         """Its `changed` are the files that changed while the step ran."""
         return self.read()
+
+    def checkouts(self) -> dict[str, str]:
+        return self._tree.checkouts
 
     def commits_and_edits(self) -> tuple[dict[str, str], dict[str, str]]:
         return self._tree.origin["commits"], self._tree.origin["edits"]
@@ -92,6 +95,9 @@ class InPlaceTree(StepTree):
     def after_step(self) -> Reading:
         self._sources.end_build()
         return self.read()
+
+    def checkouts(self) -> dict[str, str]:
+        return {".": str(self._sources.root)}
 
     def commits_and_edits(self) -> tuple[dict[str, str], dict[str, str]]:
         from npubuild.trees.history import History

@@ -42,6 +42,10 @@ def require_ours(workspace: Workspace, folder: Path) -> None:
         raise Problem(msg("this build folder was not made by npubuild"), where=folder, fix=fix)
 
 
+def _named(inputs: Mapping[str, str], patterns: Sequence[str]) -> dict[str, str]:
+    return {name: inputs[name] for pattern in patterns for name in fnmatch.filter(inputs, pattern)}
+
+
 def prepare(
     workspace: Workspace,
     folder: Path,
@@ -52,9 +56,11 @@ def prepare(
     """Makes a step's folder. It starts empty if an input named in `fresh_on` has changed."""
     require_ours(workspace, folder)
     note = _note_of(workspace, folder)
-    made_with = {name: inputs[name] for pattern in fresh_on for name in fnmatch.filter(inputs, pattern)}
-    made_with["location"] = str(workspace.root)
-    if fresh_on and (store.load_as(note, _Note) != _Note(made_with=made_with) or not folder.exists()):
+    made_with = {**_named(inputs, fresh_on), "location": str(workspace.root)}
+    # What an earlier recipe named, and this one does not, is no change.
+    stored = store.load_as(note, _Note) or _Note()
+    last_made_with = _named(stored.get("made_with", {}), [*fresh_on, "location"])
+    if fresh_on and (last_made_with != made_with or not folder.exists()):
         before_emptying()
         store.save(note, {})
         remove(folder)

@@ -49,7 +49,7 @@ def check_out(targets: list[Target], work: Path) -> None:
     existing = [target for target in targets if is_whole(target.folder)] if is_own_checkout(targets[0].folder) else []
     for target in existing:
         _finish_move(Repository(target.folder), work)
-    moving = [target for target in existing if _must_move(target)]
+    moving = [target for target in existing if _must_move(target, is_top=target is targets[0])]
     for target in targets:
         repository = Repository(target.folder)
         if target not in existing:
@@ -123,7 +123,7 @@ def _connect(repository: Repository, target: Target) -> None:
 def _attach(repository: Repository, target: Target) -> None:
     """Puts HEAD on a local branch that follows origin's. A branch of the person's own is left as it is."""
     name, local = target.branch, f"refs/heads/{target.branch}"
-    current = repository.git("symbolic-ref", "--quiet", "HEAD", check=False)
+    current = repository.branch()
     if current and not repository.commit(current.replace("refs/heads", BRANCHES, 1)):
         return
     if repository.commit(local) and own_commits(repository, local):
@@ -152,15 +152,17 @@ def own_commits(repository: Repository, *revisions: str) -> list[str]:
     return repository.git("rev-list", "--ignore-missing", *revisions, "--not", *elsewhere).split()
 
 
-def _must_move(target: Target) -> bool:
+def _must_move(target: Target, is_top: bool) -> bool:
     """Refuses a move that would lose something."""
     repository = Repository(target.folder)
     if repository.commit(PIN) == target.commit:
         return False
     if own := own_commits(repository, "HEAD", f"^{target.commit}"):
-        if repository.commit(f"{own[-1]}^") == target.commit:  # as after `git pull --rebase`
-            _import(repository, target)
-            repository.git("update-ref", PIN, target.commit)
+        is_on_top_of_it = repository.git("merge-base", target.commit, "HEAD", check=False) == target.commit
+        # A submodule's work follows that project's own branch, on which the pin need not lie.
+        is_rebased_elsewhere = repository.commit(f"{own[-1]}^") != repository.commit(PIN)
+        if is_on_top_of_it or (not is_top and (repository.branch() or is_rebased_elsewhere)):
+            _stay(repository, target)
             return False
         fix = msg(
             "To take them along, rebase them there with `git pull --rebase`, and run `update`.\n"
@@ -177,6 +179,13 @@ def _must_move(target: Target) -> bool:
         fix = msg("Nothing was changed. Move them away or run `git stash --all`, then run the same command.")
         raise Problem(what, where=target.folder, fix=fix)
     return True
+
+
+def _stay(repository: Repository, target: Target) -> None:
+    step.note(msg("{0} stays on your own commits", target.folder.name))
+    if repository.commit(target.commit):  # fetching it without its history would cut the person's
+        _import(repository, target)
+        repository.git("update-ref", PIN, target.commit)
 
 
 def _in_the_way(repository: Repository, old: Listing, new: Listing) -> list[str]:

@@ -69,6 +69,10 @@ class CheckoutKind(PatchingKind):
         """The step that clones the checkout, if any. locked=true demands that step's commits."""
         raise NotImplementedError
 
+    def urls_read(self, published: Mapping[str, Data]) -> dict[str, str]:
+        """Where each repository comes from, by its path."""
+        return {}
+
     def commits_read(self, published: Mapping[str, Data]) -> dict[str, str]:
         """The commit of each repository that it found, by its path."""
         raise NotImplementedError

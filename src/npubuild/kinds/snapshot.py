@@ -13,6 +13,7 @@ from npubuild.kinds.base_patching import CheckoutKind, Reading
 from npubuild.trees.build_tree import BuildTree
 from npubuild.trees.history import History
 from npubuild.trees.ownership import UsersFiles
+from npubuild.trees.repository import inside_tree
 from npubuild.trees.snapshot import Leftovers, Snapshot
 
 
@@ -22,14 +23,16 @@ class Spec(TypedDict):
     patches: list[str]
     leftovers: list[str]
     leftover_mode: str
+    # Each is PATH=FOLDER.
+    elsewhere: list[str]
 
 
 class TakeSnapshot(CheckoutKind):
     texts = ("of", "into", "cloned_by", "leftover_mode")
-    lists = ("patches", "leftovers")
+    lists = ("patches", "leftovers", "elsewhere")
     required = ("of", "into")
     patterns = {"leftover_mode": "[0-7]{3}"}
-    publishes = ("tree", "applied", "commits")
+    publishes = ("tree", "applied", "commits", "urls")
     depends_on_location = True
 
     def cloned_by(self, value: Data) -> str:
@@ -46,15 +49,21 @@ class TakeSnapshot(CheckoutKind):
 
     def snapshot(self, view: StepView) -> Snapshot:
         memory = BuildTree.checkout_memory(self.folder(view))
-        return Snapshot(self.patched_folder(view), _leftovers(self.resolve(view)), memory)
+        spec: Spec = self.resolve(view)
+        return Snapshot(self.patched_folder(view), _leftovers(spec), memory, _elsewhere(spec))
 
     def check_early(self, view: StepView) -> None:
         super().check_early(view)
         checkout, workspace = self.patched_folder(view), view.workspace
-        for name, folder in [("workspace", workspace.root), ("workspace", workspace.work), ("cache", workspace.cache)]:
-            if folder.is_relative_to(checkout):
-                fix = msg("Its files would count as sources. Pass {0}=DIR with a folder outside.", name)
-                raise Problem(msg("the {0} is inside the sources", name), where=checkout, fix=fix)
+        for sources in (checkout, *_elsewhere(self.resolve(view)).values()):
+            for name, folder in [
+                ("workspace", workspace.root),
+                ("workspace", workspace.work),
+                ("cache", workspace.cache),
+            ]:
+                if folder.is_relative_to(sources.resolve()):
+                    fix = msg("Its files would count as sources. Pass {0}=DIR with a folder outside.", name)
+                    raise Problem(msg("the {0} is inside the sources", name), where=sources, fix=fix)
         if checkout.is_relative_to(self.folder(view).resolve()):
             fix = msg("Name your checkout, which this folder is a copy of.")
             raise Problem(msg("these sources are npubuild's own build tree"), where=checkout, fix=fix)
@@ -77,6 +86,9 @@ class TakeSnapshot(CheckoutKind):
             commits[path] = commit
         return commits
 
+    def urls_read(self, published: Mapping[str, Data]) -> dict[str, str]:
+        return {path: url for url, _, path in (line.partition(" ") for line in published.get("urls", ()))}
+
     def perform(self, job: Job) -> None:
         from npubuild.trees.sync import sync
 
@@ -84,7 +96,7 @@ class TakeSnapshot(CheckoutKind):
         patches = [Path(name) for name in spec["patches"]]
         tree = BuildTree(Path(spec["into"]))
         with users_environment():  # so that git ignores what it ignores for the person
-            history = sync(Path(spec["of"]), patches, _leftovers(spec), tree)
+            history = sync(Path(spec["of"]), patches, _leftovers(spec), tree, _elsewhere(spec))
         snapshot = history.snapshot
         for path, pinned, actual in history.moved_submodules():
             step.warn(msg("the submodule {0} is at {1}, but its parent pins {2}", path, actual[:12], pinned[:12]))
@@ -97,11 +109,17 @@ class TakeSnapshot(CheckoutKind):
         step.tell("sources", snapshot.digest)
         step.made(tree.state_file)
         step.publish(tree=tree.root, commits=[f"{commit} {path}" for path, commit in sorted(snapshot.commits.items())])
+        step.publish(urls=[f"{url} {path}" for path, url in sorted(history.public_urls().items())])
         self.report(patches)
 
 
 def _leftovers(spec: Spec) -> Leftovers:
     return Leftovers(spec["leftovers"], spec.get("leftover_mode", ""))
+
+
+def _elsewhere(spec: Spec) -> dict[str, Path]:
+    pairs = (item.partition("=") for item in spec["elsewhere"])
+    return {inside_tree(path, "'elsewhere'"): Path(folder) for path, _, folder in pairs}
 
 
 KIND = TakeSnapshot()

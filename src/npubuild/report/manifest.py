@@ -14,6 +14,7 @@ from npubuild.kinds import kind_named
 from npubuild.kinds.base_fetching import FetchingKind, Part, PinnedKind
 from npubuild.kinds.base_patching import CheckoutKind, PatchingKind
 from npubuild.recipe.model import Step
+from npubuild.recipe.settings import Stored
 from npubuild.report.products import CheckResult, Manifest, read_manifest, save_manifest, sbom_path
 
 
@@ -31,6 +32,7 @@ def write_manifest(
     steps: Sequence[Step],
     failed: Collection[str],
     machine: Mapping[str, object],
+    settings: Mapping[str, Stored],
 ) -> None:
     """`recipe` made the product, and `steps` are those of the whole run."""
     from npubuild.report.sbom import write_sbom  # a run with nothing to do starts faster without it
@@ -40,7 +42,7 @@ def write_manifest(
         file=product.name,
         sha256=sha256_of(product),
         npubuild=VERSION,
-        settings=lock.settings,
+        settings=dict(settings),
         inputs={},
         patches={},
         commits={},
@@ -52,13 +54,15 @@ def write_manifest(
     for step in steps:
         record = _finished_record(assessor, step)
         if step.check and assessor.is_on(step):
-            manifest["checks"].append(_check_result(step, record, step.id in failed))
+            manifest["checks"].append(check_result(step, record, step.id in failed))
         if record:
             _add_inputs(manifest, step, record, assessor)
     manifest["checks"] += _checks_of_other_tasks(product, manifest, steps)
     leading_to_it = [step for step in assessor.plan.steps_for([recipe]) if _finished_record(assessor, step)]
     if trees := [rules for step in leading_to_it if (rules := assessor.view(step).tree)]:
-        manifest["commits"], manifest["local_edits"] = open_tree(trees[-1], assessor.workspace, "").commits_and_edits()
+        tree = open_tree(trees[-1], assessor.workspace, "")
+        manifest["commits"], manifest["local_edits"] = tree.commits_and_edits()
+        manifest["checkouts"] = assessor.workspace.portable(tree.checkouts())
     recipes = {step.recipe for step in leading_to_it}
     values = {name: value for name, value in manifest["values"].items() if name.partition(".")[0] in recipes}
     write_sbom(product, manifest, _parts(assessor, leading_to_it, manifest), values)
@@ -90,8 +94,11 @@ def _parts(assessor: Assessor, steps: Sequence[Step], manifest: Manifest) -> lis
         cloner = assessor.cloning_step(step.id)
         url = str(pins.get(cloner.id, {}).get("url", "")) if cloner and assessor.is_on(cloner) else ""
         commits = kind.commits_read(record["published"]) if record and isinstance(kind, CheckoutKind) else {}
+        urls = kind.urls_read(record["published"]) if record and isinstance(kind, CheckoutKind) else {}
+        if url:
+            urls["."] = url
         for path, commit in commits.items():
-            parts.append(_repository(step.recipe, path, commit, url))
+            parts.append(_repository(step.recipe, path, commit, urls.get(path, "")))
     listed = {part.version for part in parts}
     in_place = {path: commit for path, commit in manifest["commits"].items() if commit not in listed}
     return parts + [_repository("sources", path, commit, "") for path, commit in in_place.items()]
@@ -100,10 +107,10 @@ def _parts(assessor: Assessor, steps: Sequence[Step], manifest: Manifest) -> lis
 def _repository(top: str, path: str, commit: str, url: str) -> Part:
     if path == ".":
         return Part("repository", url.rstrip("/").rpartition("/")[2].removesuffix(".git") or top, commit, url=url)
-    return Part("repository", path, commit)
+    return Part("repository", path, commit, url=url)
 
 
-def _check_result(step: Step, record: Record | None, has_failed: bool) -> CheckResult:
+def check_result(step: Step, record: Record | None, has_failed: bool) -> CheckResult:
     if record is None:
         return CheckResult(check=step.id, result="failed" if has_failed else "not run", detail="")
     if record["skipped"]:

@@ -38,6 +38,8 @@ class Manifest(TypedDict, total=False):
     # The commit of each repository, and the sha256 of each file with an uncommitted change.
     commits: dict[str, str]
     local_edits: dict[str, str]
+    # The folder that each part of the sources was read from, by its path in them.
+    checkouts: dict[str, str]
     # What each step found or made. The toolchain is among these.
     values: dict[str, Data]
     checks: list[CheckResult]

@@ -3,7 +3,9 @@
 It has no time, no path and nothing of the machine, so a rebuild gives the same file.
 """
 
+import hashlib
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
@@ -20,7 +22,7 @@ def write_sbom(product: Path, manifest: Manifest, inputs: Collection[Part], valu
     """`inputs` and `values` are from the steps that lead to the product."""
     import uuid  # a run with nothing to do starts faster without it
 
-    parts = [*inputs, *_edits(manifest), *_tools(values)]
+    parts = [*inputs, *_edits(manifest), *_tools(values), *_bundled_libraries(product)]
     subject = _component(_product(product, manifest))
     components = sorted(map(_component, set(parts)), key=lambda component: str(component["bom-ref"]))
     document = {
@@ -49,6 +51,17 @@ def _edits(manifest: Manifest) -> Iterator[Part]:
         yield Part("deleted file", name) if sha256 == "deleted" else Part("edited file", name, sha256=sha256)
 
 
+def _bundled_libraries(product: Path) -> Iterator[Part]:
+    """auditwheel puts its copies into NAME.libs."""
+    import zipfile
+
+    if product.suffix == ".whl" and zipfile.is_zipfile(product):
+        with zipfile.ZipFile(product) as wheel:
+            for name in wheel.namelist():
+                if found := re.fullmatch(r"[^/]+\.libs/(.+)", name):
+                    yield Part("bundled library", found[1], sha256=hashlib.sha256(wheel.read(name)).hexdigest())
+
+
 def _tools(values: Mapping[str, Data]) -> Iterator[Part]:
     """A recipe that publishes a `version` has made or chosen a tool."""
     for name, value in values.items():
@@ -57,7 +70,13 @@ def _tools(values: Mapping[str, Data]) -> Iterator[Part]:
 
 
 def _component(part: Part) -> Component:
-    kinds = {"toolchain": "application", "repository": "library", "python package": "library", "product": "library"}
+    kinds = {
+        "toolchain": "application",
+        "repository": "library",
+        "python package": "library",
+        "product": "library",
+        "bundled library": "library",
+    }
     component: Component = {
         "type": kinds.get(part.role, "file"),
         "bom-ref": "/".join(filter(None, [part.role, part.name, part.version, part.sha256[:12]])),

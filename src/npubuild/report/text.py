@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from npubuild.core import joined, msg
+from npubuild.core.layout import callers_folder
 from npubuild.core.messages import shown
 from npubuild.core.redact import redact
 
@@ -29,7 +30,7 @@ def say(*lines: str, stream: TextIO | None = None) -> None:
 
 def near(path: object) -> str:
     """A path as short as it can be typed from where the person is."""
-    here = os.environ.get("_NPUBUILD_CALLER") or os.getcwd()
+    here = str(callers_folder())
     return str(path).removeprefix(here.rstrip("/") + "/")
 
 
@@ -119,5 +120,9 @@ def explanation(found: "Explanation", problem: str = "") -> list[str]:
         so_far = "\n".join([*lines, problem])
         if unseen := [line for line in likeliest["evidence"] if line not in so_far]:
             lines += labelled(msg("Seen"), unseen)
-        lines += labelled(msg("Fix"), [likeliest["fix"]])
-    return lines + [shown(msg("Also [{0}]: {1}", other["id"], other["cause"])) for other in diagnoses[1:3]]
+    if symbols := found.get("symbols"):
+        lines += labelled(msg("Undefined symbol"), symbols)
+    if diagnoses:
+        lines += labelled(msg("Fix"), [diagnoses[0]["fix"]])
+    others = [other for other in diagnoses[1:] if other["id"] not in found.get("same_cause", ())]
+    return lines + [shown(msg("Also [{0}]: {1}", other["id"], other["cause"])) for other in others[:2]]

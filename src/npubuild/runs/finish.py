@@ -12,6 +12,7 @@ from npubuild.kinds.base_patching import CheckoutKind
 from npubuild.plan.scope import Pending
 from npubuild.recipe.model import Step
 from npubuild.report.manifest import write_manifest
+from npubuild.workspace.project import Project
 
 
 def _rendered(assessor: Assessor, recipe: str, template: Sequence[Data]) -> list[str]:
@@ -32,15 +33,21 @@ def products(assessor: Assessor, steps: Sequence[Step]) -> dict[Path, str]:
 
 
 def write_manifests(
-    assessor: Assessor, steps: Sequence[Step], machine: Mapping[str, object], failed: Collection[str] = ()
+    project: Project,
+    assessor: Assessor,
+    steps: Sequence[Step],
+    machine: Mapping[str, object],
+    failed: Collection[str] = (),
 ) -> None:
+    settings = project.ascend.settings_in_use(assessor.lock.settings)
     for product, recipe in products(assessor, steps).items():
-        write_manifest(product, recipe, assessor, steps, failed, machine)
+        write_manifest(product, recipe, assessor, steps, failed, machine, settings)
 
 
 def complete_lock(assessor: Assessor, steps: Sequence[Step], more_facts: Mapping[str, str]) -> list[str]:
     """After a run that has succeeded. Returns a warning if the lock was made on a machine that differs."""
     lock = assessor.lock
+    lock.confirm_settings()
     machine: MachineFacts = {"libc": assessor.context.facts["host.libc"](), **more_facts}
     for step in steps:
         _complete_pins(assessor, step)

@@ -18,9 +18,10 @@ from npubuild.kinds.base_fetching import PinnedKind
 from npubuild.recipe.settings import Settings
 from npubuild.report.manifest import is_final
 from npubuild.report.text import say
-from npubuild.runs import finish
-from npubuild.runs.options import RunOptions, report_ending
-from npubuild.workspace.project import SETTINGS_FILE, Project
+from npubuild.runs import finish, required_checks
+from npubuild.runs.options import EXIT_STATUS, RunOptions, report_ending
+from npubuild.workspace.finding import SETTINGS_FILE
+from npubuild.workspace.project import Project
 from npubuild.workspace.remembered import ARGUMENT, REMEMBERED
 
 
@@ -36,6 +37,37 @@ def outliving_the_terminal() -> Iterator[None]:
 
 def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptions) -> int:
     """Returns the exit status. If the same is running already, it shows that run instead."""
+    required = required_checks.required_steps(project, targets)
+    status = _run_or_attach(project, targets, options)
+    project.warn_of_an_unbuilt_checkout()  # last, where it is seen
+    if status == 0 and required and (unmet := required_checks.unmet(project, required)):
+        say("", *(msg("error: {0}", why) for why in unmet.values()))
+        return EXIT_STATUS["failed"]
+    return status
+
+
+def refuse_a_forgotten_mix(project: Project, targets: Sequence[str]) -> None:
+    if any(step.id == project.ascend.installing_step or step.heavy for step in project.plan.steps_for(targets)):
+        origins = project.settings.origins
+        project.ascend.refuse_a_forgotten_mix([name for name in origins if origins[name] == REMEMBERED])
+
+
+def check_without_running(project: Project, targets: Sequence[str]) -> None:
+    """Raises what would stop the run before its first step."""
+    from npubuild.runs.work import find_obstacles
+
+    steps = project.plan.steps_for(targets)
+    required_checks.required_steps(project, targets)
+    _require_the_variables(project.settings, {step.recipe for step in steps})
+    if project.lock.frozen and any(isinstance(kind_named(step.kind), PinnedKind) for step in steps):
+        if not project.lock.pins:
+            raise Problem(msg("locked=true, but it has no lock"), fix=msg("Run it once without locked=true."))
+        project.lock.adopt_settings(project.workspace.portable(project.settings.deciding()))
+    find_obstacles(project, project.assessor(), steps)
+
+
+def _run_or_attach(project: Project, targets: Sequence[str], options: RunOptions) -> int:
+    refuse_a_forgotten_mix(project, targets)
     with outliving_the_terminal():
         while True:
             purpose = _purpose(project.settings, targets, options)
@@ -127,7 +159,7 @@ def _nothing_to_do(project: Project, assessor: Assessor, targets: Sequence[str])
     steps = project.plan.steps_for(targets)
     lines = finish.complete_lock(assessor, steps, project.ascend.facts_for_lock())
     if not all(map(is_final, finish.products(assessor, steps))):  # the last run was killed after its last step
-        finish.write_manifests(assessor, steps, project.describe_machine())
+        finish.write_manifests(project, assessor, steps, project.describe_machine())
     say(msg("Nothing to do: every step is up to date."))
     if lines := lines + finish.summary(assessor, steps, targets):
         say("", *lines)

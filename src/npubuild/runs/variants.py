@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.ascend.facts import Ascend
-from npubuild.core import Problem, msg
+from npubuild.core import Problem, joined, msg
 from npubuild.core.document import located, where
-from npubuild.core.files import digest_of
-from npubuild.engine.events import last_failures
+from npubuild.core.files import digest_of, write_atomically
 from npubuild.report.products import copy_with_companions
 from npubuild.report.text import say
 from npubuild.runs.finish import products
 from npubuild.runs.options import EXIT_STATUS
-from npubuild.workspace.nested import VARIANTS, nested_request, own_sources
+from npubuild.runs.result import Result, refusal, result_of, wheel_at
+from npubuild.runs.start import check_without_running, refuse_a_forgotten_mix
+from npubuild.workspace.nested import VARIANTS, fill_nested, own_sources, request_for
 from npubuild.workspace.project import Project, Request
 
 MAX_VARIANTS = 64
@@ -30,9 +31,9 @@ class Outcome(NamedTuple):
     variant: Variant
     status: int
     seconds: float
-    # What it has delivered, or where it failed.
+    result: Result
+    # What it has delivered.
     products: Sequence[Path] = ()
-    failure: str = ""
 
 
 def variants_in(arguments: Mapping[str, str], names: Sequence[str]) -> list[Variant]:
@@ -50,32 +51,62 @@ def variants_in(arguments: Mapping[str, str], names: Sequence[str]) -> list[Vari
 
 
 def build_each(
-    request: Request, variants: Sequence[Variant], tasks: list[str], build: Callable[[Project], int]
+    request: Request, variants: Sequence[Variant], tasks: list[str], build: Callable[[Project], int], check_first: bool
 ) -> Iterator[Outcome]:
     """A failure does not stop the rest, but a request to stop does. Bad input is refused before the first build."""
-    homes = [Project(request._replace(arguments={**request.arguments, **variant})) for variant in variants]
+    homes = [home_of(request, variant) for variant in variants]
     targets = homes[0].targets(tasks)
+    homes[0].refuse_to_start_in_a_checkout()
+    if check_first:
+        _check_each(variants, homes, targets)
     _remember_the_other_arguments(request, variants[0])
     # A new one starts from the lock of one with the same first value, so that all Pythons get one commit.
     seeds: dict[str, Path] = {}
+    delivered: list[Path] = []
     for number, (variant, home) in enumerate(zip(variants, homes, strict=True), 1):
         say(msg("\nBuild {0} of {1}: {2}", number, len(variants), describe(variant)))
         started, group = time.monotonic(), variant.get(Ascend.variant_settings[0], "")
         try:
-            project = _open(home, variant, seeds.get(group))
-            outcome = _deliver(project, home, targets, Outcome(variant, build(project), time.monotonic() - started))
+            _bring_lock_in(home, variant, seeds.get(group))
+            project = open_variant(home, variant, say)
+            status = build(project)
+            _take_lock_out(home, variant)
+            outcome = Outcome(variant, status, time.monotonic() - started, result_of(project, targets, status))
             seeds.setdefault(group, project.workspace.lock_file)
-            if outcome.failure:
+            if status:
                 folder = shlex.quote(str(project.workspace.root))
                 say(msg("For this build, give workspace={0} to `{program} logs`, `explain` or `support`.", folder))
+            else:
+                outcome = _deliver(project, home, targets, outcome, delivered)
         except Problem as problem:
             say(msg("error: {0}", problem))
-            outcome = Outcome(
-                variant, EXIT_STATUS["failed"], time.monotonic() - started, failure=msg("before it began")
-            )
+            outcome = Outcome(variant, EXIT_STATUS["failed"], time.monotonic() - started, refusal(problem))
+        delivered += outcome.products
         yield outcome
         if outcome.status == EXIT_STATUS["interrupted"]:
             return
+
+
+def home_of(request: Request, variant: Variant) -> Project:
+    """The outer workspace, with this build's values."""
+    return Project(request._replace(arguments={**request.arguments, **variant}))
+
+
+def _check_each(variants: Sequence[Variant], homes: Sequence[Project], targets: list[str]) -> None:
+    refuse_a_forgotten_mix(homes[0], targets)
+    faults = []
+    for variant, home in zip(variants, homes, strict=True):
+        try:
+            if home.lock.frozen:
+                _bring_lock_in(home, variant, None)
+            else:  # a new one's lock comes from the build before it
+                fill_nested(home, root_of(home, variant), follow_lock=False)
+            if not home.settings["bundle"]:  # what it holds is known only when the build has opened it
+                check_without_running(open_variant(home, variant), targets)
+        except Problem as problem:
+            faults.append(joined(": ", [describe(variant), problem]))
+    if faults:
+        raise Problem(joined("\n", faults), fix=msg("No build was begun."))
 
 
 def describe(variant: Variant) -> str:
@@ -88,19 +119,44 @@ def _remember_the_other_arguments(request: Request, varying: Variant) -> None:
     project.memory.save(project.settings)
 
 
-def _open(home: Project, variant: Variant, seed: Path | None) -> Project:
-    root = home.workspace.work / VARIANTS / "-".join(map(_as_file_name, variant.values()))
+def root_of(home: Project, variant: Variant) -> Path:
+    return home.workspace.work / VARIANTS / "-".join(map(_as_file_name, variant.values()))
+
+
+def _lock_to_commit(home: Project, variant: Variant) -> Path:
+    return home.workspace.root / f"npubuild.{root_of(home, variant).name}.lock"
+
+
+def _bring_lock_in(home: Project, variant: Variant, seed: Path | None) -> None:
+    """The one that can be committed counts, if it has changed since it was last written."""
+    workspace, root = home.workspace, root_of(home, variant)
+    committed, its_own = _lock_to_commit(home, variant), root / workspace.lock_file.name
     root.mkdir(parents=True, exist_ok=True)
+    if committed.exists():
+        text = os.fsdecode(committed.read_bytes())
+        if not its_own.exists() or workspace.portable(os.fsdecode(its_own.read_bytes())) != text:
+            write_atomically(its_own, workspace.local(text))
+    fill_nested(home, root, seed, follow_lock=not (committed.exists() and home.lock.frozen))
+
+
+def _take_lock_out(home: Project, variant: Variant) -> None:
+    its_own = root_of(home, variant) / home.workspace.lock_file.name
+    if its_own.exists() and not home.lock.frozen:
+        write_atomically(_lock_to_commit(home, variant), home.workspace.portable(os.fsdecode(its_own.read_bytes())))
+
+
+def open_variant(home: Project, variant: Variant, tell: Callable[[str], None] = lambda _: None) -> Project:
+    """It writes nothing."""
     # A setting that has been reset here must not stay remembered there.
     unset = home.settings.declared.keys() - home.settings.origins.keys() - {"cache", "workspace"}
     overrides: dict[str, object] = {**dict.fromkeys(unset, ""), **home.ascend.settings_to_share()}
     if own := own_sources(home):
         if own.is_asked_for:
-            say(msg("It is built from your checkout {0}", own.checkout))
+            tell(msg("It is built from your checkout {0}", own.checkout))
             overrides |= own.settings
         else:
-            say(msg("warning: this build has a clone of its own, without your changes in {0}", own.checkout))
-    return Project(nested_request(home, root, overrides, seed))
+            tell(msg("warning: this build has a clone of its own, without your changes in {0}", own.checkout))
+    return Project(request_for(home, root_of(home, variant), overrides))
 
 
 def _as_file_name(value: str) -> str:
@@ -109,8 +165,14 @@ def _as_file_name(value: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9.]', '_', os.path.basename(value))[:40]}-{digest_of(value)[:8]}"
 
 
-def _deliver(project: Project, home: Project, targets: list[str], outcome: Outcome) -> Outcome:
-    if outcome.status:
-        return outcome._replace(failure=", ".join(last_failures(project.workspace)))
-    made = products(project.assessor(), project.plan.steps_for(targets))
-    return outcome._replace(products=[copy_with_companions(path, home.workspace.dist) for path in made])
+def _deliver(project: Project, home: Project, targets: list[str], outcome: Outcome, earlier: list[Path]) -> Outcome:
+    """A product with the name of an `earlier` one of this command gets a folder of its own."""
+    copies = []
+    for path in products(project.assessor(), project.plan.steps_for(targets)):
+        folder = home.workspace.dist
+        if folder / path.name in earlier:
+            folder /= project.workspace.root.name
+        copies.append(copy_with_companions(path, folder))
+    if copies:
+        outcome.result["wheel"] = wheel_at(copies[-1])
+    return outcome._replace(products=copies)

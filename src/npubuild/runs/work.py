@@ -30,6 +30,7 @@ from npubuild.report.html import template, write_report
 from npubuild.report.progress import PROGRESS_FILE, Progress, save_activities
 from npubuild.report.text import say
 from npubuild.runs import finish
+from npubuild.runs.limits import keep_within_limits
 from npubuild.runs.options import RunOptions
 from npubuild.workspace.project import Project
 
@@ -76,9 +77,10 @@ def do_work(
             warnings = finish.complete_lock(assessor, steps, project.ascend.facts_for_lock())
             last |= Event(verdict="succeeded", summary=warnings + finish.summary(assessor, steps, targets))
         failed = [name for name, result in step_verdicts(log.folder).items() if result == "failed"]
-        finish.write_manifests(assessor, steps, machine.result(), failed)
+        finish.write_manifests(project, assessor, steps, machine.result(), failed)
         log.emit(last)
         write_report(log.folder)
+    keep_within_limits(project, assessor)
     return last, log.folder
 
 
@@ -131,9 +133,13 @@ def _explain(rules: Sequence[Rule], log: Path, offset: int) -> Explanation:
         return explain(file, rules)
 
 
-def check_first(project: Project, assessor: Assessor, steps: Sequence[Step]) -> list[Finding]:
-    """Refuses in seconds what would otherwise fail an hour later, and says what is to come."""
-    steps = [step for step in steps if assessor.is_on(step) and not assessor.assess(step.id).settled]
+def _still_to_run(assessor: Assessor, steps: Sequence[Step]) -> list[Step]:
+    return [step for step in steps if assessor.is_on(step) and not assessor.assess(step.id).settled]
+
+
+def find_obstacles(project: Project, assessor: Assessor, steps: Sequence[Step]) -> list[Finding]:
+    """Refuses in seconds what would otherwise fail an hour later."""
+    steps = _still_to_run(assessor, steps)
     for view in map(assessor.view, steps):
         with suppress(Pending):
             view.kind.check_early(view)
@@ -149,6 +155,13 @@ def check_first(project: Project, assessor: Assessor, steps: Sequence[Step]) -> 
             lines += text.labelled(finding.subject, [finding.text, finding.fix])
         override = ",".join(dict.fromkeys(finding.check for finding in blocking))
         raise Problem(joined("\n", lines), fix=msg("To try anyway: ignore_checks={0}", override))
+    return findings
+
+
+def check_first(project: Project, assessor: Assessor, steps: Sequence[Step]) -> list[Finding]:
+    """Also says what is to come."""
+    findings, ignored = find_obstacles(project, assessor, steps), project.settings["ignore_checks"]
+    first_time = [step for step in _still_to_run(assessor, steps) if not _has_run_before(assessor, step)]
     for finding in findings:
         if finding.level != "ok":
             advice = msg("{0}. {1}", finding.text, finding.fix)

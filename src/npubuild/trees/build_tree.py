@@ -14,14 +14,19 @@ from typing import TypedDict
 from npubuild.core import Problem, msg, store
 from npubuild.core.contents import ContentIds, File, Listing, differing, path_matcher, walk, write_file
 from npubuild.core.files import remove, write_atomically
-from npubuild.trees.snapshot import Snapshot
+from npubuild.trees.snapshot import Snapshot, place_of
 
 _OWN_FOLDER = ".npubuild"
 _NOT_CONTENT = (f"/{_OWN_FOLDER}", ".git")
 _BEING_WRITTEN = "being written"
 
 
-class Origin(TypedDict):
+class _Replaced(TypedDict, total=False):
+    # For a path in the checkout, the folder that was read in its place.
+    elsewhere: dict[str, str]
+
+
+class Origin(_Replaced):
     """Where a build tree came from."""
 
     checkout: str
@@ -81,6 +86,15 @@ class BuildTree:
     def read(self, name: str) -> bytes:
         """A source as it was copied, whatever a build has done to it since. Empty if there is no such source."""
         return self._read_copy(self.files[name]).data if name in self.files else b""
+
+    def place_of(self, name: str) -> Path:
+        """Where the person has this file or folder."""
+        return Path(place_of(name, self.origin["checkout"], self.origin.get("elsewhere", {})))
+
+    @property
+    def checkouts(self) -> dict[str, str]:
+        """The folders that it was copied from, each by its path in the tree."""
+        return {".": self.origin["checkout"], **self.origin.get("elsewhere", {})}
 
     def changes_in(self, snapshot: Snapshot) -> list[str]:
         """The files of the checkout that have changed since the tree was made from it."""

@@ -14,7 +14,7 @@ def place_in_checkout(tree: BuildTree, name: str, line: int = 0) -> tuple[Path, 
     origins = tree.origin["line_origins"].get(name, ())
     if 0 < line <= len(origins):
         line = origins[line - 1]
-    return Path(tree.origin["checkout"], name), line
+    return tree.place_of(name), line
 
 
 class MessageRewriter:

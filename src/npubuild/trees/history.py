@@ -1,11 +1,13 @@
 """A snapshot beside its commits: what a person has changed, and what each file was before."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 
 from npubuild.core import msg
 from npubuild.core.contents import SUBMODULE, File, Listing, differing
+from npubuild.core.redact import without_credentials
 from npubuild.trees.repository import PIN, Repository, links_in
 from npubuild.trees.snapshot import TOP, Snapshot
 
@@ -39,13 +41,31 @@ class History:
         return self._changed_since({path: self.origin(path) for path in self.snapshot.commits})
 
     def moved_submodules(self) -> Iterator[tuple[str, str, str]]:
-        """Each submodule that is not at the commit that its parent pins: its path, that commit, and its own."""
+        """Each submodule that may have been left behind: its path, the commit that its parent pins, and its own."""
         commits = self.snapshot.commits
         for parent, commit in commits.items():
             for name, pinned in links_in(self._listing(parent, commit)).items():
                 path = _joined(parent, name)
-                if commits.get(path, pinned) != pinned:
+                if commits.get(path, pinned) != pinned and not self._is_being_worked_on(path, pinned):
                     yield path, pinned, commits[path]
+
+    def _is_being_worked_on(self, path: str, pinned: str) -> bool:
+        repository = self._repository(path)
+        if path in self.snapshot.elsewhere or repository.branch():
+            return True
+        return repository.git("merge-base", pinned, "HEAD", check=False) == pinned
+
+    def public_urls(self) -> dict[str, str]:
+        """The origin of each repository that has one on a server, without credentials."""
+        repositories = {path: self._repository(path) for path in self.snapshot.commits}
+        asked = {path: each.start("config", "--local", "remote.origin.url") for path, each in repositories.items()}
+        found = {}
+        for path, process in asked.items():
+            url = os.fsdecode(repositories[path].finish(process, check=False)).strip()
+            url = re.sub(r"^[\w.-]+@([\w.-]+):", r"ssh://\1/", url)
+            if re.fullmatch(r"(https?|ssh|git)://\S+", url):
+                found[path] = without_credentials(url)
+        return found
 
     def _find_origin(self, path: str) -> str:
         """The commit that the person started from: npubuild's pin, else the parent's pin, else the last from a remote.
@@ -53,7 +73,7 @@ class History:
         A repository that its parent does not know has none, and so all its files are new.
         """
         repository, head = self._repository(path), self.snapshot.commits[path]
-        if pin := repository.commit(PIN):
+        if path not in self.snapshot.elsewhere and (pin := repository.commit(PIN)):
             return pin
         parent = self.snapshot.repository_of(path)
         if path == TOP or parent not in self.snapshot.commits:
@@ -61,7 +81,7 @@ class History:
         pinned = links_in(self._listing(parent, self.origin(parent))).get(_within(parent, path))
         if not pinned:
             return ""
-        return repository.commit(pinned) or head
+        return repository.commit(pinned) or _last_from_a_remote(repository) or head
 
     def earlier_versions(self, name: str) -> list[File | None]:
         """The file at the origin and at HEAD, or nothing if it is in no repository."""
@@ -83,7 +103,7 @@ class History:
         return found + [msg("{0} has an uncommitted change", name) for name in self.uncommitted()]
 
     def _repository(self, path: str) -> Repository:
-        return Repository(self.snapshot.root / path)
+        return Repository(self.snapshot.path_of(path))
 
     def _read_listing(self, path: str, commit: str) -> Listing:
         return self._repository(path).listing(commit) if commit else {}

@@ -106,6 +106,10 @@ class Repository:
                 return text
         return self.commit("HEAD")
 
+    def branch(self) -> str:
+        """The ref that HEAD is on, or nothing if it is detached."""
+        return self.git("symbolic-ref", "--quiet", "HEAD", check=False)
+
     def git_path(self, name: str) -> Path:
         """Where something of .git really is. A worktree and a submodule keep it elsewhere."""
         return self.folder / self.git("rev-parse", "--git-path", name)

@@ -5,7 +5,7 @@ Nothing here writes to the checkout.
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,15 +38,19 @@ class _Seen(NamedTuple):
     untracked: list[str]
     submodules: list[str]
     other_repositories: list[str]
+    # The content id in git's index of each file that a sparse checkout may have left out.
+    sparse: Listing
 
 
 def _read_listing(prefix: str, listing: bytes) -> _Seen:
     """A row is "? PATH" if it is untracked, and else "TAG MODE HASH STAGE", a tab, and the path."""
-    seen = _Seen([], [], [], [])
+    seen = _Seen([], [], [], [], {})
     for row in os.fsdecode(listing).split("\0")[:-1]:
         if row[0] != "?":
             names = seen.submodules if row.startswith(SUBMODULE, 2) else seen.tracked
             names.append(prefix + row.partition("\t")[2])
+            if row[0] == "S" and names is seen.tracked:
+                seen.sparse[names[-1]] = " ".join(row.split(" ")[1:3])
         elif row.endswith("/"):
             seen.other_repositories.append(prefix + row[2:-1])
         else:
@@ -57,8 +61,8 @@ def _read_listing(prefix: str, listing: bytes) -> _Seen:
 class _Folder:
     """A repository or a plain folder. git starts to list a repository at once, while other work goes on."""
 
-    def __init__(self, root: Path, prefix: str) -> None:
-        self.prefix, self._path = prefix, root / prefix
+    def __init__(self, path: Path, prefix: str) -> None:
+        self.prefix, self._path = prefix, path
         self._repository = Repository(self._path)
         self._listing = self._repository.start(*_LIST_FILES) if (self._path / ".git").exists() else None
 
@@ -66,18 +70,33 @@ class _Folder:
         if self._listing:
             return _read_listing(self.prefix, self._repository.finish(self._listing))
         names = walk(self._path, path_matcher(NEVER_SOURCES))
-        return _Seen([], [self.prefix + name for name in names], [], [])
+        return _Seen([], [self.prefix + name for name in names], [], [], {})
 
     def commit(self) -> str:
         return self._repository.head() if self._listing else ""
 
 
+def place_of(name: str, checkout: str, elsewhere: Mapping[str, str]) -> str:
+    """Where the person has a file or a folder of the sources."""
+    holders = [path for path in elsewhere if f"{name}/".startswith(f"{path}/")]
+    if not holders:
+        return f"{checkout}/{name}"
+    innermost = max(holders, key=len)
+    return elsewhere[innermost] + name.removeprefix(innermost)
+
+
 class Snapshot:
-    def __init__(self, root: Path, leftovers: Leftovers, memory_file: Path | None = None) -> None:
-        if not root.is_dir():
-            fix = msg("Correct the setting that names the sources.")
-            raise Problem(msg("there is no such folder"), where=root, fix=fix)
+    def __init__(
+        self, root: Path, leftovers: Leftovers, memory_file: Path | None = None, elsewhere: Mapping[str, Path] = {}
+    ) -> None:
+        """`elsewhere` has, for a path in the checkout, the folder that is read in its place."""
+        for folder in (root, *elsewhere.values()):
+            if not folder.is_dir():
+                fix = msg("Correct the setting that names the sources.")
+                raise Problem(msg("there is no such folder"), where=folder, fix=fix)
         self.root = root.resolve()
+        self.elsewhere = {path: str(folder.resolve()) for path, folder in elsewhere.items()}
+        self._only_in_git = set[str]()
         self.files: Listing = {}
         # The commit of each repository, by its path. The path of the top one is TOP.
         self.commits: dict[str, str] = {}
@@ -85,18 +104,37 @@ class Snapshot:
         self._leftover_patterns = tuple(leftovers.patterns)
         self._leftover_mode = int(leftovers.mode, 8) if leftovers.mode else None
         top = _Folder(self.root, "")
-        self._ids = ContentIds(self.root, memory_file)
+        # By its whole path, since a file may lie outside the root.
+        self._ids = ContentIds(Path("/"), memory_file)
         self._add_folder(top, (self.root,))
+        for path, place in self.elsewhere.items():
+            self._add_folder(_Folder(Path(place), f"{path}/"), (self.root, Path(place)))
         self._ids.remember()
 
     @property
     def digest(self) -> str:
-        return digest_of([self.files, self.commits])
+        return digest_of([self.files, self.commits, self.elsewhere] if self.elsewhere else [self.files, self.commits])
+
+    def path_of(self, name: str) -> Path:
+        return Path(place_of(name, str(self.root), self.elsewhere))
 
     def read(self, name: str) -> File | None:
         if name not in self.files:
             return None
-        return read_file(self.root / name, follow_link=not self.files[name].startswith(LINK))
+        if name in self._only_in_git:
+            return self._read_from_git(name)
+        return read_file(self.path_of(name), follow_link=not self.files[name].startswith(LINK))
+
+    def _read_from_git(self, name: str) -> File:
+        repository, (mode, digest) = Repository(self.path_of(self.repository_of(name))), self.files[name].split()
+        try:  # a partial clone would fetch it, and so write to the checkout
+            return File(repository.output("-c", "protocol.allow=never", "cat-file", "blob", digest), mode)
+        except Problem:
+            what = msg("this checkout is sparse, and git has not fetched {0}", name)
+            raise Problem(what, where=repository.folder, fix=msg("Run `git sparse-checkout disable`.")) from None
+
+    def _id_of(self, name: str, follow_link: bool = False) -> str:
+        return self._ids.of(place_of(name, str(self.root), self.elsewhere)[1:], follow_link)
 
     def repository_of(self, name: str) -> str:
         """The path of the innermost repository that holds a file."""
@@ -112,23 +150,35 @@ class Snapshot:
             self.commits[folder.prefix.rstrip("/") or TOP] = commit
         links, inner_folders = [], []
         for name in [*seen.submodules, *filter(self._is_source, seen.other_repositories)]:
-            if (self.root / name).is_symlink():
+            if name in self.elsewhere:
+                continue
+            if self.path_of(name).is_symlink():
                 links.append(name)
-            elif (self.root / name).is_dir():
-                inner_folders.append(_Folder(self.root, f"{name}/"))
-        for name in [*seen.tracked, *filter(self._is_source, seen.untracked)]:
-            content_id = self._ids.of(name)
-            if content_id.startswith(LINK):
-                links.append(name)
-            elif content_id:
-                self.files[name] = content_id
+            elif self.path_of(name).is_dir():
+                inner_folders.append(_Folder(self.path_of(name), f"{name}/"))
+        links += self._add_files(seen)
         for inner in inner_folders:
             self._add_folder(inner, entered)
         for name in links:
             self._add_link(name, entered)
 
+    def _add_files(self, seen: _Seen) -> list[str]:
+        """Returns the links among them, which are not added yet."""
+        links = []
+        for name in [*seen.tracked, *filter(self._is_source, seen.untracked)]:
+            content_id = self._id_of(name)
+            if content_id.startswith(LINK):
+                links.append(name)
+            elif content_id:
+                self.files[name] = content_id
+            elif name in seen.sparse:
+                self.files[name] = seen.sparse[name]
+                self._only_in_git.add(name)
+        return links
+
     def _is_source(self, untracked: str) -> bool:
-        if path_matcher(NEVER_SOURCES).match(untracked):
+        within = (untracked.removeprefix(f"{path}/") for path in self.elsewhere)
+        if any(map(path_matcher(NEVER_SOURCES).match, (untracked, *within))):
             return False
         if path_matcher(self._leftover_patterns).match(untracked) or self._has_leftover_mode(untracked):
             self.left_out.append(untracked)
@@ -137,7 +187,7 @@ class Snapshot:
 
     def _has_leftover_mode(self, name: str) -> bool:
         try:
-            info = os.lstat(self.root / name)
+            info = os.lstat(self.path_of(name))
         except FileNotFoundError:
             return False
         return stat.S_ISREG(info.st_mode) and stat.S_IMODE(info.st_mode) == self._leftover_mode
@@ -146,15 +196,15 @@ class Snapshot:
         """A link that works inside a copy of the tree stays a link. Any other is replaced by what it leads to."""
         for inside in [other for other in self.files if other.startswith(f"{name}/")]:
             del self.files[inside]  # git still tracks the files of the folder that the link has replaced
-        path = self.root / name
+        path = self.path_of(name)
         spelled = os.path.normpath(os.path.join(os.path.dirname(name), os.readlink(path)))
         stays_inside = spelled.split("/")[0] not in ("", "..")
         if stays_inside or not os.path.exists(path):
-            self.files[name] = self._ids.of(name)
+            self.files[name] = self._id_of(name)
         elif path.is_file():
-            self.files[name] = self._ids.of(name, follow_link=True)
+            self.files[name] = self._id_of(name, follow_link=True)
         elif path.is_dir():
             target = path.resolve()
             goes_in_a_circle = any(folder.is_relative_to(target) for folder in (*entered, path.parent.resolve()))
             if not goes_in_a_circle:
-                self._add_folder(_Folder(self.root, f"{name}/"), (*entered, target))
+                self._add_folder(_Folder(path, f"{name}/"), (*entered, target))

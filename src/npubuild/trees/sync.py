@@ -17,13 +17,15 @@ from npubuild.trees.snapshot import Leftovers, Snapshot
 MAX_ATTEMPTS = 5
 
 
-def sync(checkout: Path, patches: Sequence[Path], leftovers: Leftovers, tree: BuildTree) -> History:
+def sync(
+    checkout: Path, patches: Sequence[Path], leftovers: Leftovers, tree: BuildTree, elsewhere: Mapping[str, Path] = {}
+) -> History:
     for _ in range(MAX_ATTEMPTS):
-        history = History(Snapshot(checkout, leftovers, BuildTree.checkout_memory(tree.root)))
+        history = History(Snapshot(checkout, leftovers, BuildTree.checkout_memory(tree.root), elsewhere))
         try:
             _sync_once(history, patches, tree)
         except SnapshotOutdated as outdated:
-            restless = checkout / str(outdated)
+            restless = history.snapshot.path_of(str(outdated))
         else:
             return history
     fix = msg("Stop what writes to it, or have git ignore it.")
@@ -53,6 +55,7 @@ def _sync_once(history: History, patches: Sequence[Path], tree: BuildTree) -> No
             lines[name] = line_origins(before.data, after.data)
     origin = Origin(
         checkout=str(snapshot.root),
+        elsewhere=snapshot.elsewhere,
         commits=snapshot.commits,
         edits=describe_edits(history),
         unpatched={name: snapshot.files.get(name, "") for name in patched},
@@ -78,7 +81,7 @@ def describe_edits(history: History) -> dict[str, str]:
 
 def _imitate_repository(snapshot: Snapshot, path: str, folder: Path) -> None:
     """A .git at the same commit, which reads the checkout's objects. `git submodule update` finds nothing to do."""
-    theirs, git = Repository(snapshot.root / path), folder / ".git"
+    theirs, git = Repository(snapshot.path_of(path)), folder / ".git"
     nested = _repositories_in(snapshot, path)
     made_for = os.fsencode(f"{theirs.folder} {snapshot.commits[path]} {nested}")
     note = git / "made-for"

@@ -65,18 +65,25 @@ def nested_workspaces(workspace: Workspace) -> list[Workspace]:
     return [Workspace(root, workspace.cache, workspace.bundled) for root in roots]
 
 
-def nested_request(project: Project, root: Path, overrides: Mapping[str, object], lock: Path | None = None) -> Request:
-    """Fills the folder `root`, and returns what opens it.
+def nested_request(project: Project, root: Path, overrides: Mapping[str, object]) -> Request:
+    """Fills the folder `root`, and returns what opens it."""
+    fill_nested(project, root)
+    return request_for(project, root, overrides)
 
-    It keeps a lock of its own until this workspace's changes. A new one starts from `lock`, or else from that.
-    """
-    workspace, settings = project.workspace, project.settings
+
+def fill_nested(project: Project, root: Path, lock: Path | None = None, follow_lock: bool = True) -> None:
+    """It keeps a lock of its own until this workspace's changes. A new one starts from `lock`, or else from that."""
+    workspace = project.workspace
     if (workspace.root / "patches").is_dir():
         link(root / "patches", workspace.root / "patches")
     lock, its_lock = lock or workspace.lock_file, root / workspace.lock_file.name
-    if lock.exists() and (not its_lock.exists() or _is_newer(workspace.lock_file, its_lock)):
+    if follow_lock and lock.exists() and (not its_lock.exists() or _is_newer(workspace.lock_file, its_lock)):
         # A source inside this workspace stays where it is.
         write_atomically(its_lock, workspace.local(os.fsdecode(lock.read_bytes())))
+
+
+def request_for(project: Project, root: Path, overrides: Mapping[str, object]) -> Request:
+    workspace, settings = project.workspace, project.settings
     values = {name: settings[name] for name in settings.origins}
     values |= {"cache": workspace.cache, "workspace": root, **overrides}
     arguments = {}

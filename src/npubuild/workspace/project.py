@@ -1,6 +1,9 @@
 """Finds a workspace and opens it: its settings, recipes, lock and machine, and the plan that follows from them."""
 
 import os
+import shlex
+import shutil
+import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
@@ -9,12 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from npubuild.ascend.facts import Ascend
 from npubuild.cache.entries import is_read_only
-from npubuild.compat import LATER_SETTINGS
+from npubuild.compat import CHANGED_DEFAULTS, LATER_SETTINGS
 from npubuild.compat.first_release_keys import FirstReleaseKeys
 from npubuild.compat.workspaces import upgrade_checkouts, upgrade_stored_files
 from npubuild.core import Problem, document, msg, unknown, yaml_memory
 from npubuild.core.document import Data
-from npubuild.core.layout import Workspace
+from npubuild.core.layout import Workspace, callers_folder
 from npubuild.core.messages import Reader
 from npubuild.core.redact import learn_secrets, learn_variables, may_hold_credentials
 from npubuild.diagnose.findings import Finding
@@ -30,6 +33,7 @@ from npubuild.recipe.model import Recipe, Setting
 from npubuild.recipe.settings import CORE, LANGUAGE, Layer, Settings, declared_by, reject_unknown
 from npubuild.recipe.template import as_list
 from npubuild.report.text import say
+from npubuild.workspace.finding import SETTINGS_FILE, checkout_around, is_meant_as_workspace, workspace_around
 from npubuild.workspace.remembered import ARGUMENT, FROM_LOCK, SettingsMemory, names_to_remember
 
 if TYPE_CHECKING:
@@ -63,7 +67,7 @@ class Project:
         if here != root and not request.isolated:
             files.append(_file_layer(here))
         self.memory = SettingsMemory(root, request.arguments)
-        self._layers = [*typed, self.memory.remembered(), *files]
+        self._layers = [*map(_with_programs_found, [*typed, self.memory.remembered()]), *files]
 
         core = Settings([setting for setting in CORE if setting is not LANGUAGE], self._layers)
         for name in ("recipes", "host_root"):
@@ -97,7 +101,11 @@ class Project:
         """The settings, and so the plan, depend on the lock. Call it again when the lock has been replaced."""
         without_lock = Settings(self._declared, self._layers)
         self.lock = LockFile(self.workspace.lock_file, without_lock["locked"], self.workspace.state)
-        from_lock = self.workspace.local(self.memory.settings_of_lock(self.lock.settings, without_lock))
+        binding = CHANGED_DEFAULTS if self.lock.frozen or without_lock["bundle"] else ()
+        given_there = Ascend.settings_given_for(self.lock.pins)
+        from_lock = self.workspace.local(
+            self.memory.settings_of_lock(self.lock.settings, without_lock, given_there, binding)
+        )
         layers = [*self._layers, Layer(FROM_LOCK, from_lock, self.workspace.root)]
         self._use_layers(layers)
         if inferred := self.ascend.inferred_settings(self.lock.settings, self.request.arguments.keys()):
@@ -114,10 +122,38 @@ class Project:
     @contextmanager
     def lock_workspace(self, purpose: str = "") -> Iterator[int]:
         """For a command that changes the workspace. Yields the descriptor of `workspace_lock`."""
+        self.refuse_to_start_in_a_checkout()
         with workspace_lock(self.workspace, purpose) as descriptor:
             for news in upgrade_checkouts(self.assessor()):
                 say(msg("upgrade: {0}", news))
             yield descriptor
+
+    def refuse_to_start_in_a_checkout(self) -> None:
+        root = self.workspace.root
+        if "workspace" in self.settings.origins or is_meant_as_workspace(root):
+            return
+        if checkout := checkout_around(root):
+            folder, setting = checkout
+            what = msg("this is a checkout, and no workspace that builds it was found")
+            fix = msg("Name one outside it, new or old: workspace=DIR {0}={1}", setting, shlex.quote(str(folder)))
+            raise Problem(what, where=folder, fix=fix)
+
+    def warn_of_an_unbuilt_checkout(self) -> None:
+        """Several checkouts can lead to one workspace, which builds only the one that it was given last."""
+        here, workspace = callers_folder().resolve(), self.workspace
+        if not (checkout := checkout_around(here)):
+            return
+        folder, setting = checkout
+        if workspace.root.is_relative_to(folder) or folder.is_relative_to(workspace.work.resolve()):
+            return
+        built = filter(None, map(self.ascend.setting, Ascend.signs_of_checkouts))
+        if not any(here.is_relative_to(Path(each).resolve()) for each in built):
+            warning = msg(
+                "warning: this workspace does not build the checkout that you are in. To build it, add {0}={1}",
+                setting,
+                shlex.quote(str(folder)),
+            )
+            say(warning, stream=sys.stderr)
 
     def examine_machine(self, recipes: Iterable[Recipe], scope: Scope, repeated: Collection[str] = ()) -> list[Finding]:
         """Runs the checks that these recipes name."""
@@ -213,6 +249,16 @@ def workspace_root(request: Request) -> Path:
     return Path(Settings(CORE[:1], [*_typed_layers(request), _file_layer(home)])["workspace"] or home).resolve()
 
 
+def _with_programs_found(layer: Layer) -> Layer:
+    """A bare name would mean another program once the person has activated another environment."""
+    found = {}
+    for name in Ascend.program_settings:
+        value = layer.raw.get(name)
+        if value and isinstance(value, str) and "/" not in value and (path := shutil.which(value)):
+            found[name] = document.located(os.path.abspath(path), document.where(value))
+    return layer._replace(raw={**layer.raw, **found})
+
+
 def _typed_layers(request: Request) -> list[Layer]:
     arguments = Layer(ARGUMENT, request.arguments, Path.cwd())
     return [arguments] if request.isolated else [arguments, _environment_layer(Path.cwd())]
@@ -257,31 +303,3 @@ def _check_env_setting(settings: Settings, recipes: Collection[str]) -> None:
         recipe = name.rpartition(":")[0]
         if recipe and recipe not in recipes:
             raise unknown(msg("recipe in env=:"), recipe, recipes)
-
-
-SETTINGS_FILE = "npubuild.yaml"
-# A folder with one of these is meant as a workspace, even inside another one.
-_OWN_SIGNS = (SETTINGS_FILE, "npubuild.lock", "doit.cfg")
-# A build leaves this link in the checkout that it reads, and it leads into the workspace.
-_LINK = "compile_commands.json"
-
-
-def workspace_around(here: Path) -> Path:
-    """The innermost one in which npubuild has run. With none, `here` becomes a new one."""
-    if _is_used(here) or any((here / name).exists() for name in _OWN_SIGNS):
-        return here
-    # The shell's own path also leads out of a work/ that is a link to another disk.
-    as_entered = Path(os.environ.get("PWD", here))
-    if not as_entered.is_absolute() or os.path.realpath(as_entered) != str(here):
-        as_entered = here
-    for folder in (*here.parents, *as_entered.parents):
-        if _is_used(folder):
-            return folder.resolve()
-    for folder in (here, *here.parents):
-        if os.path.islink(folder / _LINK):
-            return next(filter(_is_used, (folder / _LINK).resolve().parents), here)
-    return here
-
-
-def _is_used(folder: Path) -> bool:
-    return os.path.isdir(folder / "work/.npubuild")

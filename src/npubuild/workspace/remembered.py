@@ -34,13 +34,26 @@ class SettingsMemory:
     def remembered(self) -> Layer:
         return Layer(REMEMBERED, self._places.local(self._still_remembered()), self._places.root)
 
-    def settings_of_lock(self, in_lock: Mapping[str, Stored], others: Settings) -> dict[str, Stored]:
-        """A lock from elsewhere brings its settings. This workspace's own does not, or none could be taken back."""
+    def settings_of_lock(
+        self,
+        in_lock: Mapping[str, Stored],
+        others: Settings,
+        given_there: Collection[str] = (),
+        binding: Collection[str] = (),
+    ) -> dict[str, Stored]:
+        """A lock from elsewhere brings its settings. This workspace's own does not, or none could be taken back.
+
+        Those `given_there` count even if they have their default value, and the `binding` ones also in its own lock.
+        """
         if self._stored["lock"] == fingerprint(self._places.lock_file):
-            offered = self._stored["npubuild.lock"]
+            offered, names = dict(self._stored["npubuild.lock"]), binding
         else:
+            offered, names = {name: in_lock[name] for name in given_there if name in in_lock}, in_lock
+        if names:
             defaults = Settings(others.declared.values(), []).deciding()
-            offered = {name: value for name, value in in_lock.items() if value != defaults.get(name, value)}
+            offered |= {
+                name: value for name, value in in_lock.items() if name in names and value != defaults.get(name, value)
+            }
         taken = {*others.origins, *self._given}
         self._from_lock = {name: value for name, value in offered.items() if name not in taken}
         return self._from_lock

@@ -23,11 +23,11 @@ def download(script):
 
 def write_if_changed(path, text):
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    with open(path, "a+") as file:
+    with open(path, "a+", errors="surrogateescape") as file:
         file.seek(0)
         if file.read() == text:
             return
-    with open(f"{path}.tmp", "w") as file:
+    with open(f"{path}.tmp", "w", errors="surrogateescape") as file:
         file.write(text)
     os.replace(f"{path}.tmp", path)
 

@@ -1,0 +1,49 @@
+"""For `git bisect`, which moves one repository and leaves its submodules where they were."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from npubuild.core.files import digest_of
+from npubuild.core.job import with_mirrors
+from npubuild.core.redact import without_credentials
+from npubuild.fetch.checkout import Target, check_out
+from npubuild.fetch.commits import Fetcher
+from npubuild.trees.repository import Repository, Submodule
+from npubuild.workspace.project import Project
+
+
+def submodules_at_their_pins(project: Project, checkout: Path, elsewhere: Mapping[str, str]) -> list[str]:
+    """Checks out, in the workspace, each submodule that is not at its pin. Returns PATH=FOLDER for each.
+
+    One that is being bisected stays as it is, and so does one that is read from `elsewhere`.
+    """
+
+    def visit(parent: Repository, prefix: str, url: str, is_a_copy: bool) -> Iterator[str]:
+        for submodule in parent.submodules("HEAD", url):
+            path = prefix + submodule.path
+            own = Repository(Path(elsewhere.get(path) or checkout / path))
+            stays = own.is_checked_out() and (own.head() == submodule.commit or own.git_path("BISECT_START").exists())
+            used = own if stays or path in elsewhere else _copy_at_pin(project, own, submodule, path)
+            if path not in elsewhere and (is_a_copy or used is not own):
+                yield f"{path}={used.folder}"
+            yield from visit(used, f"{path}/", submodule.url, is_a_copy or used is not own)
+
+    top = Repository(checkout)
+    return list(visit(top, "", top.settings().get("remote.origin.url", str(checkout)), False))
+
+
+def _copy_at_pin(project: Project, own: Repository, submodule: Submodule, path: str) -> Repository:
+    """The person's own copy usually has the commit. Otherwise it is fetched."""
+    workspace = project.workspace
+    nearby = [str(own.folder)] if own.is_checked_out() and own.commit(submodule.commit) else []
+    places = [*nearby, *with_mirrors([submodule.url], project.settings["git_mirrors"])]
+    scratch = workspace.state / "tmp"
+    scratch.mkdir(parents=True, exist_ok=True)
+    os.environ.setdefault("TMPDIR", str(scratch))  # as in a step
+    entry = Fetcher(workspace.cache, os.environ, lambda *_: places).fetch(submodule.url, submodule.commit)
+    folder = workspace.state / "pinned" / f"{Path(path).name}-{digest_of(path)[:8]}"
+    check_out(
+        [Target(folder, entry.folder, submodule.commit, without_credentials(submodule.url), "", [])], workspace.work
+    )
+    return Repository(folder)

@@ -1,0 +1,28 @@
+"""require_checks=: a check that the person has named must pass, and not only be skipped."""
+
+from collections.abc import Sequence
+
+from npubuild.core import msg, unknown
+from npubuild.recipe.model import Step
+from npubuild.workspace.project import Project
+
+
+def required_steps(project: Project, targets: Sequence[str]) -> list[Step]:
+    """Those of this run. A name is a step's own, such as `device`, or its whole one."""
+    names = project.settings["require_checks"] if project.ascend.setting("require_checks") else []
+    known = {name for step in project.plan.steps.values() if step.check for name in (step.name, step.id)}
+    for name in names:
+        if name not in known:
+            raise unknown(msg("check in require_checks:"), name, known)
+    return [step for step in project.plan.steps_for(targets) if step.check and (step.name in names or step.id in names)]
+
+
+def unmet(project: Project, required: Sequence[Step]) -> dict[str, str]:
+    """After a run that has succeeded: each required check that has not passed, and why."""
+    found, assessor = {}, project.assessor()
+    for step in required:
+        record = assessor.finished_record(step.id)
+        if not record or record["skipped"]:
+            why = record["skipped"] if record else msg("it does not apply to this build")
+            found[step.id] = msg("require_checks= names {0}, which was skipped: {1}", step.id, why)
+    return found

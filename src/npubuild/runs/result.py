@@ -1,0 +1,86 @@
+"""How a run has ended, as `--json` prints it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict
+
+from npubuild.core import Problem
+from npubuild.core.files import sha256_of
+from npubuild.engine.events import Diagnosis, read_events, runs
+from npubuild.report.manifest import check_result
+from npubuild.report.products import CheckResult
+from npubuild.runs import required_checks
+from npubuild.runs.finish import products
+from npubuild.runs.options import EXIT_STATUS
+from npubuild.workspace.project import Project
+
+
+class Wheel(TypedDict):
+    path: str
+    sha256: str
+
+
+class Failure(TypedDict):
+    # Both are empty if the run was refused before its first step.
+    step: str
+    log: str
+    problem: str
+    diagnoses: list[Diagnosis]
+    first_error: list[str]
+
+
+class Result(TypedDict):
+    ok: bool
+    # The last product of the tasks, if it is up to date.
+    wheel: Wheel | None
+    checks: list[CheckResult]
+    failed: Failure | None
+
+
+def wheel_at(path: Path) -> Wheel:
+    return Wheel(path=str(path), sha256=sha256_of(path))
+
+
+def _plain_failure(problem: str, step: str = "") -> Failure:
+    return Failure(step=step, log="", problem=problem, diagnoses=[], first_error=[])
+
+
+def refusal(problem: object) -> Result:
+    return Result(ok=False, wheel=None, checks=[], failed=_plain_failure(str(problem)))
+
+
+def result_of(project: Project, targets: Sequence[str], status: int) -> Result:
+    assessor, steps = project.assessor(), project.plan.steps_for(targets)
+    failures = _failures(project, targets, status) if status else []
+    checks = []
+    for step in (step for step in steps if step.check and assessor.is_on(step)):
+        record = None
+        with suppress(Problem):  # the run has reported it
+            record = assessor.finished_record(step.id)
+        checks.append(check_result(step, record, any(each["step"] == step.id for each in failures)))
+    made = list(products(assessor, steps))
+    wheel = wheel_at(made[-1]) if made else None
+    return Result(ok=not status, wheel=wheel, checks=checks, failed=failures[0] if failures else None)
+
+
+def _failures(project: Project, targets: Sequence[str], status: int) -> list[Failure]:
+    if status == EXIT_STATUS["interrupted"]:
+        return [_plain_failure("the run was stopped")]
+    with suppress(Problem):
+        assessor = project.assessor()
+        if all(assessor.assess(step.id).settled for step in project.plan.steps_for(targets)):
+            unmet = required_checks.unmet(project, required_checks.required_steps(project, targets))
+            return [_plain_failure(why, step) for step, why in unmet.items()]
+    events = [event for run in runs(project.workspace)[:1] for event in read_events(run)]
+    return [
+        Failure(
+            step=event["step"],
+            log=event.get("log", ""),
+            problem=event.get("problem", ""),
+            diagnoses=event.get("diagnoses", []),
+            first_error=event.get("first_error", []),
+        )
+        for event in events
+        if event["event"] == "end" and event["verdict"] == "failed"
+    ]
