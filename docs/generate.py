@@ -73,14 +73,25 @@ def compatibility():
         for r in matrix.releases
     ]
     vllm_ascend = [
-        (v.ref, v.vllm, v.torch_npu, v.cann, span(v.pythons), f"`{matrix.ref_for(v.torch_npu)}`")
+        (
+            v.ref,
+            v.vllm,
+            v.torch_npu,
+            v.triton_ascend,
+            v.cann,
+            span(v.pythons),
+            ", ".join(v.chips),
+            matrix.ref_for(v.torch_npu),
+        )
         for v in matrix.vllm_ascend.values()
     ]
     documented = [(torch, row["its_gcc"], row["its_cmake"], row["abi"]) for torch, row in data["torch"].items()]
     broken = [(f"{row['tool']} {row['versions']}", row["branches"] or "all", row["why"]) for row in data["broken"]]
     sections = {
         "Releases": table(["Branch", "torch", "CANN", "Published wheels", "Python", "GCC built", "Tried"], releases),
-        "vllm-ascend": table(["Release", "vllm", "torch_npu", "CANN", "Python", "Builds on"], vllm_ascend),
+        "vllm-ascend": table(
+            ["Release", "vllm", "torch_npu", "triton-ascend", "CANN", "Python", "Chips", "Builds on"], vllm_ascend
+        ),
         "What upstream documents (aarch64 / x86_64)": table(["torch", "GCC", "CMake", "C++11 ABI"], documented),
         "Further CANN versions": table(
             ["Series", "CANN"], [(k, ", ".join(v)) for k, v in data["also_fits_cann"].items()]
