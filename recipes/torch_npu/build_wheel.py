@@ -108,7 +108,7 @@ class Build:
             key=self.key,
             debug_files=self.options.debug_files,
             summary=summary,
-            checkout=":".join(self.tree.checkouts.values()),
+            checkout=self.tree.checkouts_text,
         )
         store.save(NOTES / "last-wheel.json", made, indent=None)
         if summary:
@@ -312,7 +312,7 @@ class Build:
         else:
             step.measured(compiles=0, cache_hits=0, headers=0, with_header=0)
         self.states.remember()
-        is_elsewhere = not self.last or self.last["checkout"] != ":".join(self.tree.checkouts.values())
+        is_elsewhere = not self.last or self.last["checkout"] != self.tree.checkouts_text
         editor_links.lead_to_checkout(self.tree, NOTES.parent, self.options.work, self.compiler, is_elsewhere)
         if is_elsewhere or not (self.options.work / "debugger").exists():
             editor_links.set_up_gdb(self.tree, self.options.work)

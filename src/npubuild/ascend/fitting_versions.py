@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npubuild.ascend.matrix import Matrix, VllmAscend, is_at_least, torch_of, version_of
+from npubuild.ascend.matrix import Matrix, VllmAscend, is_at_least, public, torch_of, version_of
 from npubuild.host.installed import Interpreter, Package
 
 # torchaudio ended with this release, which works on every later torch.
@@ -14,11 +14,6 @@ _TORCHVISION_AHEAD = 15
 
 # By the package's name, in the order in which to install them.
 Versions = dict[str, str]
-
-
-def public(version: str) -> str:
-    """Without +cpu or +git…."""
-    return version.partition("+")[0]
 
 
 def pin_of(package: Package, name: str) -> str:

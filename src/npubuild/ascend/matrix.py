@@ -57,6 +57,11 @@ class VllmAscend(NamedTuple):
     least_cann: str = ""
 
 
+def public(version: str) -> str:
+    """Without +cpu or +git…."""
+    return version.partition("+")[0]
+
+
 def torch_of(torch_npu: str) -> str:
     """A version of torch_npu begins with that of its torch."""
     return ".".join(re.findall(r"\d+", torch_npu)[:3])
@@ -195,13 +200,13 @@ class Matrix:
 
     def vllm_ascend_of(self, version: str) -> VllmAscend | None:
         """By its tag, or by its version as pip has it. A post release has the needs of its release."""
-        number = version.partition("+")[0].removeprefix("v")
+        number = public(version).removeprefix("v")
         names = (version, f"v{number}", f"v{number.partition('.post')[0]}")
         return next((self.vllm_ascend[name] for name in names if name in self.vllm_ascend), None)
 
     def release_of(self, torch_npu: str) -> Release | None:
         """The one that has published this version."""
-        ref = self.ref_for(torch_npu.partition("+")[0])
+        ref = self.ref_for(public(torch_npu))
         return self.find(ref, "master") if ref else None
 
     def knows_chip(self, release: Release, family: str) -> bool:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NoReturn, TypedDict
 
 from npubuild.commands.arguments import Call, command
 from npubuild.core import Problem, msg, store
@@ -56,9 +56,7 @@ def exec_command(call: Call) -> None:
     _say_if_outdated(project)
     project.warn_of_an_unbuilt_checkout()
     plugin = plugin_env_script(project)
-    words, env = in_environment(plugin if plugin.exists() else env_script(project.workspace), call.rest, {})
-    os.chdir(callers_folder())
-    os.execvpe(words[0], words, env)
+    become(*in_environment(plugin if plugin.exists() else env_script(project.workspace), call.rest, {}))
 
 
 def _say_if_outdated(project: Project) -> None:
@@ -78,6 +76,11 @@ def plugin_env_script(project: Project) -> Path:
 
 def env_script(workspace: Workspace) -> Path:
     return workspace.root / "env.sh"
+
+
+def become(words: list[str], env: dict[str, str]) -> NoReturn:
+    os.chdir(callers_folder())
+    os.execvpe(words[0], words, env)
 
 
 def in_environment(script: Path, command: Sequence[str], added: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:

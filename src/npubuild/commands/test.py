@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.commands.arguments import Call, Option, command
-from npubuild.commands.shell import env_script, in_environment, plugin_env_script
+from npubuild.commands.shell import become, env_script, in_environment, plugin_env_script
 from npubuild.core import Problem, msg
 from npubuild.core.files import link, write_atomically
 from npubuild.core.layout import Workspace, callers_folder
@@ -79,7 +79,7 @@ def test_command(call: Call) -> int:
     if "--bisect" not in call.names:
         project = call.open_project()
         subject = _subject_of(project, call)
-        return bring_up_to_date(project, [subject.task], call.run_options()) or _test(project, subject, call, _become)
+        return bring_up_to_date(project, [subject.task], call.run_options()) or _test(project, subject, call, become)
     try:
         status = _bisect(call)
     except Problem as problem:  # every other commit would meet it too
@@ -125,11 +125,6 @@ def _snapshot(project: Project, task: str) -> Snapshot | None:
         if isinstance(view.kind, CheckoutKind) and view.kind.patched_folder(view).is_dir():
             return view.kind.snapshot(view)
     return None
-
-
-def _become(words: list[str], env: dict[str, str]) -> int:
-    os.chdir(callers_folder())
-    os.execvpe(words[0], words, env)
 
 
 def _test(project: Project, subject: _Subject, call: Call, run: Callable[[list[str], dict[str, str]], int]) -> int:

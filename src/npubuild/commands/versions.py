@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.ascend.fitting_versions import public
 from npubuild.ascend.matrix import (
     BROKEN,
     SUPPORTED,
@@ -15,6 +14,7 @@ from npubuild.ascend.matrix import (
     Release,
     VllmAscend,
     is_at_least,
+    public,
     torch_of,
     version_of,
 )

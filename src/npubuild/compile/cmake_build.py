@@ -178,11 +178,12 @@ class CMakeBuild:
             or run_plainly(unit.call._replace(words=words))[0]
         ):
             return False
-        names = {*objects.seen_by(keys), READ + states.portable(str(unit.source.resolve()))}
+        seen, key = objects.seen_by(keys), compiler.key_of(unit.call)
+        names = {*seen, READ + states.portable(str(unit.source.resolve()))}
         saw = {name: states.of(name) for name in names if name[0] != VARIABLE}
-        saw |= {name: state for name, state in objects.seen_by(keys).items() if name[0] == VARIABLE}
-        objects.put(compiler.key_of(unit.call), Trace(saw, {READ + states.portable(str(unit.made.resolve())): ""}), "")
-        objects.note_parts(compiler.key_of(unit.call), keys)
+        saw |= {name: state for name, state in seen.items() if name[0] == VARIABLE}
+        objects.put(key, Trace(saw, {READ + states.portable(str(unit.made.resolve())): ""}), "")
+        objects.note_parts(key, keys)
         return True
 
     def _run_beside(self, name: str, make: Callable[[], None], ended: Mapping[str, threading.Event]) -> None:

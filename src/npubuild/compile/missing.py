@@ -16,12 +16,8 @@ _MANY = 10
 class Missing:
     def __init__(self, launcher: Launcher, units: Mapping[str, Unit], jobs: int) -> None:
         """`units` are all of the build, by their keys. A launcher with added flags is one for development."""
-        self._launcher, self._objects, self._compiler, self._units = (
-            launcher,
-            launcher.objects,
-            launcher.compiler,
-            units,
-        )
+        self._launcher, self._units = launcher, units
+        self._objects, self._compiler = launcher.objects, launcher.compiler
         self._keeper = Keeper(launcher.objects, launcher.watcher.states, jobs)
         self._is_dev, self._kept = bool(launcher.flags), set[str]()
 

@@ -38,7 +38,7 @@ class StepTree:
 
     def read(self) -> Reading:
         told = store.load_as(self._saw_file, _Told)
-        checkout = self._workspace.portable(":".join(self._tree.checkouts.values()))
+        checkout = self._workspace.portable(self._tree.checkouts_text)
         if told is None:
             return Reading(digest_of([self._tree.files_used(self._rules["unused"]), checkout]))
         states = States(self._workspace.work, self._root, BuildTree.states_memory(self._root), told["products"])

@@ -158,10 +158,9 @@ def _must_move(target: Target, is_top: bool) -> bool:
     if repository.commit(PIN) == target.commit:
         return False
     if own := own_commits(repository, "HEAD", f"^{target.commit}"):
-        is_on_top_of_it = repository.git("merge-base", target.commit, "HEAD", check=False) == target.commit
         # A submodule's work follows that project's own branch, on which the pin need not lie.
         is_rebased_elsewhere = repository.commit(f"{own[-1]}^") != repository.commit(PIN)
-        if is_on_top_of_it or (not is_top and (repository.branch() or is_rebased_elsewhere)):
+        if repository.is_on_top_of(target.commit) or (not is_top and (repository.branch() or is_rebased_elsewhere)):
             _stay(repository, target)
             return False
         fix = msg(

@@ -91,13 +91,14 @@ def _parts(assessor: Assessor, steps: Sequence[Step], manifest: Manifest) -> lis
         kind, record = kind_named(step.kind), _finished_record(assessor, step)
         if step.id in pins and isinstance(kind, PinnedKind):
             parts += kind.parts_in(pins[step.id])
+        if not record or not isinstance(kind, CheckoutKind):
+            continue
         cloner = assessor.cloning_step(step.id)
         url = str(pins.get(cloner.id, {}).get("url", "")) if cloner and assessor.is_on(cloner) else ""
-        commits = kind.commits_read(record["published"]) if record and isinstance(kind, CheckoutKind) else {}
-        urls = kind.urls_read(record["published"]) if record and isinstance(kind, CheckoutKind) else {}
+        urls = kind.urls_read(record["published"])
         if url:
             urls["."] = url
-        for path, commit in commits.items():
+        for path, commit in kind.commits_read(record["published"]).items():
             parts.append(_repository(step.recipe, path, commit, urls.get(path, "")))
     listed = {part.version for part in parts}
     in_place = {path: commit for path, commit in manifest["commits"].items() if commit not in listed}

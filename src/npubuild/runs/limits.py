@@ -29,7 +29,8 @@ def keep_within_limits(project: Project, assessor: Assessor) -> None:
         for run in runs(project.workspace)[MAX_RUNS:]:
             _delete_run(run)
         _limit_earlier(project.workspace.dist / EARLIER)
-        if doomed := entries_to_prune(assessor, limit_in(project)):
+        limit = limit_in(project)
+        if limit != float("inf") and (doomed := entries_to_prune(assessor, limit)):
             freed = text.size(delete_entries(doomed))
             text.say(msg("note: the cache was over cache_limit=, so {0} that was used longest ago is deleted", freed))
 

@@ -10,6 +10,8 @@ from npubuild.workspace.project import Project
 def required_steps(project: Project, targets: Sequence[str]) -> list[Step]:
     """Those of this run. A name is a step's own, such as `device`, or its whole one."""
     names = project.settings["require_checks"] if project.ascend.setting("require_checks") else []
+    if not names:
+        return []
     known = {name for step in project.plan.steps.values() if step.check for name in (step.name, step.id)}
     for name in names:
         if name not in known:

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from npubuild.core import Problem
 from npubuild.core.files import sha256_of
+from npubuild.engine.assess import Assessor
 from npubuild.engine.events import Diagnosis, read_events, runs
 from npubuild.report.manifest import check_result
 from npubuild.report.products import CheckResult
@@ -52,7 +53,7 @@ def refusal(problem: object) -> Result:
 
 def result_of(project: Project, targets: Sequence[str], status: int) -> Result:
     assessor, steps = project.assessor(), project.plan.steps_for(targets)
-    failures = _failures(project, targets, status) if status else []
+    failures = _failures(project, assessor, targets, status) if status else []
     checks = []
     for step in (step for step in steps if step.check and assessor.is_on(step)):
         record = None
@@ -64,11 +65,10 @@ def result_of(project: Project, targets: Sequence[str], status: int) -> Result:
     return Result(ok=not status, wheel=wheel, checks=checks, failed=failures[0] if failures else None)
 
 
-def _failures(project: Project, targets: Sequence[str], status: int) -> list[Failure]:
+def _failures(project: Project, assessor: Assessor, targets: Sequence[str], status: int) -> list[Failure]:
     if status == EXIT_STATUS["interrupted"]:
         return [_plain_failure("the run was stopped")]
     with suppress(Problem):
-        assessor = project.assessor()
         if all(assessor.assess(step.id).settled for step in project.plan.steps_for(targets)):
             unmet = required_checks.unmet(project, required_checks.required_steps(project, targets))
             return [_plain_failure(why, step) for step, why in unmet.items()]

@@ -96,6 +96,11 @@ class BuildTree:
         """The folders that it was copied from, each by its path in the tree."""
         return {".": self.origin["checkout"], **self.origin.get("elsewhere", {})}
 
+    @property
+    def checkouts_text(self) -> str:
+        """It differs when the tree is copied from other folders."""
+        return ":".join(self.checkouts.values())
+
     def changes_in(self, snapshot: Snapshot) -> list[str]:
         """The files of the checkout that have changed since the tree was made from it."""
         before = self.files | self.origin["unpatched"]

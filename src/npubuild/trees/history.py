@@ -51,9 +51,7 @@ class History:
 
     def _is_being_worked_on(self, path: str, pinned: str) -> bool:
         repository = self._repository(path)
-        if path in self.snapshot.elsewhere or repository.branch():
-            return True
-        return repository.git("merge-base", pinned, "HEAD", check=False) == pinned
+        return path in self.snapshot.elsewhere or bool(repository.branch()) or repository.is_on_top_of(pinned)
 
     def public_urls(self) -> dict[str, str]:
         """The origin of each repository that has one on a server, without credentials."""

@@ -110,6 +110,10 @@ class Repository:
         """The ref that HEAD is on, or nothing if it is detached."""
         return self.git("symbolic-ref", "--quiet", "HEAD", check=False)
 
+    def is_on_top_of(self, commit: str) -> bool:
+        """Whether HEAD is that commit, or follows from it."""
+        return self.git("merge-base", commit, "HEAD", check=False) == commit
+
     def git_path(self, name: str) -> Path:
         """Where something of .git really is. A worktree and a submodule keep it elsewhere."""
         return self.folder / self.git("rev-parse", "--git-path", name)
