@@ -6,6 +6,7 @@ from harness import CHECKOUT, contents_of, replace, write
 
 from docs import generate
 from npubuild.commands.arguments import parse
+from npubuild.commands.versions import STARTING_POINTS
 from npubuild.diagnose.rules import load_rules
 from npubuild.trees.patch_files import read_edits
 
@@ -33,7 +34,8 @@ def test_a_page_names_only_what_exists(page, tmp_path, monkeypatch):
     project = parse(["recipes=./tutorial"], "npubuild").open_project()
     for line in re.findall(r"(?:^|`)(?:\./run doit|npubuild) ([a-z][^`#\n\\]*)", re.sub(PROSE, "", text), re.MULTILINE):
         call = parse(shlex.split(line), "npubuild")
-        assert call.command == "versions" or call.settings.keys() <= project.settings.declared.keys(), line
+        versions = STARTING_POINTS if call.command == "versions" else ()
+        assert call.settings.keys() <= {*project.settings.declared, *versions}, line
         assert call.command != "run" or set(call.names) <= {
             *project.plan.recipes,
             *project.plan.steps,

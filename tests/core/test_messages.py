@@ -109,4 +109,4 @@ def test_a_hint_begins_as_the_command_was_typed(ws, tmp_path):
     elsewhere = ws.run("logs", f"workspace={tmp_path}", env={"PATH": "/nowhere"}, status=2).output
     assert f"`{sys.executable} -m npubuild workspace={tmp_path} list`" in elsewhere
     fix = ws.run("explain", "-", input=b"bzip2: command not found", env={"_NPUBUILD_LAUNCHER": "./run"}).output
-    assert " ./run npubuild system packages=install" in fix
+    assert "With npubuild: ./run npubuild system packages=install" in fix
