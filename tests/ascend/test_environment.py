@@ -106,6 +106,11 @@ def test_the_fix_that_changes_least_is_chosen(venv, packages, commands):
     assert venv.having(*packages).commands() == commands
 
 
+def test_the_commands_trust_a_plain_http_index_that_the_person_has_named(venv):
+    (problem,) = venv.having(TORCH, ("torch_npu", "2.8.0.post4")).problems("pip_index=http://127.0.0.1:9/simple")
+    assert problem["fix"].endswith("--index-url http://127.0.0.1:9/simple --trusted-host=127.0.0.1:9")
+
+
 def test_a_cann_that_is_too_old_leads_to_an_older_release(venv):
     write(next(venv.root.glob("usr/local/Ascend/cann/*/ascend_toolkit_install.info")), "version=8.5.1\n")
     (problem,) = venv.having(*HEALTHY).problems()

@@ -8,9 +8,11 @@ from importlib.metadata import metadata
 from pathlib import Path
 
 import pytest
+from harness import write
 from packaging.specifiers import SpecifierSet
 from servers import free_port, index_of, serving, socks_proxy
 
+from npubuild.bundle.archive import npubuild_itself
 from npubuild.demo.inputs import pack_wheel
 from npubuild.host.pip import use_index
 from npubuild.host.pythons import probe
@@ -117,3 +119,14 @@ def test_only_a_plain_http_index_is_named_as_trusted():
     options = use_index(env, "http://me:p@ss@mirror:8080/simple", ["https://secure/cpu"])
     assert options == ["--extra-index-url=https://secure/cpu", "--trusted-host=mirror:8080"]
     assert env == {"PIP_INDEX_URL": "http://me:p@ss@mirror:8080/simple"}
+
+
+def test_a_bundle_gets_npubuilds_own_requirements_from_a_plain_http_index(wheels, tmp_path, monkeypatch):
+    write(tmp_path / "checkout/requirements.txt", "helper\n")
+    (tmp_path / "checkout/src").mkdir()
+    with serving(index_of(wheels)) as base, socks_proxy() as (proxy, _):
+        for name, value in (ONLY_THIS_INDEX | {"all_proxy": proxy}).items():
+            monkeypatch.setenv(name, value)
+        index = base.replace("127.0.0.1", "index.invalid")
+        files = npubuild_itself(tmp_path / "checkout", tmp_path / "got", "aarch64", "3.11", index)
+    assert any(name.startswith("npubuild/wheels/helper-") for name in files)

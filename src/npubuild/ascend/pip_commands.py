@@ -5,6 +5,7 @@ import shlex
 from typing import NamedTuple
 
 from npubuild.ascend.matrix import Matrix
+from npubuild.host.pip import trust_options
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 _VLLM_ASCEND_REPOSITORY = "https://github.com/vllm-project/vllm-ascend.git"
@@ -56,7 +57,7 @@ class PipCommands(NamedTuple):
             words += ["--index-url", self.indexes.pip]
         if extra_index:
             words += ["--find-links" if os.path.isdir(extra_index) else "--extra-index-url", extra_index]
-        return words
+        return words + trust_options(self.indexes.pip, extra_index)
 
     def _pip(self, *words: str) -> str:
         return shlex.join([self.python, "-m", "pip", *words])

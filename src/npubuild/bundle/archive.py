@@ -15,7 +15,7 @@ from npubuild.core import Problem, msg, store
 from npubuild.core.files import empty_folder, files_under, fingerprint, remove, replacing, sha256_of
 from npubuild.core.layout import Workspace
 from npubuild.engine.assess import Assessor
-from npubuild.host.pip import download_command
+from npubuild.host.pip import download_command, trust_options
 from npubuild.kinds import kind_named
 from npubuild.kinds.base_fetching import FetchingKind
 from npubuild.trees.ownership import set_aside
@@ -138,7 +138,7 @@ def npubuild_itself(bundled: Path, scratch: Path, arch: str, python: str, index:
     if index and Path(index).is_dir():
         command.append(f"--find-links={index}")  # a folder of wheels for the build need not hold npubuild's own
     elif index:
-        command.append(f"--index-url={index}")
+        command += [f"--index-url={index}", *trust_options(index)]
     if subprocess.call(command, stdout=sys.stdout):
         fix = msg("Name an index that has them: pip_index=URL.")
         raise Problem(msg("pip could not fetch npubuild's own requirements"), fix=fix)

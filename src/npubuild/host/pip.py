@@ -79,10 +79,13 @@ def use_index(env: dict[str, str], index: str, extra_indexes: Sequence[str] = ()
         return ["--no-index"]
     if index:
         env["PIP_INDEX_URL"] = index
-    options = [f"--extra-index-url={url}" for url in extra_indexes]
-    # pip ignores a plain http index unless it is trusted. Whoever has named one trusts it.
-    plain = [re.match(r"http://(?:.*@)?([^/?#]+)", url) for url in (index, *extra_indexes)]
-    return options + [f"--trusted-host={host[1]}" for host in plain if host]
+    return [f"--extra-index-url={url}" for url in extra_indexes] + trust_options(index, *extra_indexes)
+
+
+def trust_options(*indexes: str) -> list[str]:
+    """pip ignores a plain http index unless it is trusted. Whoever has named one trusts it."""
+    plain = [re.match(r"http://(?:.*@)?([^/?#]+)", url) for url in indexes]
+    return [f"--trusted-host={host[1]}" for host in plain if host]
 
 
 def _lend_socks(env: dict[str, str]) -> None:
