@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -15,7 +16,7 @@ from npubuild.core import Problem, msg, store
 from npubuild.core.files import empty_folder, files_under, fingerprint, remove, replacing, sha256_of
 from npubuild.core.layout import Workspace
 from npubuild.engine.assess import Assessor
-from npubuild.host.pip import download_command, trust_options
+from npubuild.host.pip import download_command, use_index
 from npubuild.kinds import kind_named
 from npubuild.kinds.base_fetching import FetchingKind
 from npubuild.trees.ownership import set_aside
@@ -133,13 +134,15 @@ def npubuild_itself(bundled: Path, scratch: Path, arch: str, python: str, index:
         package = Path(__file__).parents[1]
         own = members("npubuild/src", package.parent, [package])
         files.update((name, path) for name, path in own.items() if not path.is_relative_to(bundled))
+    wheels = scratch / "wheels"
+    env = os.environ | {"TMPDIR": str(scratch)}
     command = [*download_command("", arch, python), "--quiet", "--only-binary=:all:", "--no-cache-dir"]
-    command += ["--dest", str(scratch), "-r", str(bundled / "requirements.txt")]
+    command += ["--dest", str(wheels), "-r", str(bundled / "requirements.txt")]
     if index and Path(index).is_dir():
         command.append(f"--find-links={index}")  # a folder of wheels for the build need not hold npubuild's own
     elif index:
-        command += [f"--index-url={index}", *trust_options(index)]
-    if subprocess.call(command, stdout=sys.stdout):
+        command += use_index(env, index)
+    if subprocess.call(command, stdout=sys.stdout, env=env):
         fix = msg("Name an index that has them: pip_index=URL.")
         raise Problem(msg("pip could not fetch npubuild's own requirements"), fix=fix)
-    return files | members("npubuild/wheels", scratch, [scratch])
+    return files | members("npubuild/wheels", wheels, [wheels])

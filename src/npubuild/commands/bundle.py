@@ -72,8 +72,8 @@ def pack(project: Project, there: Project, target: Path, with_toolchains: bool) 
     files = archive.members("cache", workspace.cache, sorted(entries))
     files |= _lock_and_patches(there.assessor(), project.ascend.default_task, workspace)
     python = next(str(pin["python"]) for pin in there.lock.pins.values() if "wheels" in pin)
-    with tempfile.TemporaryDirectory(dir=there.workspace.root) as wheels:
-        files |= archive.npubuild_itself(workspace.bundled, Path(wheels), arch, python, project.settings["pip_index"])
+    with tempfile.TemporaryDirectory(dir=there.workspace.root) as scratch:
+        files |= archive.npubuild_itself(workspace.bundled, Path(scratch), arch, python, project.settings["pip_index"])
         write_bundle(target, files, {"arch": arch, "python": python, "left_out": left_out})
     remove(there.workspace.root)
     size = text.size(target.stat().st_size)
