@@ -99,6 +99,39 @@ def test_a_program_without_the_watcher_is_noticed(place, how):
     assert place.watch(how).trace.blind
 
 
+def compile_library(place, name, *options):
+    source = write(place.tree / "library.c", "int answer(void) { return 0; }\n")
+    (place.tree / name).parent.mkdir(exist_ok=True)
+    subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", name, *options], cwd=place.tree, check=True)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "./with_own_path",
+        "LD_LIBRARY_PATH=first:second ./plain",
+        f"LD_LIBRARY_PATH=first:second {PYTHON} -c 'import ctypes; ctypes.CDLL(\"./module.so\")'",
+    ],
+    ids=["run path", "variable", "loaded later"],
+)
+@pytest.mark.parametrize("edit", ["cp second/libused.so.2 first/libused.so", "ln -sf libused.so.2 second/libused.so"])
+def test_a_library_that_the_loader_would_now_take_counts(place, script, edit):
+    for version in "12":
+        compile_library(place, f"second/libused.so.{version}")
+    (place.tree / "second/libused.so").symlink_to("libused.so.1")
+    (place.tree / "first").mkdir()
+    using = ["-Wl,--no-as-needed", "-Lsecond", "-lused"]
+    compile_library(place, "module.so", *using)
+    write(place.tree / "main.c", "int main(void) { return 0; }\n")
+    for name, more in (("plain", []), ("with_own_path", ["-Wl,-rpath,$ORIGIN/first:$ORIGIN/second"])):
+        subprocess.run(["gcc", "main.c", "-o", name, *using, *more], cwd=place.tree, check=True)
+    done = place.watch(script)
+    write(place.tree / "first/libunused.so", "")
+    assert (done.status, place.states.all_hold(done.trace.saw)) == (0, True)
+    subprocess.run(edit.split(), cwd=place.tree, check=True)
+    assert not place.states.all_hold(done.trace.saw)
+
+
 def test_a_file_that_appears_after_it_was_looked_for_counts_as_missing(place):
     call = place.call("bash", "-c", "test -e late; echo; until [ -e ../go ]; do sleep 0.02; done")
     done = place.watcher.run(call, lambda _: [write(path, "text") for path in (place.tree / "late", place.root / "go")])

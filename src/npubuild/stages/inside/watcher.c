@@ -1,14 +1,16 @@
 /* Preloaded into every process of a watched command. It notes each use of a path, and then calls the C library.
  *
  * A note is a letter, a text and a zero byte, appended to the file that NPUBUILD_WATCH names. events.py lists the
- * letters. This code may run after vfork or in a signal handler, so it allocates nothing and holds no lock.
+ * letters. A wrapper may run after vfork or in a signal handler, so it allocates nothing and holds no lock.
  */
 #define _GNU_SOURCE
+#include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -258,12 +260,50 @@ static void note_mapped_files(void)
     syscall(SYS_close, maps);
 }
 
+/* Each place up to the first that has it. Not the missing folder: another machine may have that, without the library. */
+static void note_search_for(const char *library, const Dl_serinfo *folders)
+{
+    char name[PATH_MAX], path[PATH_MAX];
+    struct stat info;
+    for (unsigned i = 0; i < folders->dls_cnt; i++) {
+        snprintf(name, sizeof name, "%s/%s", folders->dls_serpath[i].dls_name, library);
+        if (!make_absolute(AT_FDCWD, name, path)) continue;
+        note_once('P', path);
+        if (look(path, &info)) return;
+    }
+}
+
+static void note_searches_of(struct link_map *user)
+{
+    Dl_serinfo size;
+    if (!user->l_ld || dlinfo(user, RTLD_DI_SERINFOSIZE, &size)) return;
+    Dl_serinfo *folders = alloca(size.dls_size);
+    *folders = size;
+    if (dlinfo(user, RTLD_DI_SERINFO, folders)) return;
+    const char *names = NULL;
+    for (ElfW(Dyn) *entry = user->l_ld; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_STRTAB) names = (const char *)entry->d_un.d_ptr;
+    }
+    /* The loader has made it an address, unless the section is read-only. */
+    if ((ElfW(Addr))names < user->l_addr) names += user->l_addr;
+    for (ElfW(Dyn) *entry = user->l_ld; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_NEEDED) note_search_for(names + entry->d_un.d_val, folders);
+    }
+}
+
+/* A new library in an earlier folder would hide one that is loaded now. This allocates, so it is not for a wrapper. */
+static void note_library_searches(void)
+{
+    for (struct link_map *user = _r_debug.r_map; user; user = user->l_next) note_searches_of(user);
+}
+
 __attribute__((constructor)) static void started(void)
 {
     int error = errno;
     if (is_watching()) {
         note_process('S', getpid());
         note_mapped_files();
+        note_library_searches();
         if (dlsym(RTLD_DEFAULT, "crosscall2")) note('B', "a Go program does without the C library");
         dlerror();
     }
@@ -272,7 +312,9 @@ __attribute__((constructor)) static void started(void)
 
 __attribute__((destructor)) static void ending(void)
 {
-    if (is_watching()) note_mapped_files();
+    if (!is_watching()) return;
+    note_mapped_files();
+    note_library_searches();
 }
 
 static void executed(const char *name, int is_searched)
