@@ -10,7 +10,7 @@ from pathlib import Path
 from npubuild.ascend.facts import Ascend
 from npubuild.cache.entries import PARTS, discard
 from npubuild.core import Problem, msg
-from npubuild.core.files import files_under, locked, sha256_of
+from npubuild.core.files import locked, sha256_of
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import EVENTS_FILE, runs
 from npubuild.report import text
@@ -76,10 +76,9 @@ def _is_own(entry: Path) -> bool:
 
 
 def bytes_in(entries: Iterable[Path]) -> int:
-    total = 0
-    for entry in entries:
-        total += sum(os.lstat(path).st_size for path in files_under(entry))
-    return total
+    """Every run asks this of thousands of objects, so it makes no Path of each."""
+    walks = (found for entry in entries for found in os.walk(entry))
+    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in walks for name in names)
 
 
 def entries_to_prune(assessor: Assessor, limit: float, unused_days: float = float("inf")) -> list[Path]:
