@@ -7,7 +7,8 @@ from pathlib import Path
 
 from update_install import update_install
 
-from npubuild.api import deliver, install_offline, replacing, sha256_of, step
+from npubuild.api import deliver, install_offline, replacing, step
+from npubuild.report.products import read_manifest
 
 
 def install_exactly(python: str, wheel: Path) -> None:
@@ -32,7 +33,7 @@ def main() -> None:
     wheel = next((path for path in args.wheels if path.name.startswith("torch_npu-")), args.wheels[0])
     copy = deliver(wheel, args.dist)
     site = next(args.python.parents[1].glob("lib/python*/site-packages"))
-    sha256, started = sha256_of(copy), time.monotonic()
+    sha256, started = read_manifest(copy)["sha256"], time.monotonic()
     written = None if step.occasion()["afresh"] else update_install(site, copy, sha256, Path("installed.json"))
     if written is None:
         # pip cannot replace an install of its own that was cut short, and this venv is npubuild's.

@@ -11,6 +11,7 @@ import shutil
 import time
 import traceback
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -85,7 +86,8 @@ class Build:
         self.afresh = occasion["afresh"] or options.release
         # What decides a stage's result without being seen: this recipe, and what its wrappers stand for.
         behind_wrappers = self.states.of_text(f"{options.cmake} {os.environ['CC']} {self.compiler} {options.gcc_home}")
-        self.salt = [occasion["inputs"].get("script"), options.gcc_identity, behind_wrappers, options.dev]
+        unseen = [occasion["inputs"].get("script"), options.gcc_identity, behind_wrappers]
+        self.salt, self.exact_salt = [*unseen, options.dev], [*unseen, False]
         script = Call(self.command, str(self.tree.root), dict(os.environ))
         self.key = key_of(self.states, script, [self.salt, options.local_version])
         self.wheel_key = key_of(self.states, script, [self.key, options.debug_files])
@@ -102,24 +104,33 @@ class Build:
         for other in self.wheels.glob("torch_npu*.whl"):
             if other != wheel:
                 remove(other)
+        with ThreadPoolExecutor(2) as meanwhile:
+            sha256 = meanwhile.submit(sha256_of, wheel)
+            shared = meanwhile.submit(self.share, wheel, summary)
+            self.tell_inputs(summary)
+            self.note_wheel(wheel, sha256.result(), summary)
+            shared.result()
+        step.made(wheel)
+        step.watch(wheel)
+        step.publish(wheel=wheel, sha256=sha256.result())
+
+    def note_wheel(self, wheel: Path, sha256: str, summary: Summary | None) -> None:
         made = LastWheel(
             name=wheel.name,
-            sha256=sha256_of(wheel),
+            sha256=sha256,
             key=self.key,
             debug_files=self.options.debug_files,
             summary=summary,
             checkout=self.tree.checkouts_text,
         )
         store.save(NOTES / "last-wheel.json", made, indent=None)
+
+    def tell_inputs(self, summary: Summary | None) -> None:
         if summary:
-            step.saw(summary["inputs"], self.states.products)
-            self.share(wheel, summary)
+            step.saw(summary["inputs"], self.states.products, is_checked=not self.tools)
         else:
             known = record.inputs_from(self.begin().launcher.objects.seen_by(), self.before)
             step.saw(known | self.before.of_all_sources(), self.states.products)
-        step.made(wheel)
-        step.watch(wheel)
-        step.publish(wheel=wheel, sha256=made["sha256"])
 
     def shortest_path(self) -> tuple[Path, Summary | None]:
         try:
@@ -133,9 +144,7 @@ class Build:
         remove(NOTES / "last-script.json")
         tools = self.begin()
         tools.launcher.commit = self.commit[:7]
-        stages = Stages(
-            tools.launcher.watcher, self.salt, self.cache, not self.afresh, exact_salt=[*self.salt[:-1], False]
-        )
+        stages = Stages(tools.launcher.watcher, self.salt, self.cache, not self.afresh, self.exact_salt)
         script = UpstreamScript(self.options, self.tree, tools, stages, self.cache)
         try:
             return self.run_script(script, stages)
@@ -272,8 +281,8 @@ class Build:
         yield
         self.stubs.note_contents()
 
-    def share(self, wheel: Path, summary: Summary) -> None:
-        if self.options.stages and not self.options.dev:
+    def share(self, wheel: Path, summary: Summary | None) -> None:
+        if summary and self.options.stages and not self.options.dev:
             files = {
                 f"{path.parent.name}/{path.name}": File(path.read_bytes())
                 for path in [wheel, *self.stubs.folder.glob("*.so")]

@@ -66,10 +66,14 @@ def watch(*paths: Path) -> None:
     tell("watch", paths)
 
 
-def saw(seen: Mapping[str, str], products: Sequence[str]) -> None:
-    """All that the step depends on, in its `tree` and outside. It then runs again only when one of these changes."""
+def saw(seen: Mapping[str, str], products: Sequence[str], is_checked: bool = False) -> None:
+    """All that the step depends on, in its `tree` and outside. It then runs again only when one of these changes.
+
+    `is_checked` if the step has found all of it unchanged, and has run no command since.
+    """
     if OUTPUT_VARIABLE in os.environ:
-        store.save(Path(os.environ[OUTPUT_VARIABLE] + SAW_SUFFIX), {"saw": seen, "products": products}, indent=None)
+        told = {"saw": seen, "products": products, "is_checked": is_checked}
+        store.save(Path(os.environ[OUTPUT_VARIABLE] + SAW_SUFFIX), told, indent=None)
 
 
 def measured(**figures: float) -> None:

@@ -150,3 +150,13 @@ def test_messages_lead_to_the_line_in_the_checkout(checkout, tmp_path):
     rewritten = MessageRewriter(tree)(said + b"sub/b.c:1: relative\nsub/b.c: no place\n").decode()
     for part in (f"{checkout}/a.c:2:", f"{tree.root}/generated.c:1:", f"{checkout}/sub/b.c:1:", "\nsub/b.c: no"):
         assert part in rewritten
+
+
+def test_the_commit_of_a_submodule_is_gits_own_answer(checkout, tmp_path):
+    commit_all(write(tmp_path / "other/file", "").parent, {})
+    git(checkout, "-c", "protocol.file.allow=always", "submodule", "add", "--quiet", tmp_path / "other", "子 module")
+    inner = checkout / "子 module"
+    assert (inner / ".git").is_file()
+    for change in (["commit", "--allow-empty", "--message=more"], ["pack-refs", "--all"], ["checkout", "HEAD~"]):
+        git(inner, *change)
+        assert Snapshot(checkout, Leftovers()).commits["子 module"] == git(inner, "rev-parse", "HEAD")

@@ -63,5 +63,7 @@ def plain_words(line: str) -> list[str]:
 
 @cache
 def _unquoted(text: str) -> list[str] | None:
+    if _PLAIN_WORD.fullmatch(text):  # shlex is slow, and thousands of paths come here
+        return [text]
     bare = _QUOTED.sub("", text)
     return shlex.split(text) if not bare or _PLAIN_WORD.fullmatch(bare) else None

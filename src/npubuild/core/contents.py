@@ -15,8 +15,8 @@ from npubuild.core import store
 from npubuild.core.files import CHUNK, remove
 
 PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
-# On some file systems a file can change again within this time, and keep its time stamps.
-_UNSETTLED_NS = 2_000_000_000
+# A file can change again within this time, and keep its time stamps: if those are whole seconds, and if they are finer.
+_UNSETTLED_NS, _UNSETTLED_IF_FINE_NS = 2_000_000_000, 100_000_000
 # The content id of each file, by its path from the top of a tree.
 Listing = dict[str, str]
 
@@ -127,7 +127,6 @@ class ContentIds:
         memory = store.load_as(memory_file, _Memory) if memory_file else None
         self._known = memory["files"] if memory else {}
         self._seen: dict[str, str] = {}
-        self._settled_before = time.time_ns() - _UNSETTLED_NS
 
     def of(self, name: str, follow_link: bool = False) -> str:
         """Empty for a folder, or for a file that is not there."""
@@ -137,11 +136,12 @@ class ContentIds:
             stamp = f"{info.st_size} {info.st_ino} {info.st_mtime_ns} {info.st_ctime_ns}="
             known = self._seen.get(name) or self._known.get(name, "")
             if not known.startswith(stamp):
+                if not _has_settled(info):
+                    return self._identify(path, info)
                 known = stamp + self._identify(path, info)
         except (FileNotFoundError, NotADirectoryError):
             return ""
-        if info.st_ctime_ns < self._settled_before:
-            self._seen[name] = known
+        self._seen[name] = known
         return known[len(stamp) :]
 
     def listing(self, names: Iterable[str]) -> Listing:
@@ -153,6 +153,11 @@ class ContentIds:
         if self._memory_file and files != self._known and self._memory_file.parent.is_dir():
             with suppress(OSError):
                 store.save(self._memory_file, {"files": files}, indent=None)
+
+
+def _has_settled(info: os.stat_result) -> bool:
+    is_fine = info.st_ctime_ns % 1_000_000_000 != 0
+    return time.time_ns() - info.st_ctime_ns > (_UNSETTLED_IF_FINE_NS if is_fine else _UNSETTLED_NS)
 
 
 def _read_content_id(path: str, info: os.stat_result) -> str:

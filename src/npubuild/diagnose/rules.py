@@ -1,7 +1,7 @@
 """Failure rules, from YAML."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,21 +54,18 @@ class Rule:
             yield self.template_of(texts["en"]), self.template_of(texts["zh"])
 
 
-def load_rules(folders: Iterable[Path]) -> list[Rule]:
+def load_rules(folders: Iterable[Path], read: Callable[[Path], Data] = document.load) -> list[Rule]:
     """The first folder is the bundled one. A later rule replaces an earlier one with its id."""
     rules: dict[str, Rule] = {}
     for number, folder in enumerate(folders):
         for path in yaml_files(folder):
-            rules |= {rule.id: replace(rule, is_bundled=number == 0) for rule in map(_rule, _entries(path))}
+            entries = document.items(read(path) or [], msg("a file of rules"))
+            rules |= {rule.id: replace(rule, is_bundled=number == 0) for rule in map(_rule, entries)}
     for rule in rules.values():
         for name in rule.follows:
             if name not in rules:
                 raise unknown(msg("rule"), name, rules, document.where(name))
     return list(rules.values())
-
-
-def _entries(path: Path) -> list[Data]:
-    return document.items(document.load(path) or [], msg("a file of rules"))
 
 
 def _patterns(value: Data, what: str) -> tuple[str, ...]:

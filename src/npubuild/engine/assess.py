@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from npubuild.core import Problem, msg, some_of
@@ -12,7 +13,7 @@ from npubuild.engine import reasons
 from npubuild.engine.keys import Assessment, Keys
 from npubuild.engine.lock_file import LockFile
 from npubuild.engine.records import Inputs, Record, Records, artifact_name
-from npubuild.engine.trees import open_tree
+from npubuild.engine.trees import StepTree, open_tree
 from npubuild.kinds import follows_upstream, kind_named
 from npubuild.kinds.base_fetching import FetchingKind
 from npubuild.kinds.base_patching import CheckoutKind, Reading
@@ -36,6 +37,7 @@ class Assessor:
         self._settled: dict[str, Assessment] = {}
         self._unsettled: dict[str, Assessment] = {}
         self._artifacts: dict[str, Inputs] = {}
+        self._opened_ahead: dict[str, StepTree] = {}
         self._mutex = threading.RLock()
 
     def assess(self, name: str) -> Assessment:
@@ -58,6 +60,22 @@ class Assessor:
         with self._mutex:
             self._settled[name] = Assessment("done", record=record, by_artifact=by_artifact)
             self._unsettled.clear()
+            self._drop_trees_outdated_by(self.plan.steps[name])
+
+    def open_trees_ahead(self, steps: Iterable[Step]) -> list[StepTree]:
+        """Before a run: those of the steps that wait. What they have looked at by their step's turn is then known."""
+        for step in steps:
+            with suppress(Pending, Problem):  # its own assessment meets that again
+                if step.tree and self.assess(step.id).state == "waits" and (rules := self.view_of_last_run(step).tree):
+                    self._opened_ahead[step.id] = open_tree(rules, self.workspace, step.id)
+        return list(self._opened_ahead.values())
+
+    def _drop_trees_outdated_by(self, step: Step) -> None:
+        """Any step but the tree's own snapshot may have changed a file outside it."""
+        kind = kind_named(step.kind)
+        filled = kind.folder(self.view(step)) if self._opened_ahead and isinstance(kind, CheckoutKind) else None
+        opened = self._opened_ahead.items()
+        self._opened_ahead = {name: tree for name, tree in opened if filled and tree.scratch == filled.resolve()}
 
     def settled_names(self) -> set[str]:
         """As far as is known. It assesses nothing, and never waits."""
@@ -175,7 +193,8 @@ class Assessor:
     def _read_sources(self, step: Step) -> Reading | None:
         view = self.view(step)
         if rules := view.tree:
-            return open_tree(rules, self.workspace, step.id).read()
+            tree = self._opened_ahead.pop(step.id, None)
+            return (tree if tree and tree.rules == rules else open_tree(rules, self.workspace, step.id)).read()
         if not isinstance(view.kind, CheckoutKind):
             return None
         reading = view.kind.read_sources(view)

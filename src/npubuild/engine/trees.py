@@ -17,7 +17,11 @@ from npubuild.step import SAW_SUFFIX
 from npubuild.trees.build_tree import BuildTree
 
 
-class _Told(TypedDict):
+class _Checked(TypedDict, total=False):
+    is_checked: bool
+
+
+class _Told(_Checked):
     saw: Seen
     products: list[str]
 
@@ -26,7 +30,7 @@ class StepTree:
     """The step builds in a tree that a `snapshot` step keeps."""
 
     def __init__(self, rules: TreeRules, workspace: Workspace, step: str) -> None:
-        self._rules, self._workspace = rules, workspace
+        self.rules, self._workspace = rules, workspace
         self._saw_file = Path(f"{output_file(workspace, step)}{SAW_SUFFIX}")
         self._root = Path(rules["path"]).resolve()
         # npubuild's own folder, if the tree is one.
@@ -36,16 +40,39 @@ class StepTree:
     def _tree(self) -> BuildTree:
         return BuildTree(self._root)
 
+    @cached_property
+    def _told(self) -> _Told | None:
+        return store.load_as(self._saw_file, _Told)
+
+    @cached_property
+    def _states(self) -> States:
+        products = self._told["products"] if self._told else []
+        return States(self._workspace.work, self._root, BuildTree.states_memory(self._root), products)
+
+    def look_outside(self) -> None:
+        """Does the slow part of `read` ahead. It does not read the tree, so a snapshot may be updating that."""
+        for name in self._told["saw"] if self._told else ():
+            if not self._states.is_in_tree(name[1:]):
+                self._states.of(name)
+
     def read(self) -> Reading:
-        told = store.load_as(self._saw_file, _Told)
-        checkout = self._workspace.portable(self._tree.checkouts_text)
-        if told is None:
-            return Reading(digest_of([self._tree.files_used(self._rules["unused"]), checkout]))
-        states = States(self._workspace.work, self._root, BuildTree.states_memory(self._root), told["products"])
-        before = StatesBeforeBuild(states, self._tree.files)
-        changed = {name: before.of(name) for name in before.differing(told["saw"])}
+        if self._told is None:
+            return Reading(digest_of([self._tree.files_used(self.rules["unused"]), self._checkout]))
+        before, saw = StatesBeforeBuild(self._states, self._tree.files), self._told["saw"]
+        top = self._states.tree_name[:-1]
+        sources = {name: state for name, state in saw.items() if name.startswith(top, 1)}
+        # One edited source is reason enough, and saves a look at thousands of files outside.
+        names = before.differing(sources) or before.differing({n: saw[n] for n in saw.keys() - sources.keys()})
+        return self._reading_of({name: before.of(name) for name in names})
+
+    @property
+    def _checkout(self) -> str:
+        return self._workspace.portable(self._tree.checkouts_text)
+
+    def _reading_of(self, changed: Seen) -> Reading:
+        states = self._states
         paths = sorted({states.local(name[1:]).removeprefix(states.tree) or "." for name in changed}, key=len)
-        return Reading(digest_of([sha256_of(self._saw_file), changed, checkout]), lambda: paths[::-1])
+        return Reading(digest_of([sha256_of(self._saw_file), changed, self._checkout]), lambda: paths[::-1])
 
     def output_files(self) -> list[Path]:
         return [self._tree.root / name for name in self._tree.extra_files()]
@@ -60,6 +87,8 @@ class StepTree:
 
     def after_step(self) -> Reading:
         """Its `changed` are the files that changed while the step ran."""
+        if self._told and self._told.get("is_checked"):
+            return self._reading_of({})
         return self.read()
 
     def checkouts(self) -> dict[str, str]:
@@ -75,9 +104,12 @@ class InPlaceTree(StepTree):
     def __init__(self, rules: TreeRules, workspace: Workspace) -> None:
         from npubuild.trees.in_place import SourceTree
 
-        self._workspace = workspace
+        self.rules, self._workspace = rules, workspace
         self._sources = SourceTree(Path(rules["path"]), workspace.state, rules)
         self.scratch = None
+
+    def look_outside(self) -> None:
+        pass
 
     def read(self) -> Reading:
         sources = self._sources.sources()

@@ -68,11 +68,14 @@ def companions_of(product: Path) -> list[Path]:
 
 def deliver(file: Path, folder: Path) -> Path:
     """Copies a product to a folder such as dist/. A different one of that name is kept, with its companions."""
+    from concurrent.futures import ThreadPoolExecutor  # a run with nothing to do starts faster without it
+
     target = folder / file.name
-    with replacing(target) as draft:
+    with replacing(target) as draft, ThreadPoolExecutor(1) as meanwhile:
+        old = meanwhile.submit(lambda: sha256_of(target) if target.is_file() else "")
         shutil.copyfile(file, draft)
         sha256 = sha256_of(draft)
-        _make_room(target, sha256)
+        _make_room(target, old.result(), sha256)
         save_manifest(target, Manifest(file=file.name, sha256=sha256, unfinished=True, checks=[]))
     return target
 
@@ -86,9 +89,9 @@ def copy_with_companions(product: Path, folder: Path) -> Path:
     return target
 
 
-def _make_room(target: Path, sha256: str) -> None:
+def _make_room(target: Path, old: str, sha256: str) -> None:
     """In an order that never leaves a product without its manifest."""
-    if target.is_file() and (old := sha256_of(target)) != sha256:
+    if old and old != sha256:
         moved_to = target.parent / EARLIER / old[:12]
         for path in companions_of(target):
             with replacing(moved_to / path.name) as draft:

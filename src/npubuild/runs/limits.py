@@ -13,6 +13,9 @@ from npubuild.core import Problem, msg
 from npubuild.core.files import locked, sha256_of
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import EVENTS_FILE, runs
+from npubuild.kinds import kind_named
+from npubuild.kinds.base_patching import CheckoutKind
+from npubuild.recipe.model import Step
 from npubuild.report import text
 from npubuild.report.products import EARLIER, companions_of, read_manifest
 from npubuild.report.progress import PROGRESS_FILE
@@ -23,16 +26,19 @@ MAX_RUNS = 100
 MAX_EARLIER = 10
 
 
-def keep_within_limits(project: Project, assessor: Assessor) -> None:
-    """After a run that has done work. What cannot be deleted is left."""
+def keep_within_limits(project: Project, assessor: Assessor, steps_run: Iterable[Step]) -> str:
+    """After a run that has done work. Returns a note if the cache was pruned. What cannot be deleted is left."""
     with suppress(OSError, Problem):
         for run in runs(project.workspace)[MAX_RUNS:]:
             _delete_run(run)
+        if all(isinstance(kind_named(step.kind), CheckoutKind) for step in steps_run):
+            return ""  # it has only copied sources
         _limit_earlier(project.workspace.dist / EARLIER)
         limit = limit_in(project)
         if limit != float("inf") and (doomed := entries_to_prune(assessor, limit)):
             freed = text.size(delete_entries(doomed))
-            text.say(msg("note: the cache was over cache_limit=, so {0} that was used longest ago is deleted", freed))
+            return msg("note: the cache was over cache_limit=, so {0} that was used longest ago is deleted", freed)
+    return ""
 
 
 def _delete_run(run: Path) -> None:

@@ -34,8 +34,8 @@ from npubuild.runs.limits import keep_within_limits
 from npubuild.runs.options import RunOptions
 from npubuild.workspace.project import Project
 
-# The first step starts sooner if the work for the report does not compete with it.
-_HEAD_START_SECONDS = 0.5
+# The first step starts sooner if no other work competes with it.
+_HEAD_START_SECONDS = 0.05
 _WATCH_SECONDS = 0.3
 
 
@@ -62,8 +62,10 @@ def do_work(
         announce_run(workspace, log.folder)
         try:
             meanwhile.submit(_keep_in_touch, workspace, log.folder, progress, stop, ended)
-            # One thread prepares for the report, after a pause: it describes the machine, and loads the template.
+            # After a pause, one thread prepares for the later steps and for the report.
             meanwhile.submit(ended.wait, _HEAD_START_SECONDS)
+            for tree in assessor.open_trees_ahead(steps):
+                meanwhile.submit(tree.look_outside)
             machine = meanwhile.submit(_describe_machine, project, findings, log.folder)
             meanwhile.submit(template)
             supervisor = Supervisor(assessor.context, log, lock_descriptor, stop, options.show_output)
@@ -76,11 +78,16 @@ def do_work(
         if succeeded:
             warnings = finish.complete_lock(assessor, steps, project.ascend.facts_for_lock())
             last |= Event(verdict="succeeded", summary=warnings + finish.summary(assessor, steps, targets))
-        failed = [name for name, result in step_verdicts(log.folder).items() if result == "failed"]
+        verdicts = step_verdicts(log.folder)
+        failed = [name for name, result in verdicts.items() if result == "failed"]
+        limiting = meanwhile.submit(
+            keep_within_limits, project, assessor, [project.plan.steps[each] for each in verdicts]
+        )
         finish.write_manifests(project, assessor, steps, machine.result(), failed)
         log.emit(last)
         write_report(log.folder)
-    keep_within_limits(project, assessor)
+    if note := limiting.result():
+        say(note)
     return last, log.folder
 
 

@@ -60,8 +60,13 @@ class States:
         self.root = os.path.join(root.resolve(), "")
         self.tree = os.path.join(tree.resolve(), "")
         self.tree_name = self.portable(self.tree)
-        self._contents = ContentIds(Path("/"), memory_file, self._hash)
+        self._top = self.tree_name[:-1]
+        self._memory_file = memory_file
         self._outside: Seen = {}
+
+    @cached_property
+    def _contents(self) -> ContentIds:
+        return ContentIds(Path("/"), self._memory_file, self._hash)
 
     def portable(self, path: str) -> str:
         return path.removeprefix(self.root)
@@ -76,7 +81,7 @@ class States:
         return data.replace(_IN_PLACE_OF_ROOT, os.fsencode(self.root))
 
     def is_in_tree(self, path: str) -> bool:
-        return path.startswith(self.tree_name) or path == self.tree_name[:-1]
+        return path.startswith(self.tree_name) or path == self._top
 
     def of(self, observation: str) -> str:
         if observation in self._outside:
@@ -162,7 +167,7 @@ class StatesBeforeBuild:
         self.on_disk, self._sources = on_disk, sources
 
     def differing(self, seen: Mapping[str, str]) -> list[str]:
-        return [name for name, state in seen.items() if not _fits(self.of(name), state)]
+        return [name for name, state in seen.items() if (now := self.of(name)) != state and not _fits(now, state)]
 
     def all_hold(self, seen: Mapping[str, str]) -> bool:
         return all(_fits(self.of(name), state) for name, state in seen.items())

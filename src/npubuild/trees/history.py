@@ -108,13 +108,15 @@ class History:
 
     @cached_property
     def _files_by_repository(self) -> dict[str, Listing]:
-        found = {}
-        left = self.snapshot.files
-        for path in sorted(self.snapshot.commits.keys() - {TOP}, key=len, reverse=True):  # inner ones first
-            prefix = f"{path}/"
-            found[path] = {name[len(prefix) :]: value for name, value in left.items() if name.startswith(prefix)}
-            left = {name: value for name, value in left.items() if not name.startswith(prefix)}
-        return {**found, TOP: left}
+        found: dict[str, Listing] = {path: {} for path in (*self.snapshot.commits, TOP)}
+        owner_of_folder: dict[str, str] = {}
+        for name, content_id in self.snapshot.files.items():
+            folder = name.rpartition("/")[0]
+            if folder not in owner_of_folder:
+                owner_of_folder[folder] = self.snapshot.repository_of(name)
+            owner = owner_of_folder[folder]
+            found[owner][name if owner == TOP else name[len(owner) + 1 :]] = content_id
+        return found
 
     def _changed_since(self, commits: Mapping[str, str]) -> list[str]:
         changed = []

@@ -97,8 +97,10 @@ class Repository:
 
     def head(self) -> str:
         """The same as `commit("HEAD")`. Every run asks, so the usual case is read without starting git."""
-        git = f"{self.folder}/.git"
+        git = Path(self.folder, ".git")
         with suppress(OSError, ValueError):
+            if git.is_file():  # as in a submodule
+                git = Path(self.folder, git.read_text(encoding="utf-8").removeprefix("gitdir: ").rstrip("\r\n"))
             text = Path(git, "HEAD").read_text(encoding="utf-8").strip()
             if text.startswith("ref: "):
                 text = Path(git, text.removeprefix("ref: ")).read_text(encoding="utf-8").strip()

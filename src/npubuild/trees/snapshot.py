@@ -78,7 +78,7 @@ class _Folder:
 
 def place_of(name: str, checkout: str, elsewhere: Mapping[str, str]) -> str:
     """Where the person has a file or a folder of the sources."""
-    holders = [path for path in elsewhere if f"{name}/".startswith(f"{path}/")]
+    holders = elsewhere and [path for path in elsewhere if f"{name}/".startswith(f"{path}/")]
     if not holders:
         return f"{checkout}/{name}"
     innermost = max(holders, key=len)

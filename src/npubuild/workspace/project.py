@@ -86,7 +86,7 @@ class Project:
         if core["recipes"]:
             self.recipe_folders.append(Path(core["recipes"]))
 
-        self._recipes = load_recipes(self.recipe_folders, all_kinds(), self._read_recipe)
+        self._recipes = load_recipes(self.recipe_folders, all_kinds(), self._read_yaml)
         for recipe in list(self._recipes.values()):
             if recipe.path.parent == self.recipe_folders[0]:
                 self._recipes[recipe.name] = with_translatable_texts(recipe)
@@ -166,7 +166,7 @@ class Project:
         """The console also learns their Chinese."""
         from npubuild.diagnose.rules import load_rules
 
-        rules = load_rules(folder / "rules" for folder in self.recipe_folders)
+        rules = load_rules([folder / "rules" for folder in self.recipe_folders], self._read_yaml)
         for rule in rules:
             Reader.chinese.update(rule.translations())
         return rules
@@ -235,8 +235,9 @@ class Project:
                 else:
                     settings.already_stored.update((name, str(text)) for text in as_list(value))
 
-    def _read_recipe(self, path: Path) -> Data:
-        is_bundled = path.parent == self.recipe_folders[0]  # a user's own may hold a credential
+    def _read_yaml(self, path: Path) -> Data:
+        bundled = self.recipe_folders[0]
+        is_bundled = path.parent in (bundled, bundled / "rules")  # a user's own may hold a credential
         return yaml_memory.load(path, self.workspace.state if is_bundled else None)
 
     def _data_file(self, name: str) -> Path:
