@@ -18,6 +18,7 @@ OUTPUT_VARIABLE = "STEP_OUTPUT"
 # After that file's name, for the one that `occasion` reads.
 OCCASION_SUFFIX = ".occasion"
 # And for the one that `saw` writes.
+CHECKED = "checked"
 SAW_SUFFIX = ".saw"
 # The folder of the workspace's state.
 STATE_VARIABLE = "STEP_STATE"
@@ -72,8 +73,8 @@ def saw(seen: Mapping[str, str], products: Sequence[str], is_checked: bool = Fal
     `is_checked` if the step has found all of it unchanged, and has run no command since.
     """
     if OUTPUT_VARIABLE in os.environ:
-        told = {"saw": seen, "products": products, "is_checked": is_checked}
-        store.save(Path(os.environ[OUTPUT_VARIABLE] + SAW_SUFFIX), told, indent=None)
+        store.save(Path(os.environ[OUTPUT_VARIABLE] + SAW_SUFFIX), {"saw": seen, "products": products}, indent=None)
+    tell("sources", CHECKED if is_checked else "")
 
 
 def measured(**figures: float) -> None:

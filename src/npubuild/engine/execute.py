@@ -27,7 +27,7 @@ from npubuild.kinds.base_patching import CheckoutKind
 from npubuild.plan import environment
 from npubuild.plan.resolve import resolve
 from npubuild.recipe.model import Step
-from npubuild.step import Occasion
+from npubuild.step import CHECKED, Occasion
 
 # How often each way of recovering is tried.
 MAX_RECOVERIES = {"halve_jobs": 6, "retry": 2}
@@ -162,15 +162,15 @@ class Executor:
         if tree:
             tree.before_step()
             outcome = self._supervisor.run(job, kind, tree.message_rewriter())
-            outcome.sources = self._sources_after(step, tree)
+            outcome.sources = self._sources_after(step, tree, outcome.sources == CHECKED)
         else:
             outcome = self._supervisor.run(job, kind)
         if not outcome.status:
             begun.unlink()
         return outcome
 
-    def _sources_after(self, step: Step, tree: StepTree) -> str:
-        reading = tree.after_step()
+    def _sources_after(self, step: Step, tree: StepTree, is_checked: bool) -> str:
+        reading = tree.after_step(is_checked)
         if changed := reading.changed():
             text = msg("{0} changed during the build: run again for it", changed[0])
             self._log.emit(Event(event="warning", step=step.id, text=text))

@@ -17,11 +17,7 @@ from npubuild.step import SAW_SUFFIX
 from npubuild.trees.build_tree import BuildTree
 
 
-class _Checked(TypedDict, total=False):
-    is_checked: bool
-
-
-class _Told(_Checked):
+class _Told(TypedDict):
     saw: Seen
     products: list[str]
 
@@ -70,8 +66,8 @@ class StepTree:
         return self._workspace.portable(self._tree.checkouts_text)
 
     def _reading_of(self, changed: Seen) -> Reading:
-        states = self._states
-        paths = sorted({states.local(name[1:]).removeprefix(states.tree) or "." for name in changed}, key=len)
+        places = {self._states.local(name[1:]).removeprefix(self._states.tree) or "." for name in changed}
+        paths = sorted(places, key=len)
         return Reading(digest_of([sha256_of(self._saw_file), changed, self._checkout]), lambda: paths[::-1])
 
     def output_files(self) -> list[Path]:
@@ -85,11 +81,9 @@ class StepTree:
     def before_step(self) -> None:
         remove(self._saw_file)
 
-    def after_step(self) -> Reading:
-        """Its `changed` are the files that changed while the step ran."""
-        if self._told and self._told.get("is_checked"):
-            return self._reading_of({})
-        return self.read()
+    def after_step(self, is_checked: bool) -> Reading:
+        """Its `changed` are the files that changed while the step ran. `is_checked` is as for `step.saw`."""
+        return self._reading_of({}) if is_checked else self.read()
 
     def checkouts(self) -> dict[str, str]:
         return self._tree.checkouts
@@ -124,7 +118,7 @@ class InPlaceTree(StepTree):
     def before_step(self) -> None:
         self._sources.begin_build()
 
-    def after_step(self) -> Reading:
+    def after_step(self, is_checked: bool) -> Reading:
         self._sources.end_build()
         return self.read()
 

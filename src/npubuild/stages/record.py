@@ -82,7 +82,8 @@ def summary_of(record: Record, objects: Objects, before: StatesBeforeBuild) -> S
         seen |= saw
     used = seen.keys() | {name for result in record["stages"].values() for name in result["made"]}
     members = {name: places for name, places in record["members"].items() if name not in used}
-    return Summary(inputs=inputs_from(seen, before) | {name: before.of(name) for name in members}, members=members)
+    inputs = inputs_from(seen, before) | {name: before.of(name) for name in members}
+    return Summary(inputs=dict(sorted(inputs.items())), members=members)  # each later build makes a key of them
 
 
 def are_only_copied(changed: Collection[str], summary: Summary) -> bool:
