@@ -18,8 +18,9 @@ OUTPUT_VARIABLE = "STEP_OUTPUT"
 # After that file's name, for the one that `occasion` reads.
 OCCASION_SUFFIX = ".occasion"
 # And for the one that `saw` writes.
-CHECKED = "checked"
 SAW_SUFFIX = ".saw"
+# What `saw` tells of the sources if the step has checked them itself.
+CHECKED = "checked"
 # The folder of the workspace's state.
 STATE_VARIABLE = "STEP_STATE"
 # The folders of recipes, one per line, with the user's first.
