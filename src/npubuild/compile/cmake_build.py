@@ -59,7 +59,7 @@ class CMakeBuild:
         # Each target's name, after those that it needs. Empty if this folder is not one that can be led.
         self.targets = {name_of(target): target for target in self._targets.in_order}
         self.sources = {unit.source for unit in self._units.values()}
-        self._missing = Missing(launcher, self._units, jobs)
+        self._missing = Missing(launcher, self._units)
         # Whether a large source may be compiled in parts.
         self.may_split: Callable[[Path], bool] = lambda _: False
 

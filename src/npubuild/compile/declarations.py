@@ -20,8 +20,10 @@ MACRO, HARMLESS, NESTED = "#", "~", "@"
 # Through these, code learns its own line without a macro.
 _LINE_FUNCTIONS = frozenset({"__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location"})
 _BUILT_IN_MACROS = ("__LINE__", "__COUNTER__", "__FILE__", "__DATE__", "__TIME__", "__TIMESTAMP__")
-_LINE_MARKER = re.compile(r'^# \d+ "(.*)"[ \d]*\n', re.MULTILINE)
-_DEFINITION = re.compile(r"^#(define|undef) ([\w$]+)(.*)\n", re.MULTILINE)
+# A # that begins a line. Spelled so, it is found much sooner than with ^.
+_DIRECTIVE = r"#(?<![^\n]#)"
+_LINE_MARKER = re.compile(_DIRECTIVE + r' \d+ "(.*)"[ \d]*\n')
+_DEFINITION = re.compile(_DIRECTIVE + r"(define|undef) ([\w$]+)(.*)\n")
 _VISIBILITY = re.compile(r'__attribute__ ?\(\( ?(?:__)?visibility(?:__)? ?\("\w+"\) ?\)\)')
 _LITERAL = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""")
 

@@ -1,29 +1,19 @@
 """Keeps, in a development build, the objects that a change of declarations cannot reach."""
 
 import os
-import re
-import subprocess
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild import step
 from npubuild.compile.command import Command
-from npubuild.compile.declarations import Change, change_between, definitions_in, words_in
-from npubuild.compile.outline import IDENTIFIER
-from npubuild.compile.pch import read_opening
-from npubuild.core import msg
+from npubuild.compile.declarations import Change, change_between
+from npubuild.compile.word_lists import word_lists_of
 from npubuild.core.files import digest_of
 from npubuild.stages.objects import Objects
 from npubuild.stages.states import READ, States
 from npubuild.stages.watch import Call
-
-# The assembler would read it, comments and all.
-_READS_A_FILE = re.compile(r'\.inc(?:bin|lude)\s*\\"')
 
 
 class Candidate(NamedTuple):
@@ -31,38 +21,6 @@ class Candidate(NamedTuple):
 
     keys: Sequence[str]
     call: Call
-
-
-class _Source(NamedTuple):
-    candidate: Candidate
-    # Its opening includes, and the text after them. If that includes more, the head is the whole source.
-    head: str
-    rest: str
-
-
-def _read_source(candidate: Candidate) -> _Source:
-    path = os.path.join(candidate.call.folder, Command(candidate.call.words).source)
-    includes, end = read_opening(path)
-    rest = os.fsdecode(Path(path).read_bytes()[end:])
-    if re.search(r"#\s*(include|import)|__has_include", rest):
-        includes, rest = [f'"{path}"'], ""
-    return _Source(candidate, "".join(f"#include {name}\n" for name in includes), rest)
-
-
-def _preprocessed(call: Call, text: str, option: str) -> str | None:
-    """With the flags of that compile. None if it fails, or if it does not show all that the object is made of."""
-    command = Command(call.words)
-    with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "text").with_suffix(Path(command.source).suffix)
-        source.write_bytes(os.fsencode(text))
-        words = [*command.flags, "-E", option, "-w", str(source)]
-        done = subprocess.run(words, cwd=call.folder, env=call.env, capture_output=True, stdin=subprocess.DEVNULL)
-    output = os.fsdecode(done.stdout)
-    return None if done.returncode or _READS_A_FILE.search(output) else output
-
-
-def _as_list(words: Iterable[str]) -> bytes:
-    return os.fsencode("\n".join(sorted(set(words))))
 
 
 class Keeper:
@@ -124,32 +82,9 @@ class Keeper:
 
     def _learn_words(self, candidates: Sequence[Candidate]) -> None:
         """Once for each object: the words hold for as long as it is kept."""
-        if not candidates:
-            return
-        step.begin_stage(msg("find the users of the changed declarations"))
-        groups: dict[object, list[_Source]] = {}
-        for source in map(_read_source, candidates):
-            call = source.candidate.call
-            groups.setdefault((call.folder, *Command(call.words).flags, source.head), []).append(source)
-        done = 0
-        with ThreadPoolExecutor(self._jobs) as threads:
-            for count in threads.map(self._preprocess, sorted(groups.values(), key=len, reverse=True)):
-                done += count
-                step.progress_with_estimate(done, len(candidates), None)
-        step.begin_stage(msg("compile"))
-
-    def _preprocess(self, group: Sequence[_Source]) -> int:
-        """Their includes are read once. The rest of each source then needs only the macros that those have left."""
-        call = group[0].candidate.call
-        head = _preprocessed(call, group[0].head, "-dD")
-        if head is None:
-            return len(group)
-        shared, definitions = list(map(_as_list, words_in(head, call.folder, self._states.tree))), definitions_in(head)
-        for source in group:
-            rest = _preprocessed(call, definitions + source.rest, "-P") if source.rest else ""
-            if rest is not None:
-                self._objects.keep_word_lists(source.candidate.keys[0], [*shared, _as_list(IDENTIFIER.findall(rest))])
-        return len(group)
+        calls = {candidate.keys[0]: candidate.call for candidate in candidates}
+        for key, lists in word_lists_of(calls, self._states.tree, self._jobs):
+            self._objects.keep_word_lists(key, lists)
 
     def _words_among(self, list_name: str, wanted: set[str]) -> set[str] | None:
         content = self._objects.stored_text(list_name)

@@ -13,6 +13,7 @@ from npubuild import step
 from npubuild.compile.ccache import REMOTE_VARIABLES, Ccache, fault_of_remote
 from npubuild.compile.command import DEPENDENCY_SUFFIX, Command
 from npubuild.compile.compiler import Compiler
+from npubuild.compile.keeping import Candidate, Keeper
 from npubuild.compile.pch import Headers
 from npubuild.core import msg
 from npubuild.core.files import empty_folder, link, remove, write_script
@@ -70,6 +71,11 @@ class Launcher:
     # Whether a link may use a faster linker than the compiler's own.
     link_quickly: bool = False
 
+    @property
+    def is_dev(self) -> bool:
+        """With added flags, the objects are not exact anyway."""
+        return bool(self.flags)
+
     def install(self, tools: Path) -> tuple[dict[str, str], int]:
         """Writes gcc, g++, cc and c++ into `tools`. Returns the variables to build with, and the job count."""
         own = self.build / "npubuild"
@@ -80,6 +86,7 @@ class Launcher:
             step.warn(msg("the watcher could not be compiled, so nothing of this build is reused"))
         self.relay = Relay(tools, self.watcher)
         self.objects = Objects(own / "objects", states)
+        self.keeper = Keeper(self.objects, states, self.jobs)
         self._write_wrappers(tools)
         env, hosts = self._set_up_distcc(tools)
         slots = self.jobs + sum(int(host.partition("/")[2] or 4) for host in hosts)  # 4 is distcc's own default
@@ -115,15 +122,27 @@ class Launcher:
     def compile(self, call: Call) -> Watched:
         key, stamps = self.compiler.key_of(call), self.compiler.stamps_of(call)
         made = Path(call.folder, Command(call.words).options["-o"])
-        for known in dict.fromkeys([self.compiler.exact_key_of(call), key]):
-            self.objects.spare(known)
-            if self.objects.restore(known, stamps, self.objects.stale_rows(call.env, [known])) and made.exists():
-                os.utime(made)  # make has asked for a newer one
-                return Watched(0, b"", self.objects.trace_of(known))
+        if (known := self._restore(call, stamps)) and made.exists():
+            os.utime(made)  # make has asked for a newer one
+            return Watched(0, b"", self.objects.trace_of(known))
         done, is_stamped = self.compiler.find(call) or self.compiler.run(call)
         if not done.status:
             self.objects.put(key, done.trace, stamps if is_stamped else "")
         return done
+
+    def _restore(self, call: Call, stamps: str) -> str | None:
+        """Returns the key of the object that serves."""
+        keys = list(dict.fromkeys([self.compiler.exact_key_of(call), self.compiler.key_of(call)]))
+        stale = self.objects.stale_rows(call.env, keys)
+        for key in keys:
+            self.objects.spare(key)
+            if self.objects.restore(key, stamps, stale):
+                return key
+        for key in reversed(keys) if self.is_dev else ():
+            is_unreached = self.keeper.unreached([Candidate([key], call)], stale)
+            if is_unreached and self.objects.restore_outdated(key, stamps, stale, ()):
+                return key
+        return None
 
     def figures(self) -> dict[str, float]:
         """Call it when the build ends, since it also saves what is known of the objects."""

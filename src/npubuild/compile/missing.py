@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from npubuild import step
 from npubuild.compile import unity
-from npubuild.compile.keeping import Candidate, Keeper
+from npubuild.compile.keeping import Candidate
 from npubuild.compile.launcher import Launcher
 from npubuild.compile.targets import Unit
 from npubuild.core import msg
@@ -14,12 +14,11 @@ _MANY = 10
 
 
 class Missing:
-    def __init__(self, launcher: Launcher, units: Mapping[str, Unit], jobs: int) -> None:
-        """`units` are all of the build, by their keys. A launcher with added flags is one for development."""
+    def __init__(self, launcher: Launcher, units: Mapping[str, Unit]) -> None:
+        """`units` are all of the build, by their keys."""
         self._launcher, self._units = launcher, units
-        self._objects, self._compiler = launcher.objects, launcher.compiler
-        self._keeper = Keeper(launcher.objects, launcher.watcher.states, jobs)
-        self._is_dev, self._kept = bool(launcher.flags), set[str]()
+        self._objects, self._compiler, self._keeper = launcher.objects, launcher.compiler, launcher.keeper
+        self._is_dev, self._kept = launcher.is_dev, set[str]()
 
     def among(self, units: Sequence[Unit]) -> list[Unit]:
         if not units:

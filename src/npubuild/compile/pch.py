@@ -9,6 +9,7 @@ import re
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -22,7 +23,9 @@ from npubuild.stages.trace import Trace
 from npubuild.stages.watch import Call, Watcher, run_plainly
 
 MIN_GROUP = 10
-_SKIPPED = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n\\]*\n|/\*.*?\*/)*", re.DOTALL)
+# Among compiles that are sure to come.
+_MIN_EXPECTED_GROUP = 6
+_SKIPPED = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|(?://|#line )[^\n\\]*\n|/\*.*?\*/)*", re.DOTALL)
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)')
 # Another forced include would come first; debug data records that a header was precompiled.
 _UNSUITED = re.compile(r"-(include|imacros|x|I-|g(?!0|no-)|flto|fprofile|-coverage)|@")
@@ -31,7 +34,7 @@ _UNSUITED = re.compile(r"-(include|imacros|x|I-|g(?!0|no-)|flto|fprofile|-covera
 @dataclass(eq=False)
 class Group:
     # The folder and the flags of its members.
-    setting: tuple[str, str]
+    setting: tuple[str, ...]
     includes: tuple[str, ...]
     # How many members had no object when the first one was compiled, and how many have asked for the header since.
     unbuilt: int = 0
@@ -62,23 +65,36 @@ def is_suited(command: Command) -> bool:
     return is_cxx and not any(map(_UNSUITED.match, command.flags))
 
 
+class _Member(NamedTuple):
+    source: str
+    setting: tuple[str, ...]
+    is_built: bool
+
+
 def find_groups(build: Path) -> dict[str, Group]:
+    members = []
+    for entry in read_database(build):
+        if os.path.exists(entry["file"]):
+            setting = (entry["directory"], entry["command"].rpartition(" -o ")[0])
+            members.append(_Member(entry["file"], setting, object_of(entry).exists()))
+    return _grouped(members, MIN_GROUP)
+
+
+def _grouped(members: Sequence[_Member], least: int) -> dict[str, Group]:
     """Gives each source the longest run of opening includes that enough sources with its flags share."""
-    entries = [entry for entry in read_database(build) if os.path.exists(entry["file"])]
     openings = {}
-    for entry in entries:
-        setting = (entry["directory"], entry["command"].rpartition(" -o ")[0])
-        includes = opening_includes(entry["file"])
-        openings[entry["file"]] = [(setting, tuple(includes[:length])) for length in range(len(includes), 0, -1)]
+    for source, setting, _ in members:
+        includes = opening_includes(source)
+        openings[source] = [(setting, tuple(includes[:length])) for length in range(len(includes), 0, -1)]
     sharing = Counter(opening for own in openings.values() for opening in own)
     groups: dict[object, Group] = {}
-    members = {}
-    for entry in entries:
-        longest = next((opening for opening in openings[entry["file"]] if sharing[opening] >= MIN_GROUP), None)
+    found = {}
+    for source, _, is_built in members:
+        longest = next((opening for opening in openings[source] if sharing[opening] >= least), None)
         if longest:
-            members[entry["file"]] = groups.setdefault(longest, Group(*longest))
-            members[entry["file"]].unbuilt += not object_of(entry).exists()
-    return members
+            found[source] = groups.setdefault(longest, Group(*longest))
+            found[source].unbuilt += not is_built
+    return found
 
 
 # A header costs about two plain compiles, and saves two thirds of each one that uses it.
@@ -111,6 +127,7 @@ class Headers:
         self._folder, self._build, self._watcher, self._salt = folder, build, watcher, salt
         self._jobs, self._mutex = jobs, threading.Lock()
         self._groups: dict[str, Group] = {}
+        self._expected: dict[str, Group] = {}
         self._claimed: set[Path] = set()
         self._saw: dict[Path, Seen] = {}
         for unfinished in [each for each in folder.iterdir() if not (each / "saw.json").exists()]:
@@ -119,11 +136,31 @@ class Headers:
         # How long each one took that this build has made.
         self.seconds: dict[Path, float] = {}
 
-    def ready_for(self, call: Call) -> Header | None:
-        command = Command(call.words)
+    def expect(self, calls: Iterable[Call]) -> None:
+        """For compiles that the build system does not list: parts, and batches. A batch counts as its first source."""
+        members = []
+        for call in calls:
+            command = Command(call.words)
+            members.append(_Member(command.source, (call.folder, *command.flags), is_built=False))
+        with self._mutex:
+            self._expected = _grouped(members, _MIN_EXPECTED_GROUP)
+            self._groups = self._groups or find_groups(self._build)
+            for group in self._groups.values():
+                group.unbuilt = 0
+
+    def _group_of(self, source: str) -> Group | None:
         with self._mutex:
             self._groups = self._groups or find_groups(self._build)
-        group = self._groups.get(command.source)
+        if self._expected and os.path.isfile(source):
+            first_in_a_batch = [os.path.normpath(name[1:-1]) for name in opening_includes(source)[:1]]
+            for each in (source, *first_in_a_batch):
+                if each in self._expected:
+                    return self._expected[each]
+        return self._groups.get(source)
+
+    def ready_for(self, call: Call) -> Header | None:
+        command = Command(call.words)
+        group = self._group_of(command.source)
         if not group or not is_suited(command):
             return None
         # Older branches put each file's name into macros. A header that expands one of those cannot be shared.
@@ -164,7 +201,7 @@ class Headers:
         # Files with no object yet will follow. Otherwise, only several misses show that more than one file has changed.
         if not self._pays(own.unbuilt - own.asked + 1) and (own.unbuilt >= own.asked or own.asked < MIN_USERS):
             return
-        alike = [group for group in set(self._groups.values()) if group.setting == own.setting]
+        alike = [group for group in {*self._groups.values(), *self._expected.values()} if group.setting == own.setting]
         later = [group for group in alike if self._pays(group.unbuilt - group.asked)]
         for group in (own, *sorted(later, key=lambda group: -group.unbuilt)):
             path = self._path_of(making, group)

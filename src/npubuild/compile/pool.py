@@ -75,6 +75,8 @@ class Pool:
                 else:
                     self.waiting.append(batch)
             before_compiling([unit for batch in self.waiting for unit in batch])
+            if self._launcher.is_dev and self._compiler.headers:
+                self._compiler.headers.expect(batch[0].call for batch in self.waiting)
             return self._compile_the_rest(threads)
 
     def _compile_the_rest(self, threads: ThreadPoolExecutor) -> bytes | None:

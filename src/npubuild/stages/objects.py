@@ -165,8 +165,10 @@ class Objects:
 
     def trace_of(self, key: str) -> Trace:
         with self._mutex:
-            entry = self._entries.get(key)
-            return Trace(self.seen_by([key]), entry["made"]) if entry else Trace(blind=self.blind)
+            if key not in self._entries:
+                return Trace(blind=self.blind)
+            saw = {name: self._tolerated.get(name, state) for name, state in self.seen_by([key]).items()}
+            return Trace(saw, self._entries[key]["made"])
 
     def seen_by(self, keys: Iterable[str] | None = None) -> Seen:
         """By default, by all objects of this build."""
