@@ -96,7 +96,8 @@ class UpstreamScript:
         step.begin_stage(msg("upstream's plain script"))
         self._is_plain, self._log, self._failure, self.handed = True, "", None, []
         self._is_incomplete, self._launcher.compiler.headers = False, None
-        env = {name: value for name, value in os.environ.items() if name != "CMAKE_GENERATOR"}
+        ours = ("CMAKE_GENERATOR", "DIST_EXTRA_CONFIG")
+        env = {name: value for name, value in os.environ.items() if name not in ours}
         env["PATH"] = self._tools.path_without(HIDDEN - {"ninja", "ninja-build"})
         self._check(run_plainly(Call(command, str(self._tree.root), env), capture=False)[0])
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from common.job_limit import limiting_jobs
 from options import Options
 
-from npubuild.api import empty_folder, link, step, users_environment, write_script
+from npubuild.api import empty_folder, link, step, users_environment, write_atomically, write_script
 from npubuild.compile.launcher import Launcher
 from npubuild.host.pythons import probe_python
 from npubuild.stages.relay import Answer, Request
@@ -20,6 +20,8 @@ from npubuild.stages.states import States
 HIDDEN = frozenset({"patchelf", "eu-strip", "ninja", "ninja-build"})
 # CMake's find_program looks beyond PATH, so mold cannot be hidden. It is switched off.
 _CMAKE_OPTIONS = "-DMOLD_LINKER=OFF -DCMAKE_DEPENDS_IN_PROJECT_ONLY=ON --no-warn-unused-cli"
+# Upstream's wheel is packed anew, so it need not be compressed.
+_SETUPTOOLS_SETTINGS = "[bdist_wheel]\ncompression = stored\n"
 
 
 def states_for(options: Options, tree: Path, memory_file: Path | None = None) -> States:
@@ -71,6 +73,8 @@ class Tools:
             env["LD_LIBRARY_PATH"] = f"{os.environ.get('LD_LIBRARY_PATH', '')}:{own.library_path}".lstrip(":")
         self._write_wrappers()
         env |= {"PATH": self.path_without(HIDDEN), "MAX_JOBS": str(self.jobs), "CMAKE_GENERATOR": "Unix Makefiles"}
+        env["DIST_EXTRA_CONFIG"] = str(self.folder / "setuptools.cfg")
+        write_atomically(self.folder / "setuptools.cfg", _SETUPTOOLS_SETTINGS)
         step.share_environment(env)
 
     def hand_over_to(self, name: str, handler: Callable[[Request], Answer]) -> None:
