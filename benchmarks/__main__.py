@@ -23,7 +23,7 @@ def main() -> None:
     )
     parser.add_argument("--slow-dir", default="work/slow", type=Path, help="where it works; it resumes from there")
     parser.add_argument("--commits", default=30, type=int, help="how many of op-plugin's last commits to replay")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     settings = dict(word.partition("=")[::2] for word in args.settings)
     if settings and ("source" not in settings or not Path(settings["source"], ".git").is_dir()):
         parser.error("settings need source=DIR: a clone with its submodules, not a worktree")

@@ -48,6 +48,10 @@ def limited(case, seconds, limit):
     return case, "", "", f"{seconds:.1f} s", f"{limit} s", seconds < limit
 
 
+def left_out(case):
+    return case, "", "", "left out: it was cut short, or upstream's script failed", "", None
+
+
 class Benchmark:
     def __init__(self, ws, journal, folder):
         """`ws` is a new workspace for a copy that may be edited, with no object or stage in its cache."""
@@ -70,9 +74,11 @@ class Benchmark:
         return seconds, max((took for stage in stages for took in stage["parts"].values()), default=0)
 
     def _both(self, name, change, build_type):
-        """Returns the baseline's seconds, npubuild's and its longest compile; or None if one was cut short."""
+        """Returns the baseline's seconds, npubuild's and its longest compile; or None if they do not count."""
         self.journal.once(f"{name}: change", lambda: [bool(change(tree)) for tree in (self.by_hand.tree, self.source)])
-        baseline = self.journal.once(f"{name}: by hand", lambda: timed(self.by_hand.build_and_install)[0])
+        baseline, has_built = self.journal.once(f"{name}: by hand", partial(timed, self.by_hand.build_and_install))
+        if not has_built:
+            return None
         ours = self.journal.once(f"{name}: npubuild", partial(self._build, build_type))
         return None if self.journal.was_cut_short(f"{name}: by hand", f"{name}: npubuild") else (baseline, *ours)
 
@@ -110,6 +116,8 @@ class Benchmark:
             if took:
                 times.append(took)
                 yield compared(f"Commit {commit[:9]}, `dev`", *took[:2])
+            else:
+                yield left_out(f"Commit {commit[:9]}, `dev`")
         if not times:
             return
         median, case = statistics.median(by_hand / ours for by_hand, ours, _ in times), f"{len(times)} commits, `dev`"
@@ -133,7 +141,7 @@ class Benchmark:
             case = f"{edit.name}, `{build_type}`"
             took = self._both(case, edit.make, build_type)
             if not took:
-                yield case, "", "", "cut short", "", None
+                yield left_out(case)
                 continue
             baseline, ours, own_compile = took
             yield compared(case, baseline, ours, edit.speed_up)

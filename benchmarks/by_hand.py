@@ -40,7 +40,10 @@ class ByHand:
             return subprocess.Popen(command, cwd=self.tree, env=self.env | env, stdout=log, stderr=log)
 
     def build_and_install(self):
-        assert not self.start().wait(), f"see {self.tree}.log"
+        """Returns whether it built. Some of upstream's own commits do not."""
+        if self.start().wait():
+            return False
         install = ["install", "--quiet", "--no-index", "--no-deps", "--no-compile", "--upgrade", "--target", self.site]
         pip = pip_command(str(self.venv / "bin/python"))
         subprocess.run([*pip, *install, *self.tree.glob("dist/*.whl")], check=True, capture_output=True)
+        return True
