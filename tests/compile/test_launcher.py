@@ -251,3 +251,18 @@ def test_a_build_survives_the_loss_of_its_helpers(demo, upstream, public):
         assert len(objects(orphaned)) < len(objects(demo))
         assert run.wait() == 0
     assert objects(served) == objects(teammate) == objects(orphaned) == objects(demo)
+
+
+@pytest.mark.parametrize(("flags", "compiles"), [(["-O0"], [1, 0, 1]), ([], [1, 1, 1])])
+def test_only_a_dev_build_keeps_a_lone_compile_that_names_no_changed_declaration(tmp_path, flags, compiles):
+    source = write(tmp_path / "tree/module.cpp", '#include "api.h"\nint f() { return used(); }\n')
+    compilers, counted = {name: shutil.which(name) for name in ("gcc", "g++")}, []
+    for text in ("int used();\n", "int used();\nint other();\n", "long used();\nint other();\n"):
+        write(source.with_name("api.h"), text)
+        launcher = launcher_module.Launcher(
+            compilers, "id", "", source.with_name("build"), {}, {}, 1, workspace=tmp_path, flags=flags
+        )
+        env = os.environ | launcher.install(tmp_path / "bin")[0]
+        subprocess.run([env["CXX"], "-c", source, "-o", "module.o"], cwd=launcher.build, env=env, check=True)
+        counted.append(launcher.figures()["compiles"])
+    assert counted == compiles

@@ -63,6 +63,7 @@ def test_batches_are_kept_whole_while_a_large_generated_file_compiles_in_parts(d
         f"int large{n}(int x) {{ /* {'x' * 5000} */ return {n if n != 7 else 70}; }}\\n" for n in range(50)))\n"""
     write(generator, generator.read_text() + large)
     assert compiled(demo, "build_type=dev", "jobs=1").count("Large") == 8
+    assert demo.last.end_of("torch_npu:build")["figures"]["with_header"] >= 8
     replace(demo.clone / HEADER, "template <", "int fresh();\ntemplate <")
     assert compiled(demo) == []
     replace(generator, "else 70", "else 71")
