@@ -133,7 +133,7 @@
     - ["does not contain a CMakeLists.txt", "/third_party/"]
     - "Submodule init*failed"
     - "the submodule * is empty"
-  follows: [git-transfer-cut, git-http-refused, git-submodule-needs-login, git-submodule-commit-missing, network-fault, crlf-scripts]
+  follows: [git-transfer-cut, git-http-refused, git-submodule-needs-login, git-submodule-commit-missing, network-fault, crlf-scripts, generator-failed]
   cause: {en: A submodule is missing or at the wrong commit., zh: 子模块缺失，或不在正确的提交上。}
   fix:
     en: "Run `git submodule update --init --recursive`. For npubuild's own clone: npubuild forget clone"

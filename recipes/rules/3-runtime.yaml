@@ -272,7 +272,13 @@
     zh: "用装有 torch_npu 的 Python 构建，并把 site-packages/torch_npu/include 加入头文件路径。`npubuild build_extension extension=DIR` 会自动处理。"
 
 - id: generator-failed
-  match: "npubuild: a code generator failed"
+  match:
+    - "npubuild: a code generator failed"
+    # op-plugin's own, in a traceback. Upstream's script goes on, and then misses the files that they write.
+    - "/gen_op_plugin_functions.py*, line *, in main"
+    - "/gen_derivatives.py*, line *, in main"
+    - "/gen_op_backend.py*, line *, in main"
+    - "/gen_struct_opapi.py*, line *, in main"
   weak: true
   cause: {en: One of torch_npu's code generators failed; an edit of an operator's YAML is the usual reason., zh: torch_npu 的某个代码生成器失败了，常见原因是算子 YAML 改错了。}
   fix: {en: "Correct the first error, then run the same command.", zh: 修正第一个错误后，再次执行同一命令。}

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -140,6 +142,27 @@ def test_the_first_error_is_found_behind_any_prefix(prefix):
     assert first_error("loading", "KeyError: 'x'")[0].endswith("KeyError: 'x'")
     assert first_error("error: it broke")[0].endswith("error: it broke")
     assert first_error("INFO the last error: none", "WARNING libfoo.so: cannot open shared object file") == []
+
+
+@pytest.mark.parametrize("typo", ["ops:\n  - func: a\n - func: b\n", "ops:\n  - func: a\n\t- func: b\n"])
+def test_the_first_error_names_the_line_of_a_yaml_typo(tmp_path, typo):
+    write(tmp_path / "ops.yaml", typo)
+    generator = [sys.executable, "-c", "import yaml; yaml.safe_load(open('ops.yaml'))"]
+    log = subprocess.run(generator, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert 'in "ops.yaml", line 3' in explained(log + HEALTHY)["first_error"][-1]
+
+
+@pytest.mark.parametrize(
+    ("other_line", "expected"),
+    [
+        ("", "submodules-not-initialised"),
+        ("npubuild: a code generator failed", "generator-failed"),
+        ('  File "/p/torchnpugen/gen_op_plugin_functions.py", line 24, in main', "generator-failed"),
+    ],
+)
+def test_a_file_that_a_failed_generator_did_not_write_is_no_missing_submodule(other_line, expected):
+    missing = "RuntimeError: The path does not exist: /t/third_party/op-plugin/op_plugin/config/v2r7/derivatives.yaml"
+    assert ids(f"{missing}\n{other_line}\n")[0] == expected
 
 
 def test_a_log_without_a_known_cause_gets_no_diagnosis():

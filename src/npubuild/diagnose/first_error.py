@@ -27,6 +27,9 @@ _PREFIX = re.compile(
 )
 _ERROR_LINE = re.compile(r"(\w+\.)*\w*(Error|Exception): |(error|ERROR|fatal|E):|\[ERROR\]")
 _ANY_EXCEPTION = re.compile(r"(\w+\.)*[A-Z]\w*[a-z]\w*(: |$)")
+# PyYAML gives the places of a fault on lines of their own, after the exception. The last is the one to correct.
+_YAML_PLACE = re.compile(r'in ".+", line \d+, column \d+')
+_YAML_MESSAGE_LINES = 5
 _HARMLESS = re.compile(r"(?i)\b(warn|info\b|debug\b)")
 
 
@@ -71,5 +74,13 @@ def _with_context(hit: Hit) -> list[str]:
     if _TRACEBACK in hit.line:  # the exception is at the far end
         for number, line in enumerate(following):
             if _ANY_EXCEPTION.match(without_prefix(line)):
-                return [redact(hit.line), *following[max(number - 3, 0) : number + 1]]
+                more = _up_to_last_yaml_place(following[number + 1 :])
+                return [redact(hit.line), *following[max(number - 3, 0) : number + 1], *more]
     return [redact(hit.line), *itertools.takewhile(lambda line: line[0].isspace(), following[:5])]
+
+
+def _up_to_last_yaml_place(after_exception: list[str]) -> list[str]:
+    lines = after_exception[:_YAML_MESSAGE_LINES]
+    while lines and not _YAML_PLACE.search(lines[-1]):
+        lines.pop()
+    return lines
