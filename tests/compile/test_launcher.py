@@ -18,7 +18,10 @@ from npubuild.compat.api import read_dependencies
 from npubuild.compile import launcher as launcher_module
 from npubuild.compile.ccache import fault_of_remote
 from npubuild.compile.pch import opening_includes
+from npubuild.compile.pool import Pool
+from npubuild.compile.targets import Unit
 from npubuild.demo.inputs import SUBMODULES, commit_all
+from npubuild.stages.watch import Call
 
 needs_ccache = pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
 FILES = 14
@@ -64,6 +67,22 @@ class Project:
         with ThreadPoolExecutor(jobs) as pool:
             list(pool.map(one, commands))
         return launcher.figures()
+
+
+def test_a_source_of_two_targets_counts_as_two_files(tmp_path, capfd):
+    source, build = write(tmp_path / "shared.cpp", "int shared;\n"), tmp_path / "build"
+    compilers = {name: shutil.which(name) for name in ("gcc", "g++")}
+    launcher = launcher_module.Launcher(compilers, "id", "", build, {}, {}, 1, workspace=tmp_path)
+    launcher.install(tmp_path / "bin")
+
+    def unit(target):
+        made = build / f"{target}.o"
+        words = [compilers["g++"], "-o", str(made), "-c", str(source)]
+        return Unit(source, made, target, Call(words, str(build), dict(os.environ)))
+
+    assert Pool(launcher, 1, [[unit("a")], [unit("b")]], {}).compile() is None
+    told = [json.loads(line)["progress"] for line in capfd.readouterr().out.splitlines() if '"progress"' in line]
+    assert [(each["done"], each["total"]) for each in told] == [(0, 2), (1, 2), (2, 2)]
 
 
 @pytest.mark.parametrize("cached", [False, pytest.param(True, marks=needs_ccache)])

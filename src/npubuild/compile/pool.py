@@ -62,7 +62,7 @@ class Pool:
         self._launcher, self._compiler, self._jobs = launcher, launcher.compiler, jobs
         self._costs = expected_costs((unit.source for batch in batches for unit in batch), seconds)
         self.waiting = sorted(batches, key=self._cost_of, reverse=True)
-        self._done, self._total = 0, len(self._costs)
+        self._done, self._total = 0, sum(map(len, batches))
 
     def compile(self, before_compiling: Callable[[list[Unit]], None] = lambda _: None) -> bytes | None:
         """Returns the output of the first compile that fails. After that, or when the build stops, no more start."""
