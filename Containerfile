@@ -4,12 +4,13 @@ ARG BASE=quay.io/ascend/cann:9.0.0-910b-openeuler24.03-py3.12
 FROM ${BASE}
 
 ARG TASK=build_torch_npu
-# Such as "patches=none pip_index=URL". They stay in the image's history, so give no credentials here.
+# Such as "python=3.12 pip_index=URL". They stay in the image's history, so give no credentials here.
 ARG SETTINGS=""
 
 COPY . /opt/npubuild
 WORKDIR /opt/npubuild
-RUN ./run doit ${TASK} ${SETTINGS}
+# The image has only the patches that SETTINGS or npubuild.yaml names.
+RUN ./run doit ${TASK} $(grep -qs '^[^#]*patches:' npubuild.yaml || echo patches=none) ${SETTINGS}
 
 ENTRYPOINT ["/opt/npubuild/run", "npubuild", "workspace=/opt/npubuild", "exec", "--"]
 CMD ["bash"]

@@ -56,7 +56,8 @@ steps:
   - name: replace
     doc: Install it into CANN
     when: settings.replace_in_cann
-    run: bash {{ build_opbase.package }} --full --quiet --install-path="$(dirname {{ host.cann_home }})"
+    # Given the folder above, the installer would take whichever CANN the link `cann` leads to.
+    run: bash {{ build_opbase.package }} --full --quiet --install-path={{ host.cann_home }}
 
 summary:
   - ""

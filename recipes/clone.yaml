@@ -27,7 +27,7 @@ settings:
     type: path
     decides: steps
   patches:
-    help: Names in patches/, or paths. With source=, only those you name.
+    help: Names in patches/, or paths. Only a plain build of a clone gets the default.
     type: list
     may_be_path: true
     default: op_api_log

@@ -4,8 +4,15 @@ needs: [gcc]
 
 settings:
   distcc_allow:
-    help: The network that may use this worker, such as 10.0.0.0/24. Trusted networks only.
-    pattern: '[\da-fA-F.:]+(/\d+)?'
+    help: The private network that may use this worker, such as 10.0.0.0/24. Everyone in it can run programs here.
+    # An address or a network within 10/8, 127/8, 172.16/12, 192.168/16 or fc00::/7.
+    pattern: |-
+      (?x)
+        (10|127)(\.\d{1,3}){3}                  (/([89]|[12]\d|3[012]))?
+      | 172\.(1[6-9]|2\d|3[01])(\.\d{1,3}){2}   (/(1[2-9]|2\d|3[012]))?
+      | 192\.168(\.\d{1,3}){2}                  (/(1[6-9]|2\d|3[012]))?
+      | [fF][cdCD][\da-fA-F]{2}:[\da-fA-F:]+    (/([7-9]|[1-9]\d|1[01]\d|12[0-8]))?
+      | ::1                                     (/128)?
     decides: steps
   distcc_listen:
     help: The worker's ADDRESS:PORT.

@@ -58,9 +58,10 @@ steps:
     fresh_on: "*"  # so that it is written again when the workspace moves
 
   - name: into
-    doc: Install it into the install_into= Python
+    doc: After the checks, install it into install_into=
     when: settings.install_into
     needs: [wheel]
+    after: [verify]
     script:
       - install/install_into.py
       - "{{ settings.install_into }}"

@@ -62,7 +62,7 @@ class Workspace:
     def runs(self):
         return runs(Layout(self.root, self.root, self.root))
 
-    def run(self, *words, status=0, env=None, before=(), **options):
+    def run(self, *words, status=0, env=None, before=(), has_a_bug=False, **options):
         earlier = self.runs()
         options = {"cwd": self.root, **({} if "input" in options else {"stdin": subprocess.DEVNULL}), **options}
         done = subprocess.run(
@@ -75,6 +75,7 @@ class Workspace:
         output = done.stdout.decode(errors="replace")
         assert status is None or done.returncode == status, output
         assert "npubuild/commands/main.py" not in output, output
+        assert has_a_bug == ("this is a bug in npubuild" in output), output
         return Result(
             done.returncode, output, [e for run in self.runs() if run not in earlier for e in read_events(run)]
         )

@@ -4,6 +4,7 @@ import base64
 import csv
 import hashlib
 import io
+import os
 import zipfile
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -25,6 +26,10 @@ def parse_record(text: bytes) -> dict[str, Row]:
     """The rows that have a hash. RECORD's own has none."""
     rows = csv.reader(text.decode(errors="replace").splitlines())
     return {row[0]: Row(*row[1:]) for row in rows if len(row) == 3 and row[1]}
+
+
+def parse_record_names(text: bytes) -> list[str]:
+    return [row[0] for row in csv.reader(os.fsdecode(text).splitlines()) if row]
 
 
 def read_record(wheel: zipfile.ZipFile) -> dict[str, Row]:

@@ -2,32 +2,87 @@
 
 import argparse
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
-from install_wheel import install_exactly
+import describe_python
+from all_or_nothing import Installation
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from npubuild.api import Problem, install_offline, msg, step, users_environment
 from npubuild.core import joined
 
-_ABOUT = """
-import importlib.metadata as m, json, sys
-packages = {d.metadata["Name"] or "": [d.version, str(d.locate_file(""))] for d in m.distributions()}
-print(json.dumps(["cp%d%d" % sys.version_info[:2], packages]))
-"""
 _ONLY_FOR_BUILDING = ("pip", "setuptools", "wheel")
 
 
-def describe(python: str) -> tuple[str, dict[str, list[str]]]:
+class Package(NamedTuple):
+    version: str
+    folder: str
+    # The path of its RECORD, if it has one.
+    record: str
+
+
+class Interpreter(NamedTuple):
+    tag: str
+    # Where pip would install, and whether that is the user's own site-packages.
+    site: str
+    for_user: bool
+    # The folders from which pip would uninstall. A package elsewhere is only hidden by the new one.
+    own_folders: list[str]
+    is_managed: bool
+    packages: dict[str, Package]
+
+
+def describe(python: str) -> Interpreter:
     with users_environment():
-        ok, output = step.attempt([python, "-I", "-c", _ABOUT])
+        ok, output = step.attempt([python, "-E", "-B", describe_python.__file__])
     if not ok:
         raise Problem(msg("{0} does not run: {1}", python, output), fix=msg("Correct install_into=."))
-    tag, packages = json.loads(output.splitlines()[-1])
-    return tag, {canonicalize_name(name): about for name, about in packages.items()}
+    about = json.loads(output.splitlines()[-1])
+    # The first package of a name on the search path is the one that counts.
+    about["packages"] = {canonicalize_name(name): Package(*rest) for name, *rest in reversed(about["packages"])}
+    return Interpreter(**about)
+
+
+def resolve(python: str, had: dict[str, Package], requirements: list[str], wheels: str) -> dict[str, tuple[str, str]]:
+    """Return the version and the URL of each package to install. Only torch must have the very version."""
+    names = {line: canonicalize_name(Requirement(line).name) for line in requirements}
+    wanted = [line for line, name in names.items() if name in ("torch", "torch-npu") or name not in had]
+    wanted = [line for line in wanted if names[line] not in _ONLY_FOR_BUILDING]
+    with tempfile.NamedTemporaryFile() as report:
+        install_offline(python, "--dry-run", "--quiet", "--report", report.name, "--find-links", wheels, *wanted)
+        planned = json.load(report)["install"]
+    return {
+        canonicalize_name(each["metadata"]["name"]): (each["metadata"]["version"], each["download_info"]["url"])
+        for each in planned
+    }
+
+
+def announce(python: str, had: dict[str, Package], new: dict[str, tuple[str, str]]) -> None:
+    changes = [msg("{0} {1} is replaced by {2}", name, had[name].version, new[name][0]) for name in new if name in had]
+    if "torch" not in had:
+        changes.insert(0, msg("it has no torch yet"))
+    elif "torch" not in new:
+        changes.insert(0, msg("its torch {0} stays", had["torch"].version))
+    step.note(joined(": ", [python, joined("; ", changes)]))
+
+
+def records_to_replace(python: str, interpreter: Interpreter, names: list[str]) -> list[Path]:
+    records = []
+    for name in names:
+        package = interpreter.packages.get(name)
+        if package and os.path.realpath(package.folder) in map(os.path.realpath, interpreter.own_folders):
+            if not package.record:
+                fix = msg("Nothing was changed. Uninstall it with the tool that installed it, and run again.")
+                raise Problem(
+                    msg("{0} has no list of its files, so it cannot be replaced", name), where=python, fix=fix
+                )
+            records.append(Path(package.record))
+    return records
 
 
 def main() -> None:
@@ -40,40 +95,28 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     with users_environment():
         python = shutil.which(args.python) or args.python
-    tag, had = describe(python)
-    if f"-{tag}-" not in args.wheel.name:
+    interpreter = describe(python)
+    if f"-{interpreter.tag}-" not in args.wheel.name:
         raise Problem(msg("{0} is not for {1}", args.wheel.name, python), fix=msg("Build for it: python={0}", python))
-    # Only torch must be the very version. What else the interpreter has is the user's choice.
-    names = {line: canonicalize_name(Requirement(line).name) for line in args.requirements}
-    wanted = [
-        line
-        for line, name in names.items()
-        if name in ("torch", "torch-npu") or name not in {*had, *_ONLY_FOR_BUILDING}
-    ]
-    needs = ["--find-links", args.wheels, *wanted]
-    with tempfile.NamedTemporaryFile() as report:
-        install_offline(python, "--dry-run", "--quiet", "--report", report.name, *needs)
-        new = {
-            canonicalize_name(each["metadata"]["name"]): each["metadata"]["version"]
-            for each in json.load(report)["install"]
-        }
-    new["torch-npu"] = args.wheel.name.split("-")[1]  # type: ignore[index]
-    changes = [
-        msg("{0} {1} is replaced by {2}", name, had[name][0], version) for name, version in new.items() if name in had
-    ]
-    if "torch" not in had:
-        changes.insert(0, msg("it has no torch yet"))
-    elif "torch" not in new:
-        changes.insert(0, msg("its torch {0} stays", had["torch"][0]))
-    step.note(joined(": ", [python, joined("; ", changes)]))
-    install_offline(python, *needs)
-    install_exactly(python, args.wheel)
+    if interpreter.is_managed:
+        raise Problem(msg("the system's package manager owns {0}", python), fix=msg("Name the Python of a venv."))
+    installation = Installation(Path(interpreter.site))
+    with installation.locked():
+        interpreter = describe(python)
+        new = resolve(python, interpreter.packages, args.requirements, args.wheels)
+        new["torch-npu"] = str(parse_wheel_filename(args.wheel.name)[1]), args.wheel.as_uri()
+        old_records = records_to_replace(python, interpreter, list(new))
+        announce(python, interpreter.packages, new)
+        arguments = [url for _, url in new.values()]
+        if interpreter.for_user:
+            arguments.append("--user")
+        installation.replace(python, arguments, old_records)
     if args.runtime:
         warning = msg(
             "this machine's libstdc++ is too old for this wheel: run {0} with LD_LIBRARY_PATH={1}", python, args.runtime
         )
         step.warn(warning)
-    step.watch(*Path(describe(python)[1]["torch-npu"][1]).glob("torch_npu*.dist-info/RECORD"))
+    step.watch(Path(describe(python).packages["torch-npu"].record))
 
 
 if __name__ == "__main__":

@@ -11,10 +11,6 @@ from npubuild.api import deliver, install_offline, replacing, step
 from npubuild.report.products import read_manifest
 
 
-def install_exactly(python: str, wheel: Path) -> None:
-    install_offline(python, "--no-deps", "--force-reinstall", wheel)
-
-
 def add_debug_information(archive: Path, wheel: Path, site: Path) -> None:
     beside = wheel.with_name(f"{wheel.name}.debug.zip")
     with replacing(beside) as draft:
@@ -37,9 +33,10 @@ def main() -> None:
     written = None if step.occasion()["afresh"] else update_install(site, copy, sha256, Path("installed.json"))
     if written is None:
         # pip cannot replace an install of its own that was cut short, and this venv is npubuild's.
-        for old in [*site.glob("[t~]orch_npu*"), *site.glob("[t~]orchnpugen")]:
-            shutil.rmtree(old)
-        install_exactly(str(args.python), copy)
+        for pattern in ("[t~]orch_npu", "[t~]orch_npu-*.dist-info", "[t~]orchnpugen"):
+            for old in site.glob(pattern):
+                shutil.rmtree(old)
+        install_offline(str(args.python), "--no-deps", "--force-reinstall", copy)
     else:
         print(f"{written} file(s) differ from the installed ones, and were written")
     if args.debug:

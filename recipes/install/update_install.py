@@ -37,7 +37,7 @@ def update_install(site: Path, wheel: Path, sha256: str, memory_file: Path | Non
         on_disk.remember()
         for name in stale:
             write_atomically(site / name, archive.read(name), archive.getinfo(name).external_attr >> 16 & 0o755 | 0o644)
-            _remove_bytecode(site / name)
+            remove_bytecode(site / name)
     scripts = {name: row for name, row in installed.items() if name.startswith("../")}
     _write_record(site, about, wanted | scripts, wheel, sha256)
     return len(stale)
@@ -55,12 +55,12 @@ def _remove_others(site: Path, package: str, wanted: dict[str, Row]) -> None:
         for name in names:
             if f"{folder}/{name}" not in wanted:
                 os.unlink(f"{parent}/{name}")
-                _remove_bytecode(Path(parent, name))
+                remove_bytecode(Path(parent, name))
         if set(os.listdir(parent)) <= {"__pycache__"}:  # Python would import it as an empty package
             remove(Path(parent))
 
 
-def _remove_bytecode(path: Path) -> None:
+def remove_bytecode(path: Path) -> None:
     """Python would keep it after an edit that leaves the size and the second the same."""
     if path.suffix == ".py":
         for compiled in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):

@@ -85,7 +85,8 @@ def main() -> None:
     # An install that was cut short may go on. Anything else there is another CANN.
     claim, version = args.prefix / ".npubuild-cann", installers[0].version
     is_ours = claim.is_file() and claim.read_text() == version
-    if not is_ours and [*args.prefix.glob("cann*"), *args.prefix.glob("ascend-toolkit")]:
+    has_another = any(each.version != version for each in find_canns(Path("/"), str(args.prefix)))
+    if has_another or (not is_ours and [*args.prefix.glob("cann*"), *args.prefix.glob("ascend-toolkit")]):
         fix = msg("Pass an empty folder as cann_prefix=DIR.")
         raise Problem(msg("another CANN is installed here"), where=args.prefix, fix=fix)
     args.prefix.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from common.activated import activated, add_device_options, prepend
 from common.packages import PREPARE, build_package
+from third_party import private_copy
 
 from npubuild.api import BuildTree, Problem, msg, remove, step, write_atomically
 
@@ -15,7 +16,14 @@ def build(args: argparse.Namespace) -> None:
         tree = BuildTree(Path.cwd())
         tree.forget_the_future()
         tree.reset(keep=["/build", "/third_party"])  # the objects, and what build.sh has downloaded
-    build_package(args.env, args.package, args.options)
+    build_package(args.env, args.package, [_with_private_sources(option) for option in args.options])
+
+
+def _with_private_sources(option: str) -> str:
+    name, _, folder = option.partition("=")
+    if name != "--cann_3rd_lib_path":
+        return option
+    return f"{name}={private_copy(Path(folder), Path.cwd().with_name('third-party'))}"
 
 
 def install(args: argparse.Namespace) -> None:

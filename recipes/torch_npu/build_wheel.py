@@ -9,10 +9,8 @@ import os
 import re
 import shutil
 import time
-import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
@@ -23,7 +21,7 @@ from options import Options, read_options
 from upstream_script import Handed, SourceError, UpstreamScript, flags_for
 from upstream_tools import Tools, states_for
 
-from npubuild.api import Problem, build_tree_for, msg, remove, sha256_of, step, store, write_atomically
+from npubuild.api import Problem, build_tree_for, empty_folder, msg, remove, sha256_of, step, store, write_atomically
 from npubuild.cache.stage_results import StageCache
 from npubuild.core.contents import File
 from npubuild.stages import record
@@ -32,7 +30,6 @@ from npubuild.stages.repeat import NeedsScript, Repeater
 from npubuild.stages.reuse import Stages, key_of, key_of_entry
 from npubuild.stages.states import READ, StatesBeforeBuild
 from npubuild.stages.watch import Call
-from npubuild.trees.ownership import OwnFolder
 
 _DEV_LABEL = "dev"
 _STUB = re.compile(r"third_party/(acl|op-plugin/.*)/libs/[^/]+\.so")
@@ -74,7 +71,7 @@ class Build:
         self.before = StatesBeforeBuild(self.states, self.tree.files)
         self.last = store.load_as(NOTES / "last-wheel.json", LastWheel)
         # The stubs that the wheel was linked to stay beside it, for a check of the import without CANN.
-        self.wheels, self.stubs = work / "wheel", OwnFolder(work / "stubs", Path(os.environ[step.STATE_VARIABLE]))
+        self.wheels, self.stubs = work / "wheel", work / "stubs"
         self.cache = StageCache(options.stages or NOTES / "stages")
         self.commit = self.tree.origin["commits"].get(".", "")
         self.stamp = store.load_as(NOTES / "stamp.json", _Stamp) if options.dev else None
@@ -137,7 +134,9 @@ class Build:
             return self.update_last_wheel()
         except SourceError:
             raise
-        except Exception as reason:  # NeedsScript, or any failure of the short path
+        except Exception as reason:
+            if not isinstance(reason, NeedsScript):
+                step.report_error(reason)
             if cached := self.wheel_from_the_cache():
                 return cached
             print(f"running upstream's script: {reason}")
@@ -151,8 +150,8 @@ class Build:
         except SourceError:
             raise
         except Exception as failure:
-            if not isinstance(failure, Problem):
-                traceback.print_exc()
+            if not isinstance(failure, Problem | OSError):
+                step.report_error(failure)
             warning = msg("npubuild's own way of building has failed ({0}), so upstream's script runs plainly", failure)
             step.warn(warning)
         self.folder.make_clean()
@@ -270,22 +269,14 @@ class Build:
         return wheel_file.repack(packed, self.wheels, self.epoch, earlier, ".".join(labels), self.options.dev)
 
     def keep_stubs(self, among: Iterable[str]) -> None:
-        with self.new_stubs():
-            for name in filter(_STUB.fullmatch, among):
-                shutil.copy(self.tree.root / name, self.stubs.folder)
-
-    @contextmanager
-    def new_stubs(self) -> Iterator[None]:
-        if moved_to := self.stubs.empty():
-            step.warn(msg("files in {0} that npubuild has not made were moved to {1}", self.stubs.folder, moved_to))
-        yield
-        self.stubs.note_contents()
+        empty_folder(self.stubs)
+        for name in filter(_STUB.fullmatch, among):
+            shutil.copy(self.tree.root / name, self.stubs)
 
     def share(self, wheel: Path, summary: Summary | None) -> None:
         if summary and self.options.stages and not self.options.dev:
             files = {
-                f"{path.parent.name}/{path.name}": File(path.read_bytes())
-                for path in [wheel, *self.stubs.folder.glob("*.so")]
+                f"{path.parent.name}/{path.name}": File(path.read_bytes()) for path in [wheel, *self.stubs.glob("*.so")]
             }
             files["members.json"] = File(json.dumps(summary["members"]).encode())
             self.cache.keep("wheel", key_of_entry(self.wheel_key, summary["inputs"]), files, summary["inputs"])
@@ -298,9 +289,9 @@ class Build:
         for name in ("last-wheel.json", "last-script.json", "stamp.json"):
             remove(NOTES / name)
         members = json.loads(entry.files.pop("members.json").data)
-        with self.new_stubs():
-            for name, file in entry.files.items():
-                write_atomically(self.options.work / name, file.data)
+        empty_folder(self.stubs)
+        for name, file in entry.files.items():
+            write_atomically(self.options.work / name, file.data)
         return self.options.work / next(iter(entry.files)), Summary(inputs=entry.assumes, members=members)
 
     def begin(self) -> Tools:

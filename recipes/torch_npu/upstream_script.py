@@ -168,13 +168,12 @@ class UpstreamScript:
             if status or _SWALLOWED.search(output):
                 raise _GeneratorFailed
             return
-        step.begin_stage(msg("generators"))
+        stage = Stage("generators", call, may_repeat=False, announce=partial(step.begin_stage, msg("generators")))
         # With this workspace's path in it, a header would never be found in another one's ccache.
-        self._run(Stage("generators", call, may_repeat=False, tidy=without_template_paths, sign_of_failure=_SWALLOWED))
+        self._run(stage._replace(tidy=without_template_paths, sign_of_failure=_SWALLOWED))
 
     def _configure(self, call: Call) -> None:
-        step.begin_stage(msg("configure"))
-        self._run(Stage("configure", call, may_repeat=False))
+        self._run(Stage("configure", call, may_repeat=False, announce=partial(step.begin_stage, msg("configure"))))
 
     def _compile_or_link(self, call: Call) -> None:
         command = Command(call.words)

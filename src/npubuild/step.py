@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from npubuild.core import Problem, msg, store
+from npubuild.core.errors import describe_bug
 from npubuild.core.messages import map_texts, with_templates
 from npubuild.core.redact import redact
 
@@ -51,6 +52,13 @@ def note(text: str) -> None:
 
 def warn(text: str) -> None:
     tell("warning", text)
+
+
+def report_error(error: BaseException) -> None:
+    """Log an exception that the step can work around, and warn of it. An unexpected one has its traceback."""
+    text = str(error) if isinstance(error, Problem | OSError) else describe_bug(error)
+    print(f"{text}\n", end="", flush=True)
+    warn(text)
 
 
 def skip(reason: str) -> None:

@@ -82,6 +82,12 @@ class Ascend:
             release = release._replace(pythons=shared or release.pythons)
         return release
 
+    def release_refs(self) -> list[str]:
+        """List the branches or tags of the release that a checkout is built as, the likeliest first."""
+        named = [self.settings["branch"]] if "branch" in self.settings.origins else []
+        known = [name for name in (*named, self.setting("based_on")) if name and self.matrix.recognises(name)]
+        return [*known, self.release.branch]
+
     @cached_property
     def vllm_ascend(self) -> VllmAscend | None:
         """What the person's checkout needs; or else the release that vllm_ascend= names, if the matrix has it."""
@@ -116,6 +122,21 @@ class Ascend:
             if earlier.torch:
                 return {"based_on": earlier.branch if earlier.known else f"v{earlier.torch}"}
         return {}
+
+    def is_for_hand_over(self, recipes: Collection[str]) -> bool:
+        """Tell whether a run of these recipes makes a release, libtorch_npu or vllm-ascend."""
+        settings = ("local_version", "manylinux", "vllm_ascend", "vllm_ascend_source")
+        return any(map(self.setting, settings)) or "build_libtorch_npu" in recipes
+
+    def defaults_for_hand_over(self) -> dict[str, str]:
+        """Switch the default patch off. It is for debugging, and source= never gets it anyway."""
+        is_default = "patches" in self.settings.declared and "patches" not in self.settings.origins
+        return {"patches": "none"} if is_default and not self.setting("source") else {}
+
+    def debugging_defaults_named(self) -> list[str]:
+        """List `patches` if the person has asked for exactly the default patch."""
+        is_named = "patches" in self.settings.origins and self.settings["patches"] == self.settings.default("patches")
+        return ["patches"] if is_named else []
 
     @staticmethod
     def settings_given_for(pins: Mapping[str, object]) -> list[str]:

@@ -15,10 +15,7 @@ from npubuild.cache.entries import discard, using
 from npubuild.core import Problem, msg, store
 from npubuild.core.files import empty_folder, files_under, fingerprint, remove, replacing, sha256_of
 from npubuild.core.layout import Workspace
-from npubuild.engine.assess import Assessor
 from npubuild.host.pip import download_command, use_index
-from npubuild.kinds import kind_named
-from npubuild.kinds.base_fetching import FetchingKind
 from npubuild.trees.ownership import set_aside
 
 
@@ -95,25 +92,6 @@ _CHECKOUT = (
     "recipes",
     "patches",
 )
-
-
-def pinned_entries(assessor: Assessor) -> set[Path]:
-    """The cache entries that the lock pins."""
-    names = []
-    for name, pin in assessor.lock.pins.items():
-        step = assessor.plan.steps.get(name)
-        if step and isinstance(kind := kind_named(step.kind), FetchingKind):
-            names += kind.cache_entries(pin)
-    return set(filter(Path.exists, (assessor.workspace.cache / name for name in names)))
-
-
-def artifact_entries(assessor: Assessor) -> set[Path]:
-    """The cached toolchains that fit this workspace."""
-    entries = []
-    for recipe in assessor.plan.recipes.values():
-        if recipe.artifact:
-            entries += assessor.artifact_entries(recipe.name)
-    return set(filter(Path.exists, entries))
 
 
 def members(prefix: str, root: Path, paths: Iterable[Path]) -> dict[str, Path]:

@@ -1,88 +1,112 @@
-"""The cache's folder, which several users may share, and which may be read-only.
+"""Locks, shares and deletes the entries of a cache.
 
-Its parts, such as git/ and wheels/, hold entries. An entry is a folder that is named by the hash of what it holds.
+The cache's parts, such as git/ and wheels/, hold entries. An entry is a folder that is named by the hash of its
+content. Beside it lie its lock file, and the list of the files that npubuild has put into it.
 """
 
 import os
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypedDict
 
-from npubuild.core.files import link, locked, remove
+from npubuild import step
+from npubuild.cache.access import is_shared, is_trusted, share
+from npubuild.core import msg, store
+from npubuild.core.contents import walk
+from npubuild.core.files import locked, remove
+from npubuild.trees.ownership import set_aside
 
-# Each part, and the names that npubuild gives to entries in it. Nothing else is ever deleted.
-PARTS = {
-    "downloads": "[0-9a-f]{64}",
-    "git": "[0-9a-f]{40}",
-    "wheels": "[0-9a-f]{64}",
-    "artifacts": r".+-[0-9a-f]{32}",
-    "stages": r".+-[0-9a-f]{32}",
-    "packages": "bundled",
-    "ccache": "[0-9a-f]",
-}
+# This file is in ccache's folder if npubuild has created that. ccache's own default is ~/.cache/ccache.
+OWN_CCACHE_MARK = ".made-by-npubuild"
 
 
-def is_read_only(cache: Path) -> bool:
-    """To this user."""
-    folders = [str(cache), *(f"{cache}/{part}" for part in PARTS)]
-    return any(not os.access(folder, os.W_OK) and os.path.isdir(folder) for folder in folders)
+class _Ownership(TypedDict):
+    # While the entry is in use, `files` are a person's. Afterwards they are npubuild's.
+    is_in_use: bool
+    files: list[str]
 
 
-def borrow_entries(lender: Path, cache: Path) -> None:
-    """Gives a cache of one's own a link to each entry of a read-only one."""
-    for part in PARTS:
-        whole = part == "ccache"  # that program has a layout of its own
-        for entry in [lender / part] if whole else (lender / part).glob("[!.]*"):
-            own = cache / entry.relative_to(lender)
-            if entry.is_dir() and not own.exists():
-                link(own, entry)
+def _beside(entry: Path, suffix: str) -> Path:
+    return entry.with_name(f".{entry.name}.{suffix}")
 
 
-def is_shared(cache: Path) -> bool:
-    """Whether its group may write to it."""
-    return cache.is_dir() and bool(cache.stat().st_mode & stat.S_IWGRP)
+def _files_in(entry: Path) -> list[str]:
+    """List the entry's files, as paths from its part. A borrowed entry is a link, and has none."""
+    if entry.is_symlink() or not entry.exists():
+        return []
+    return list(walk(entry.parent, prefix=f"{entry.name}/")) if entry.is_dir() else [entry.name]
 
 
-def share(cache: Path, *paths: Path) -> None:
-    """In a shared cache, lets the group read and replace what this user has made."""
-    if not is_shared(cache):
-        return
-    group = cache.stat().st_gid
-    for path in paths:
-        with suppress(OSError):  # it is gone, or another user's
-            info = path.lstat()
-            if not stat.S_ISLNK(info.st_mode):
-                os.chown(path, -1, group)
-                inherits_group = stat.S_ISGID if stat.S_ISDIR(info.st_mode) else 0
-                path.chmod(stat.S_IMODE(info.st_mode) | (info.st_mode & stat.S_IRWXU) >> 3 | inherits_group)
+def users_files_in(entry: Path) -> list[str]:
+    """List the files in an entry's place that npubuild has not put there."""
+    present, ownership = _files_in(entry), store.load_as(_beside(entry, "made"), _Ownership)
+    if not entry.is_dir():
+        return present
+    if ownership is None:  # a cache from before these lists has only the lock file as proof
+        return [] if _beside(entry, "lock").exists() else present
+    if ownership["is_in_use"]:
+        return sorted(set(present).intersection(ownership["files"]))
+    return sorted(set(present).difference(ownership["files"]))
+
+
+def own_entries(cache: Path, part: str) -> list[Path]:
+    """List the entries of one part that hold only npubuild's files, and so may be pruned."""
+    folder = cache / part
+    if part == "ccache":
+        is_own = not folder.is_symlink() and (folder / OWN_CCACHE_MARK).exists()
+        return list(folder.glob("[0-9a-f]")) if is_own else []
+    known = (entry for entry in folder.glob("[!.]*") if _beside(entry, "lock").exists())
+    return [entry for entry in known if not entry.is_symlink() and not users_files_in(entry)]
+
+
+def _save_ownership(entry: Path, is_in_use: bool, files: list[str]) -> None:
+    with suppress(OSError):  # in a folder with the sticky bit, another user's list cannot be replaced
+        store.save(_beside(entry, "made"), _Ownership(is_in_use=is_in_use, files=files))
 
 
 @contextmanager
 def using(entry: Path) -> Iterator[None]:
-    """Keeps other processes off an entry. Afterwards it counts as used just now, and is shared if the cache is."""
+    """Lock an entry. Afterwards its new files are npubuild's, it counts as just used, and the group can use it."""
     cache = entry.parents[1]
     if not entry.parent.is_dir():
-        with suppress(IsADirectoryError):
-            entry.parent.unlink(missing_ok=True)
-        entry.parent.mkdir(parents=True, exist_ok=True)
+        entry.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
         share(cache, entry.parent)
+    if not _beside(entry, "lock").exists() and not _beside(entry, "made").exists() and entry.exists():
+        _save_ownership(entry, False, [])
     with locked(entry):
-        share(cache, entry.with_name(f".{entry.name}.lock"))
-        if not entry.is_dir():
-            remove(entry)
+        share(cache, _beside(entry, "lock"))
+        is_usable = entry.is_dir() and is_trusted(entry)
+        _save_ownership(entry, True, users_files_in(entry) if is_usable else _files_in(entry))
+        if not is_usable:
+            discard(entry)
         try:
             yield
         finally:
             with suppress(OSError):
                 os.utime(entry)
+            _save_ownership(entry, False, sorted(set(_files_in(entry)).difference(users_files_in(entry))))
             if is_shared(cache) and not entry.is_symlink():
                 share(cache, entry, *entry.rglob("*"))
 
 
 def discard(entry: Path) -> None:
-    """Of a borrowed entry only the link goes. One that another user must delete is moved out of the way."""
+    """Delete a locked entry, and set a person's files in it aside. Only the link to a borrowed entry is deleted."""
     try:
+        if names := users_files_in(entry):
+            moved_to = set_aside(entry.parents[1], entry.parent, names)
+            step.warn(msg("files in {0} that npubuild has not made were moved to {1}", entry.parent, moved_to))
+            _save_ownership(entry, True, [])
         remove(entry)
-    except PermissionError:
-        entry.rename(entry.with_name(f".{entry.name}.{os.getpid()}.damaged"))
+    except PermissionError:  # another user must delete it
+        entry.rename(_beside(entry, f"{os.getpid()}.damaged"))
+
+
+def delete_own_entry(entry: Path) -> None:
+    """Delete one of `own_entries`, with its list and its lock file. The caller holds its lock."""
+    if entry.parent.name == "ccache":
+        remove(entry)
+    else:
+        discard(entry)
+    for suffix in ("made", "lock"):
+        _beside(entry, suffix).unlink(missing_ok=True)

@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from npubuild.cache.entries import discard, using
+from npubuild.cache.access import is_trusted
+from npubuild.cache.entries import delete_own_entry, discard, own_entries, using
 from npubuild.core import store
 from npubuild.core.contents import File
-from npubuild.core.files import remove, replacing
+from npubuild.core.files import locked, replacing
 from npubuild.core.store import fits
 
 # Every edit gives a new entry, so only the last ones that were used are kept.
@@ -55,6 +56,8 @@ class StageCache:
         if not os.path.isfile(entry / "files.zip"):
             return None
         try:
+            if not is_trusted(entry):
+                return None
             with zipfile.ZipFile(entry / "files.zip") as archive:
                 about: _About = json.loads(archive.read("about.json"))
                 if not fits(about, _About) or about["format"] != store.FORMAT or not holds(about["assumes"]):
@@ -87,9 +90,10 @@ class StageCache:
                     archive.writestr("about.json", json.dumps(about))
                     for number, file in enumerate(files.values()):
                         archive.writestr(str(number), file.data)
-            for old in self._by_last_use(f"{stage}-{'[0-9a-f]' * 32}")[:-ENTRIES_PER_STAGE]:
-                discard(old)
-                remove(old.with_name(f".{old.name}.lock"))
+            if surplus := self._by_last_use(f"{stage}-{'[0-9a-f]' * 32}")[:-ENTRIES_PER_STAGE]:
+                for old in set(surplus).intersection(own_entries(self._folder.parent, self._folder.name)):
+                    with locked(old):
+                        delete_own_entry(old)
 
     def _entry(self, stage: str, key: str) -> Path:
         return self._folder / f"{stage}-{key[:32]}"

@@ -75,7 +75,7 @@ class Call(NamedTuple):
         return Project(self.request())
 
     def request(self) -> Request:
-        return Request(self.settings, COMMANDS.keys() - LATER_COMMANDS, self.isolated)
+        return Request(self.settings, COMMANDS.keys() - LATER_COMMANDS, self.isolated, tasks=self.names)
 
     def run_options(self) -> RunOptions:
         return RunOptions(f"{self.program} {shlex.join(self.words)}".strip())

@@ -1,11 +1,12 @@
 """`cache`: measures the cache, and prunes it."""
 
-from npubuild.cache.entries import PARTS
+from npubuild.cache.access import PARTS
+from npubuild.cache.entries import own_entries
 from npubuild.commands.arguments import Call, Option, command
 from npubuild.core import msg
 from npubuild.report import text
 from npubuild.report.text import say
-from npubuild.runs.limits import UNUSED_DAYS, bytes_in, delete_entries, entries_of, entries_to_prune, limit_in
+from npubuild.runs.limits import UNUSED_DAYS, bytes_in, delete_entries, entries_to_prune, limit_in
 
 
 @command(
@@ -32,11 +33,12 @@ def cache_command(call: Call) -> None:
         with project.lock_workspace():
             freed = delete_entries(entries_to_prune(project.assessor(), limit, UNUSED_DAYS))
         say(msg("Freed {0}.", text.size(freed)))
+    project.warn_of_an_unusable_cache()
     if project.read_only_cache:
         say(msg("{0} is read-only. Its entries are used, and new ones are kept here:", project.read_only_cache))
     rows = []
     for part in PARTS:
-        entries = entries_of(cache, part)
+        entries = own_entries(cache, part)
         rows.append((part, msg("{0} entries", len(entries)), text.size(bytes_in(entries))))
     say(f"{cache}\n{text.table(rows)}")
     if not call.options.prune:

@@ -11,6 +11,7 @@ from npubuild.core.files import remove
 from npubuild.core.layout import Workspace
 from npubuild.engine import work_folders
 from npubuild.engine.assess import Assessor
+from npubuild.engine.guard import guarding_users_files
 from npubuild.engine.reasons import forget
 from npubuild.engine.records import Records, artifact_name
 from npubuild.plan.resolve import StepInScope
@@ -58,7 +59,8 @@ def clean_command(call: Call) -> None:
         return
     with project.lock_workspace():
         cleaning = _plan(call, assessor, names)
-        forgotten, places = carry_out(assessor, cleaning)
+        with guarding_users_files(assessor, project.warn):
+            forgotten, places = carry_out(assessor, cleaning)
         if call.options.all:
             allow_cached_artifacts(assessor)
     for moved_to in places:

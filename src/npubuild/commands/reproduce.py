@@ -6,12 +6,13 @@ import zipfile
 from pathlib import Path
 
 from npubuild.commands.arguments import Call, command
+from npubuild.commands.scratch import scratch_workspace
 from npubuild.core import Problem, msg
-from npubuild.core.files import remove, sha256_of
+from npubuild.core.files import sha256_of
 from npubuild.report.text import near, say
 from npubuild.runs.finish import products
 from npubuild.runs.start import bring_up_to_date
-from npubuild.workspace.nested import nested_request, own_sources, scratch_workspace
+from npubuild.workspace.nested import nested_request, own_sources
 from npubuild.workspace.project import Project
 
 MAX_NAMED = 20
@@ -28,9 +29,13 @@ def reproduce_command(call: Call) -> int:
     if not made or not all(assessor.assess(step.id).settled for step in steps):
         raise Problem(msg("there is no up-to-date wheel here"), fix=msg("Run `{program} {0}` first.", task))
     first, maker = made.popitem()
-    with scratch_workspace(project.workspace, "reproduce") as scratch:
-        status = bring_up_to_date(_second_project(project, scratch), [maker], call.run_options())
-        return status or _compare(first, scratch / first.relative_to(project.workspace.root), scratch)
+    with scratch_workspace(project, "reproduce") as scratch:
+        scratch.project = _second_project(project, scratch.folder)
+        status = bring_up_to_date(scratch.project, [maker], call.run_options())
+        second = scratch.folder / first.relative_to(project.workspace.root)
+        status = status or _compare(first, second, scratch.project.workspace.state)
+        scratch.is_finished = status == 0
+        return status
 
 
 def differing_members(first: Path, second: Path) -> list[str]:
@@ -47,17 +52,16 @@ def _second_project(project: Project, scratch: Path) -> Project:
     return Project(nested_request(project, scratch, overrides))
 
 
-def _compare(first: Path, second: Path, scratch: Path) -> int:
+def _compare(first: Path, second: Path, notes: Path) -> int:
     if sha256_of(first) == sha256_of(second):
         say(msg("\nReproduced: both wheels have sha256\n  {0}", sha256_of(first)))
-        remove(scratch)
         return 0
     names = differing_members(first, second) or [msg("(no member: only the packing differs)")]
     say(
         msg("\nNOT reproduced. {0} differs in {1} file(s):", near(second), len(names)),
         *(f"  {name}" for name in names[:MAX_NAMED]),
     )
-    details = scratch / "diffoscope.txt"
+    details = notes / "diffoscope.txt"
     if shutil.which("diffoscope"):
         subprocess.run(["diffoscope", "--text", details, "--exclude-directory-metadata=yes", first, second])
         say(msg("diffoscope's account: {0}", near(details)))

@@ -33,7 +33,7 @@ def _save(project: Project, target: Path) -> None:
         raise Problem(msg("there are no edits to save"), fix=msg("Fetch the sources and edit them first."))
     view, kind = patching
     snapshot, patches = kind.snapshot(view), kind.patch_files(view)
-    files, diff = diff_of_edits(History(snapshot), patches, target)
+    files, diff = diff_of_edits(History(snapshot, project.ascend.release_refs()), patches, target)
     if not files:
         raise Problem(msg("there are no edits to save"), where=snapshot.root, fix=msg("Edit the sources first."))
     earlier = None

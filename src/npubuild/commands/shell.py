@@ -54,7 +54,7 @@ def exec_command(call: Call) -> None:
         fix = msg("Run `{program} {0}` first.", project.ascend.default_task)
         raise Problem(msg("nothing is installed in this workspace yet"), fix=fix)
     _say_if_outdated(project)
-    project.warn_of_an_unbuilt_checkout()
+    project.check_callers_checkout()
     plugin = plugin_env_script(project)
     become(*in_environment(plugin if plugin.exists() else env_script(project.workspace), call.rest, {}))
 

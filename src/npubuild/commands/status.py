@@ -189,6 +189,11 @@ def outlook_of(assessor: Assessor, name: str, running: Container[str]) -> Outloo
     if not assessment.settled:
         state = msg("would run") if assessment.state == "run" else msg("may run")
         return Outlook(name=name, state=state, reasons=list(assessment.reasons))
+    node = assessor.plan.nodes[name]
+    if node.step.inputs or node.step.tree or node.step.activate:  # a step before it may write those files
+        for earlier in node.waits_for:
+            if not assessor.assess(earlier).settled:
+                return Outlook(name=name, state=msg("may run"), reasons=[msg("waits on {0}", earlier)])
     if assessment.record and assessment.record["skipped"]:
         return Outlook(name=name, state=msg("skipped"), reasons=[assessment.record["skipped"]])
     return Outlook(name=name, state=msg("done"), reasons=[])

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from npubuild.commands.arguments import Call, Option, command
 from npubuild.commands.shell import become, env_script, in_environment, plugin_env_script
 from npubuild.core import Problem, msg
+from npubuild.core.errors import describe_bug
 from npubuild.core.files import link, write_atomically
 from npubuild.core.layout import Workspace, callers_folder
 from npubuild.kinds.base_patching import CheckoutKind
@@ -42,17 +43,37 @@ class Installed:
 sys.meta_path.insert(0, Installed)
 sys.path.append({lent!r})  # last, so that the venv's own pytest wins
 '''
-_START = """\
+# pytest's exit statuses.
+_INTERNAL_ERROR, _USAGE_ERROR, _NO_TEST_HAS_RUN = 3, 4, 5
+_START = f"""\
 import sys
 try:
     import pytest
 except (ImportError, SyntaxError) as error:
-    print(f"error: pytest cannot be loaded: {error}. Add extra_python_packages=pytest", file=sys.stderr)
-    sys.exit(2)
-sys.exit(pytest.main())
+    print("error: pytest cannot be loaded: %s. Add extra_python_packages=pytest" % error, file=sys.stderr)
+    sys.exit({_USAGE_ERROR})
+
+
+class Verdict:
+    skipped = ran = False
+
+    def pytest_runtest_logreport(self, report):
+        is_skipped = report.skipped and not hasattr(report, "wasxfail")
+        self.skipped = self.skipped or is_skipped
+        self.ran = self.ran or (report.when == "call" and not is_skipped)
+
+    def pytest_sessionfinish(self, session):
+        if session.exitstatus == 0 and self.skipped and not self.ran:
+            print("\\nEvery test was skipped, so none has run.", file=sys.stderr)
+            session.exitstatus = {_NO_TEST_HAS_RUN}
+        elif session.exitstatus == {_USAGE_ERROR} and session.testsfailed:  # a named test's file cannot be imported
+            session.exitstatus = 2
+
+
+sys.exit(pytest.main(plugins=[Verdict()]))
 """
-
-
+# The shell's, if it cannot start Python.
+_NOT_STARTED = (126, 127)
 # What `git bisect run` understands.
 _BAD, _CANNOT_TELL, _GIVE_UP = 1, 125, 128
 _OWN_OPTIONS = ("--changed", "--bisect")
@@ -70,41 +91,55 @@ class _Subject(NamedTuple):
 @command(
     "[PYTEST-ARGUMENT...]",
     msg("Build if needed, then run pytest on the installed wheel."),
-    Option("--changed", msg("Run the tests that belong to what differs from the pinned commit.")),
+    Option("--changed", msg("Run the tests that belong to what differs from the release.")),
     Option(
         "--bisect", msg("For `git bisect run`: build submodules at their pins, and skip a commit that does not build.")
     ),
 )
 def test_command(call: Call) -> int:
     if "--bisect" not in call.names:
-        project = call.open_project()
+        project = _open_project(call)
         subject = _subject_of(project, call)
         return bring_up_to_date(project, [subject.task], call.run_options()) or _test(project, subject, call, become)
     try:
-        status = _bisect(call)
-    except Problem as problem:  # every other commit would meet it too
-        say(msg("error: {0}", problem), stream=sys.stderr)
+        return _bisect(call)
+    except Exception as error:  # git would take any usual exit status for a verdict on the commit
+        expected = isinstance(error, Problem | OSError)
+        say(msg("error: {0}", error if expected else describe_bug(error)), stream=sys.stderr)
         return _GIVE_UP
-    if status == _CANNOT_TELL:
-        say("", msg("This commit cannot be tested, so `git bisect run` skips it and goes on."))
-    return status
+
+
+def _open_project(call: Call) -> Project:
+    """Open the workspace. Tests that are run from a checkout must be a verdict on that checkout."""
+    project = call.open_project()
+    project.refuse_to_start_in_a_checkout()
+    if problem := project.unbuilt_checkout():
+        raise problem
+    return project
 
 
 def _bisect(call: Call) -> int:
-    from npubuild.runs.bisecting import submodules_at_their_pins
+    from npubuild.runs.bisecting import has_failed_for_the_commit, steps_before_checks, submodules_at_their_pins
 
-    project = call.open_project()
+    project = _open_project(call)
     subject = _subject_of(project, call)
     if snapshot := _snapshot(project, project.ascend.default_task):
         with project.lock_workspace():
             pinned = submodules_at_their_pins(project, snapshot.root, snapshot.elsewhere)
         project = Project(call.request()._replace(assumed_facts={"host.pinned_submodules": pinned}))
-    if status := bring_up_to_date(project, [subject.task], call.run_options()):
-        return _CANNOT_TELL if status == EXIT_STATUS["failed"] else status
+    status = bring_up_to_date(project, steps_before_checks(project.plan, subject.task), call.run_options())
+    if status == EXIT_STATUS["failed"]:
+        if not has_failed_for_the_commit(project):
+            raise Problem(msg("that step would fail at every commit, so the bisection ends"))
+        say("", msg("This commit does not build, so `git bisect run` skips it and goes on."))
+        return _CANNOT_TELL
+    if status:
+        return status
     status = _test(project, subject, call, lambda words, env: subprocess.call(words, env=env, cwd=callers_folder()))
-    if status == 1 or status < 0:  # a test has failed, or has crashed Python
-        return _BAD
-    return _CANNOT_TELL if status else 0
+    if status in (_INTERNAL_ERROR, _USAGE_ERROR, _NO_TEST_HAS_RUN, *_NOT_STARTED):
+        fix = msg("Name a test that runs at every commit, and keep it outside the checkout.")
+        raise Problem(msg("no test has run at this commit, so the bisection ends"), fix=fix)
+    return _BAD if status else 0
 
 
 def _subject_of(project: Project, call: Call) -> _Subject:
@@ -134,7 +169,7 @@ def _test(project: Project, subject: _Subject, call: Call, run: Callable[[list[s
         chosen = _changed_tests(project, subject, snapshot)
         if not chosen:
             say(msg("No test has run."))
-            return 0
+            return _NO_TEST_HAS_RUN
         words += chosen
     folder = workspace.state / "pytest"
     arguments = ["-o", f"cache_dir={folder / 'cache'}", *_with_paths(words, workspace, snapshot, subject.own_tests)]
@@ -148,13 +183,16 @@ def _changed_tests(project: Project, subject: _Subject, snapshot: Snapshot | Non
 
     if not snapshot or subject.task != project.ascend.default_task:
         raise Problem(msg("--changed needs the sources of torch_npu or op-plugin"), fix=msg("Name the tests instead."))
-    changed = History(snapshot).changed_since_origin()
+    history = History(snapshot, project.ascend.release_refs())
+    changed = history.changed_since_origin()
+    for path in history.guessed:
+        what = msg("--changed cannot tell where this checkout left {0}", project.ascend.release_refs()[0])
+        fix = msg("Fetch that branch with its history, or name the release that you work on with based_on=.")
+        raise Problem(what, where=snapshot.path_of(path), fix=fix)
     chosen = tests_for(changed, snapshot.files, project.ascend.release.torch or "0.0")
     say(
         "",
-        msg(
-            "{0} file(s) differ from the pinned commit, and {1} test file(s) belong to them.", len(changed), len(chosen)
-        ),
+        msg("{0} file(s) differ from the release, and {1} test file(s) belong to them.", len(changed), len(chosen)),
     )
     if chosen:
         say(

@@ -12,7 +12,8 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from npubuild.cache.entries import is_shared, share
+from npubuild.cache.access import is_shared, share
+from npubuild.cache.entries import OWN_CCACHE_MARK
 from npubuild.core import msg
 from npubuild.core.files import digest_of, write_script
 from npubuild.host.system import ask
@@ -73,8 +74,8 @@ class Ccache:
 
 def _access_to(folder: Path) -> dict[str, str]:
     if not folder.is_dir():
-        folder.unlink(missing_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / OWN_CCACHE_MARK).touch()
         share(folder.parent, folder)
     if not os.access(folder, os.W_OK):
         return {"CCACHE_READONLY": "1", "CCACHE_NOSTATS": "1"}

@@ -117,10 +117,11 @@ class CMakeBuild:
     def _run(self, name: str, target: str, goals: Sequence[str], more: Sequence[str] = ()) -> None:
         words = [*self._make.words, f"-j{self._jobs}", "-f", f"{target}/build.make", *goals]
         call = self._make._replace(words=[*words, *more])
-        print(f"$ {shlex.join(words)}\n", end="", flush=True)
+        announce = partial(print_line, os.fsencode(f"$ {shlex.join(words)}\n"))
         if self._stages:
-            status, output = self._stages.run(Stage(name, call))
+            status, output = self._stages.run(Stage(name, call, announce=announce))
         else:
+            announce()
             status, output = subprocess.call(call.words, cwd=call.folder, env=call.env), b""
         if status:
             raise CommandFailed(msg("make exited with status {0} for the target {1}", status, name), output)

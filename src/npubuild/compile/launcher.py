@@ -18,7 +18,8 @@ from npubuild.compile.pch import Headers
 from npubuild.core import msg
 from npubuild.core.files import empty_folder, link, remove, write_script
 from npubuild.core.job import git_settings_files
-from npubuild.stages import LOGIC
+from npubuild.host.open_files import jobs_within_open_file_limit
+from npubuild.stages import OBJECT_LOGIC
 from npubuild.stages.objects import Objects
 from npubuild.stages.relay import Answer, Relay, Request
 from npubuild.stages.states import States
@@ -90,7 +91,8 @@ class Launcher:
         self._write_wrappers(tools)
         env, hosts = self._set_up_distcc(tools)
         slots = self.jobs + sum(int(host.partition("/")[2] or 4) for host in hosts)  # 4 is distcc's own default
-        salt, distcc = f"{LOGIC}-{self.identity}-{self.salt}", shutil.which("distcc") or ""
+        slots = jobs_within_open_file_limit(slots)
+        salt, distcc = f"{OBJECT_LOGIC}-{self.identity}-{self.salt}", shutil.which("distcc") or ""
         self.compiler = Compiler(
             watcher=self.watcher,
             salt=salt,

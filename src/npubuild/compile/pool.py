@@ -71,7 +71,7 @@ class Pool:
             batches, self.waiting = self.waiting, []
             for batch, found in zip(batches, threads.map(self._find, batches), strict=True):
                 if found:
-                    self._report(batch, found.output, None)
+                    self._report("taken from the cache:", batch, found.output, None)
                 else:
                     self.waiting.append(batch)
             before_compiling([unit for batch in self.waiting for unit in batch])
@@ -94,7 +94,8 @@ class Pool:
                 if not done.status:
                     estimate.add(self._cost_of(batch), time.monotonic() - began)
                     others = [(self._cost_of(other), since) for other, since in running.values()]
-                    self._report(batch, done.output, estimate.seconds_left([*map(self._cost_of, self.waiting)], others))
+                    seconds_left = estimate.seconds_left([*map(self._cost_of, self.waiting)], others)
+                    self._report("Building object", batch, done.output, seconds_left)
                 elif len(batch) > 1 and not self._compiler.stopping.is_set():
                     print(f"{batch[0].source.name} and {len(batch) - 1} more do not compile as one file")
                     self.waiting[:0] = unity.after_failure(batch, done.output)
@@ -104,8 +105,8 @@ class Pool:
     def _cost_of(self, batch: Batch) -> float:
         return sum(self._costs[unit.source] for unit in batch)
 
-    def _report(self, batch: Batch, output: bytes, seconds_left: float | None) -> None:
-        lines = "".join(f"Building object {os.path.relpath(unit.made, self._launcher.build)}\n" for unit in batch)
+    def _report(self, label: str, batch: Batch, output: bytes, seconds_left: float | None) -> None:
+        lines = "".join(f"{label} {os.path.relpath(unit.made, self._launcher.build)}\n" for unit in batch)
         print_line(os.fsencode(lines) + output)
         self._done += len(batch)
         step.progress_with_estimate(self._done, self._total, seconds_left)

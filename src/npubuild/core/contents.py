@@ -136,7 +136,7 @@ class ContentIds:
             stamp = f"{info.st_size} {info.st_ino} {info.st_mtime_ns} {info.st_ctime_ns}="
             known = self._seen.get(name) or self._known.get(name, "")
             if not known.startswith(stamp):
-                if not _has_settled(info):
+                if not has_settled(info):
                     return self._identify(path, info)
                 known = stamp + self._identify(path, info)
         except (FileNotFoundError, NotADirectoryError):
@@ -155,7 +155,8 @@ class ContentIds:
                 store.save(self._memory_file, {"files": files}, indent=None)
 
 
-def _has_settled(info: os.stat_result) -> bool:
+def has_settled(info: os.stat_result) -> bool:
+    """Tell whether any further change of a file would give it other time stamps."""
     is_fine = info.st_ctime_ns % 1_000_000_000 != 0
     return time.time_ns() - info.st_ctime_ns > (_UNSETTLED_IF_FINE_NS if is_fine else _UNSETTLED_NS)
 

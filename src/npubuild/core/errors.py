@@ -40,3 +40,11 @@ def some_of(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
     """A list for a message, cut short if it is long."""
     shown = joined(separator, names[:most])
     return msg("{0} and {1} more", shown, len(names) - most) if len(names) > most else shown
+
+
+def describe_bug(error: BaseException) -> str:
+    """Describe an unexpected exception for a warning, with its traceback."""
+    import traceback
+
+    frames = "".join(traceback.format_exception(error)).rstrip()
+    return msg("this is a bug in npubuild; please report it, with `{program} support`:\n{0}", frames)

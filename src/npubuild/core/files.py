@@ -97,12 +97,16 @@ def locked(entry: Path) -> Iterator[None]:
     access = os.O_RDWR | os.O_CREAT
     if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
         access = os.O_RDONLY
-    descriptor = os.open(path, access, 0o666)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+    while True:
+        descriptor = os.open(path, access, 0o664)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if os.fstat(descriptor).st_nlink:  # else the last holder has deleted the file, with its entry
+                yield
+                return
+        finally:
+            os.close(descriptor)
+        access |= os.O_CREAT
 
 
 def files_under(folder: Path) -> Iterator[Path]:

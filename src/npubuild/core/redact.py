@@ -4,12 +4,12 @@ A variable's name does not tell whether its value is secret. So a value is shown
 harmless. In a URL, the user and the query may be secret.
 """
 
+import json
 import os
 import re
-import shlex
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 MASK = "***"
 _HARMLESS_NAME = re.compile(
@@ -18,6 +18,7 @@ _HARMLESS_NAME = re.compile(
     r"|SOURCE_DATE_EPOCH|PYTHONHASHSEED|\w*_TARGET_DEVICE|(C|CXX)FLAGS_FOR_TARGET|(?i:no_proxy)"
 )
 _HARMLESS_VALUE = re.compile(r"\d{0,3}|true|false|yes|no|on|off|none", re.IGNORECASE)
+_PATH = re.compile(r"\.{0,2}/[\w./:@-]*")
 _SECRET_WORD = r"(?:token|secret|passw(?:or)?d|credentials?|api_?key|access_?key|private_?key|signature)"
 _SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?:_|$)|_(?:key|pass|pwd|auth)$|^GIT_CONFIG_(?:VALUE|PARAM)", re.IGNORECASE)
 _NAME_OF_A_URL = re.compile("proxy|index|repo|url|remote|mirror", re.IGNORECASE)
@@ -26,6 +27,11 @@ _USER_INFO = re.compile(r"://([^\s/?#'\"]{1,2000})@")
 _QUERY = re.compile(r"(://[^\s?'\"]{1,2000}\?)([^\s'\"]+)")
 _QUERY_VALUE = re.compile(r"([^&=]*=)?([^&]+)")
 _HEADER = re.compile(r"(uthorization: \w+ )\S+")
+# Inside a value: NAME=value, -DNAME=value, -D NAME:TYPE=value or --name=value. Then --name value.
+_WORD = r"""(\\?"[^"]*"|'[^']*'|\S+)"""
+_DEFINITION = re.compile(rf"""(?<![^\s"',;])(-D|-*)([A-Za-z_][\w.-]{{0,200}})(?::[A-Z]+)?={_WORD}""")
+_OPTION = re.compile(rf"""(?<![^\s"'])(--)([A-Za-z][\w-]{{0,200}}) +(?!-){_WORD}""")
+_MAX_NESTED_DEFINITIONS = 4
 _SHORTEST_SECRET = 6  # masking a shorter word would shred ordinary output
 # Texts that are credentials by their form or their name, and those that only may be. Each has what is shown for it.
 _certain: dict[str, str] = {}
@@ -37,11 +43,43 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_harmless(name: str, value: str) -> bool:
-    """For a variable, whose name may have RECIPE: before it."""
+    """Tell whether a variable is known to hold no secret. Its name may have RECIPE: before it."""
     name = name.rpartition(":")[2]
-    if is_secret_name(name) or has_credentials(value):
+    if is_secret_name(name) or has_credentials(value) or _secrets_defined_in(value):
         return False
-    return bool(_HARMLESS_NAME.fullmatch(name) or _HARMLESS_VALUE.fullmatch(value))
+    if _HARMLESS_VALUE.fullmatch(value):
+        return True
+    return bool(_HARMLESS_NAME.fullmatch(name)) and not _unknown_values_in(value)
+
+
+def _definitions_in(text: str, depth: int = 0) -> list[tuple[str, str, str]]:
+    """List the dashes, the name and the value of each definition in a text such as that of CMAKE_ARGS."""
+    found = []
+    for dashes, name, value in _DEFINITION.findall(text) + _OPTION.findall(text):
+        found.append((dashes, name.replace("-", "_"), value.strip("\\\"'")))
+        if depth < _MAX_NESTED_DEFINITIONS:  # as in -DFLAGS=-DTOKEN=value
+            found += _definitions_in(value, depth + 1)
+    return found
+
+
+def _secrets_defined_in(text: str) -> list[str]:
+    definitions = _definitions_in(text)
+    return [value for _, name, value in definitions if is_secret_name(name) and not _HARMLESS_VALUE.fullmatch(value)]
+
+
+def _unknown_values_in(text: str) -> list[str]:
+    """List the values that are defined in a text and may be secret. A compiler's -std=c++17 and a path are not."""
+    return [
+        value
+        for dashes, name, value in _definitions_in(text)
+        if dashes != "-"
+        and not (_HARMLESS_NAME.fullmatch(name) or _HARMLESS_VALUE.fullmatch(value) or _PATH.fullmatch(value))
+    ]
+
+
+def is_plainly_secret(name: str, value: str) -> bool:
+    """Tell whether a variable's name, or one that is defined in its value, is that of a credential."""
+    return is_secret_name(name) or bool(_secrets_defined_in(value))
 
 
 def shown_value(name: str, value: str) -> str:
@@ -69,7 +107,7 @@ def learn_secrets(values: Mapping[str, str]) -> None:
             found.append(value.rpartition("@")[0].split("://", 1)[-1].partition(":")[2])
         if is_secret_name(name) and not name.startswith("GIT_"):
             found.append(value)
-        _learn(_certain, found)
+        _learn(_certain, found + _secrets_defined_in(value))
         # An error message may have the query without the rest of its URL.
         for _, query in _QUERY.findall(value):
             _learn(_possible, [word for _, word in _QUERY_VALUE.findall(query)])
@@ -83,13 +121,25 @@ def learn_variables(variables: Mapping[str, str], harmless: Collection[str] = ()
         if value and plain_name not in harmless and not is_harmless(name, value):
             _possible[f"{plain_name}={value}"] = f"{plain_name}={MASK}"
             if not (value.startswith("/") and os.path.exists(value)):
-                _learn(_possible, [value, *value.splitlines(), shlex.quote(value).strip("'")])
+                _learn(_possible, [value, *value.splitlines(), *_unknown_values_in(value)])
 
 
 def _learn(known: dict[str, str], words: Collection[str]) -> None:
     for word in (*words, *map(unquote, words)):
         if len(word.strip()) >= _SHORTEST_SECRET:
-            known[word] = MASK
+            once = _spellings_of(word)
+            known |= dict.fromkeys(once.union(*map(_spellings_of, once)), MASK)  # such as a repr inside JSON
+
+
+def _spellings_of(word: str) -> set[str]:
+    """Return a text as Python, JSON, a shell and a URL escape it."""
+    if word.isascii() and word.isalnum():
+        return {word}
+    in_python = [repr(word)[1:-1], ascii(word)[1:-1], repr(os.fsencode(word))[2:-1], repr(f'"{word}')[2:-1]]
+    in_json = [json.dumps(word)[1:-1], json.dumps(word, ensure_ascii=False)[1:-1]]
+    in_shell = [word.replace("'", each) for each in ("'\"'\"'", "'\\''", "''")]
+    in_shell += [re.sub(rf"([{special}])", r"\\\1", word) for special in (r'"$`\\', r"""][ !"$&'()*,;<>?\\^`{|}""")]
+    return {word, *in_python, *in_json, *in_shell, quote(os.fsencode(word), safe="")}
 
 
 def redact(text: str) -> str:

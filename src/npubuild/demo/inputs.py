@@ -16,6 +16,7 @@ import yaml
 
 from npubuild.core import Problem, document, msg
 from npubuild.core.files import empty_folder, link, locked, remove, sha256_of, write_atomically
+from npubuild.trees.ownership import set_aside
 
 
 class Branch(TypedDict, total=False):
@@ -76,6 +77,7 @@ def prepare(workspace: Path) -> None:
         raise Problem(msg("the demo needs {0}", ", ".join(missing)), fix=fix)
     with locked(workspace):
         if not (workspace / "npubuild.yaml").exists():
+            set_aside(workspace / "work", workspace, ["inputs"])  # a person may have committed to them
             settings = make_inputs(empty_folder(workspace / "inputs"))
             relative = {name: value.replace(f"{workspace}/", "./") for name, value in settings.items()}
             write_atomically(workspace / "npubuild.yaml", yaml.safe_dump(relative))

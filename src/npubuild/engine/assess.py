@@ -36,6 +36,7 @@ class Assessor:
         self._other_keys = other_keys(context, self._require)
         self._settled: dict[str, Assessment] = {}
         self._unsettled: dict[str, Assessment] = {}
+        self._ran = set[str]()
         self._artifacts: dict[str, Inputs] = {}
         self._opened_ahead: dict[str, StepTree] = {}
         self._mutex = threading.RLock()
@@ -59,6 +60,12 @@ class Assessor:
     def settle(self, name: str, record: Record, by_artifact: bool = False) -> None:
         with self._mutex:
             self._settled[name] = Assessment("done", record=record, by_artifact=by_artifact)
+            self._ran.add(name)
+            # It may have written what a later step reads, so those are assessed again at their turn.
+            for later in set(self.plan.waiting_for(name)) - self._ran:
+                self._settled.pop(later, None)
+                if self.plan.steps[later].inputs:
+                    self._artifacts.pop(self.plan.steps[later].recipe, None)
             self._unsettled.clear()
             self._drop_trees_outdated_by(self.plan.steps[name])
 

@@ -15,6 +15,7 @@ from npubuild.core.messages import map_texts, with_messages, with_templates
 from npubuild.core.redact import redact
 from npubuild.core.store import fits
 from npubuild.engine.records import file_stem
+from npubuild.trees.ownership import set_aside
 
 EVENTS_FILE = "events.jsonl"
 # These are shown, but not stored.
@@ -148,7 +149,10 @@ class RunLog:
         self._listeners = list(listeners)
         self._mutex = threading.Lock()
         self.emit(Event(event="run", format=store.FORMAT) | opening)
-        link(workspace.logs / "latest", self.folder.name)
+        latest = workspace.logs / "latest"
+        if latest.exists() and not latest.is_symlink():
+            set_aside(workspace.work, workspace.logs, [latest.name])
+        link(latest, self.folder.name)
 
     def emit(self, event: Event) -> None:
         texts = {name: value for name, value in event.items() if name not in _OWN_WORDS}

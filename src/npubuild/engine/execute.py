@@ -17,7 +17,7 @@ from npubuild.engine.assess import Assessor, is_there
 from npubuild.engine.events import Event, Explanation, log_path
 from npubuild.engine.jobs import JobPool
 from npubuild.engine.keys import Assessment
-from npubuild.engine.reasons import FORGOTTEN, UNFINISHED
+from npubuild.engine.reasons import FORGOTTEN, UNFINISHED, why_not_passed
 from npubuild.engine.records import Inputs, Record, artifact_name, file_stem, new_record
 from npubuild.engine.step_output import Outcome
 from npubuild.engine.supervisor import Supervisor
@@ -39,9 +39,16 @@ Explainer = Callable[[Path, int], Explanation]
 
 class Executor:
     def __init__(
-        self, assessor: Assessor, supervisor: Supervisor, pool: JobPool, explain: Explainer, refresh: Collection[str]
+        self,
+        assessor: Assessor,
+        supervisor: Supervisor,
+        pool: JobPool,
+        explain: Explainer,
+        refresh: Collection[str],
+        required_checks: Collection[str],
     ) -> None:
-        """The steps in `refresh` resolve their pins again."""
+        """The steps in `refresh` resolve their pins again. No step runs after a required check that was skipped."""
+        self._required_checks = required_checks
         self._assessor, self._supervisor, self._pool = assessor, supervisor, pool
         self._explain, self._refresh = explain, refresh
         self._artifacts = Artifacts(assessor, supervisor)
@@ -66,6 +73,7 @@ class Executor:
                 return True
             if self.stop.is_set():
                 return False
+            self._require_checks_before(name)
             with work_folders.noting_new_entries(self._assessor, step):
                 if self._artifacts.restore(step, assessment):
                     return True
@@ -75,6 +83,11 @@ class Executor:
             seconds = time.time() - started
             self._log.emit(Event(event="end", step=name, verdict="failed", seconds=seconds, problem=str(problem)))
             return False
+
+    def _require_checks_before(self, name: str) -> None:
+        for check in set(self.plan.nodes[name].waits_for).intersection(self._required_checks):
+            if why := why_not_passed(check, self._assessor.finished_record(check)):
+                raise Problem(why)
 
     def _run(self, step: Step, assessment: Assessment, jobs: int) -> bool:
         started = time.time()
@@ -165,6 +178,7 @@ class Executor:
             outcome.sources = self._sources_after(step, tree, outcome.sources == CHECKED)
         else:
             outcome = self._supervisor.run(job, kind)
+        outcome.watched += resolved.activate
         if not outcome.status:
             begun.unlink()
         return outcome
@@ -216,6 +230,7 @@ class Executor:
         record["watched"] = {portable(path): fingerprint(path) for path in outcome.watched}
         record["skipped"] = map_texts(outcome.skipped, redact)
         record["notes"] = map_texts(outcome.notes, redact)
+        record["warnings"] = map_texts(outcome.warnings, redact)
         if outcome.pin is not None:
             record["pins"][step.id] = portable(outcome.pin)
             if follows_upstream(step.kind) or isinstance(kind_named(step.kind), CheckoutKind):

@@ -24,8 +24,10 @@ class LockFile:
         if path.exists():
             data = document.fields(yaml_memory.load(path, state), msg("the lock"))
         store.check_format(data.get("format"), path)
-        document.fields(data, msg("the lock"), ("format", "settings", "pins", "box"))
+        document.fields(data, msg("the lock"), ("format", "settings", "named", "pins", "box"))
         self.settings: dict[str, Stored] = dict(document.fields(data.get("settings"), "'settings'"))
+        # The settings that a person has named although they have their default value, where that matters.
+        self.named = list(document.texts(data.get("named"), "'named'"))
         self.pins: dict[str, Pin] = dict(document.fields(data.get("pins"), "'pins'"))
         self.machine: MachineFacts = dict(document.fields(data.get("box"), "'box'"))
         for step, pin in self.pins.items():
@@ -57,11 +59,12 @@ class LockFile:
         if (commits or {}) != self.commits_of(step):
             self.set_pin(f"{step}:@commits", commits)
 
-    def adopt_settings(self, new: Mapping[str, Stored]) -> list[str]:
+    def adopt_settings(self, new: Mapping[str, Stored], named: list[str]) -> list[str]:
         """Returns the settings that differ from the lock's."""
         moved = list(differences({name: self.settings.get(name, new[name]) for name in new}, new))
         self._allow(msg("the settings"), moved)
         self.settings.update(new)
+        self.named = named
         return moved
 
     def confirm_settings(self) -> None:
@@ -80,6 +83,7 @@ class LockFile:
     def _content(self) -> dict[str, object]:
         return {
             "settings": _plain(self._confirmed or self.settings),
+            **({"named": _plain(self.named)} if self.named else {}),
             "pins": _plain(self.pins),
             "box": _plain(self.machine),
         }

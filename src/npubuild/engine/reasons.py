@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from npubuild.core import msg, some_of
-from npubuild.engine.records import Inputs, Records, artifact_name
+from npubuild.engine.records import Inputs, Record, Records, artifact_name
 from npubuild.kinds import follows_upstream
 from npubuild.kinds.base_patching import Reading
 from npubuild.plan.graph import Plan
@@ -37,6 +37,14 @@ def changed_inputs(old: Inputs, new: Inputs, sources: Reading | None = None) -> 
         else:
             found.append(f"{name.removeprefix('settings.')}: {_short(before)} -> {_short(after)}")
     return list(dict.fromkeys(found))
+
+
+def why_not_passed(check: str, record: Record | None) -> str:
+    """Say why a check in require_checks= has not passed. Return "" if it has."""
+    if record and not record["skipped"]:
+        return ""
+    why = record["skipped"] if record else msg("it does not apply to this build")
+    return msg("require_checks= names {0}, which was skipped: {1}", check, why)
 
 
 def _short(value: str) -> str:

@@ -15,7 +15,11 @@ Inputs = dict[str, str]
 MAX_EARLIER_PINS = 50
 
 
-class Record(TypedDict):
+class _Warnings(TypedDict, total=False):
+    warnings: list[str]
+
+
+class Record(_Warnings):
     """Paths in a record are portable (see `Workspace.portable`), but for `location`."""
 
     key: str
@@ -76,6 +80,10 @@ class Records:
 
     def file_of(self, name: str) -> Path:
         return self._path(name, "json")
+
+    def is_empty(self) -> bool:
+        """Tell whether no step has ever begun in this workspace."""
+        return not any(self._folder.glob("*"))
 
     def get(self, name: str) -> Record | None:
         return with_messages(store.load_as(self.file_of(name), Record))

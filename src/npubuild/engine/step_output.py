@@ -35,6 +35,7 @@ class Outcome:
     made: list[str] = field(default_factory=list)
     watched: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     skipped: str = ""
     problem: str = ""
     pin: Pin | None = None
@@ -59,19 +60,21 @@ class Outcome:
                 self.watched += value
             case "note":
                 self.notes.append(str(value))
+            case "warning":
+                self.warnings.append(str(value))
             case "skipped":
                 self.skipped = str(value)
             case "problem":
                 self.problem = str(value)
             case "pin":
                 self.pin = value
-            case "sources":
-                self.sources = str(value)
             case _:
-                self._take_timing(message, value)
+                self._take_internal(message, value)
 
-    def _take_timing(self, message: str, value: Data) -> None:
-        if message == "stage":
+    def _take_internal(self, message: str, value: Data) -> None:
+        if message == "sources":
+            self.sources = str(value)
+        elif message == "stage":
             self.end_stage(value["since"])
             self.stages.append(Stage(name=value["name"], seconds=0, parts={}))
             self._stage_began = value["since"]

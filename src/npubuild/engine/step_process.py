@@ -53,6 +53,7 @@ def main() -> None:
 def _perform(job: Job, kind: Kind) -> int:
     _replace_environment(job.env)
     learn_secrets(job.env)
+    threading.excepthook = lambda died: step.report_error(died.exc_value or died.exc_type())
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     try:
         os.chdir(job.cwd)

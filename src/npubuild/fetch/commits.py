@@ -88,8 +88,10 @@ class Fetcher(NamedTuple):
         if entry.exists():
             step.warn(msg("the cached commit {0} is damaged, so it is fetched again", commit[:12]))
         sources = self.places(url, msg("commit {0}", commit))
-        for stale in (entry, *entry.parent.glob(f".{commit}.*.draft")):
-            discard(stale)
+        discard(entry)
+        for draft in entry.parent.glob(f".{commit}.*.draft"):
+            with suppress(PermissionError):  # it is another user's
+                remove(draft)
         with replacing(entry) as draft:
             if not any(self._fetch_from(source, commit, draft) for source in sources):
                 raise Problem(msg("could not fetch commit {0} of {1}", commit[:12], url), fix=_MIRROR_HINT)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from npubuild import step
 from npubuild.core import Problem, msg
-from npubuild.core.files import empty_folder, remove
+from npubuild.core.files import remove
 from npubuild.host.system import os_release
 
 _DATABASES = {
@@ -65,9 +65,9 @@ def bundled_packages(cache: Path) -> Path:
     return cache / "packages" / "bundled"
 
 
-def download_files(manager: Manager, names: list[str], cache: Path) -> None:
-    """These packages and what they need beyond what this machine has."""
-    folder = empty_folder(bundled_packages(cache))
+def download_files(manager: Manager, names: list[str], folder: Path) -> None:
+    """Download these packages, and what they need beyond what this machine has, into a new folder."""
+    folder.mkdir()
     if names and manager.family == "deb":
         (folder / "partial").mkdir()
         step.run([*manager.install_command(names), "--download-only", "-o", f"Dir::Cache::archives={folder}"])

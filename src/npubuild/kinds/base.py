@@ -57,6 +57,8 @@ class Kind:
     runs_commands = False
     # Whether `clean` of a step that names no folder or output deletes all that the recipe's commands have made.
     cleans_whole_recipe = False
+    # Whether `users_files` can tell every file of a person's in the folder that it fills.
+    lists_its_files = False
     # Whether it runs again when the workspace has moved.
     depends_on_location = False
     # How long its processes get to end after a request to stop.

@@ -18,6 +18,7 @@ class Git(FetchingKind):
     required = ("url", "ref", "into")
     publishes = ("pinned",)
     follows_upstream = True
+    lists_its_files = True
 
     def validate(self, name: str, value: Data) -> None:
         super().validate(name, value)

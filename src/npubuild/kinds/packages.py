@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from npubuild import step
+from npubuild.cache.entries import discard, using
 from npubuild.core import Problem, document, msg
 from npubuild.core.document import Data
 from npubuild.core.job import Job
@@ -50,7 +51,7 @@ class Packages(Kind):
         return {"packages": published.get("versions", {})}
 
     def perform(self, job: Job) -> None:
-        from npubuild.host.packages import download_files, find_manager
+        from npubuild.host.packages import bundled_packages, download_files, find_manager
 
         # The package manager runs on the system's Python and libraries, and a build's would break it.
         for name in ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "PYTHONHOME"):
@@ -66,7 +67,9 @@ class Packages(Kind):
         missing = _missing(manager, root, packages)
         if job.fetch_only:
             if missing and job.arch == os.uname().machine:
-                download_files(manager, _offered(manager, missing, []), Path(job.cache))
+                with using(entry := bundled_packages(Path(job.cache))):
+                    discard(entry)
+                    download_files(manager, _offered(manager, missing, []), entry)
             return
         if missing:
             install(job, manager, missing)

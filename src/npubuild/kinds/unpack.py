@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from npubuild import step
 from npubuild.core import Problem, msg
+from npubuild.core.contents import walk
 from npubuild.core.files import empty_folder, remove, remove_whole
 from npubuild.core.job import Job
 from npubuild.kinds.base import Kind, StepView, path_in
@@ -20,6 +21,7 @@ class Spec(TypedDict):
 class Unpack(Kind):
     texts = ("archive", "into")
     required = ("archive", "into")
+    lists_its_files = True
 
     def folder(self, view: StepView) -> Path:
         return path_in(view, "into")
@@ -50,7 +52,7 @@ class Unpack(Kind):
             top = list(draft.iterdir())
             content = top[0] if len(top) == 1 and top[0].is_dir() else draft
             remove_whole(into)
-            own.note_contents(content)
+            own.note_files(walk(content), content)
             content.rename(into)
         finally:
             remove(draft)

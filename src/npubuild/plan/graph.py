@@ -123,6 +123,14 @@ class Plan:
                 found[name] = None
         return list(found)
 
+    def waiting_for(self, name: str) -> list[str]:
+        """List the steps that run after this one, directly or not."""
+        found = {name: None}
+        for later in self.order(self.steps):
+            if not found.keys().isdisjoint(self.nodes[later].waits_for):
+                found[later] = None
+        return list(found)[1:]
+
     def _resolve(self, step: Step, names: Iterable[str]) -> list[str]:
         """A step's own `needs` and `after` may name its siblings without the recipe."""
         resolved = []

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from npubuild.core import Problem, document, msg, unknown
 from npubuild.core.document import Data
+from npubuild.core.job import PASSES_THROUGH
 from npubuild.core.messages import LANGUAGES
-from npubuild.core.redact import MASK, has_credentials, is_harmless, is_secret_name, redact
+from npubuild.core.redact import MASK, has_credentials, is_harmless, is_plainly_secret, is_secret_name, redact
 from npubuild.recipe.load import VARIABLE
 from npubuild.recipe.model import Recipe, Setting
 from npubuild.recipe.template import as_text
@@ -160,15 +161,16 @@ class Settings:
     def _storable_mapping(self, name: str, mapping: Mapping[str, str]) -> dict[str, str]:
         stored = {}
         for key, item in mapping.items():
-            if self._is_harmless(name, key, item) or (key, item) in self.already_stored:
+            may_stay = (key, item) in self.already_stored and not is_plainly_secret(key, item)
+            if self._is_harmless(name, key, item) or may_stay:
                 stored[key] = item
-            elif name == "env" and not is_secret_name(key) and not has_credentials(item):
+            elif name == "env" and not is_secret_name(key) and not PASSES_THROUGH.fullmatch(key.rpartition(":")[2]):
                 stored[key] = MASK  # it may decide the result, so the next build must ask for it
         return stored
 
     def _is_harmless(self, name: str, key: str, item: str) -> bool:
         if name != "env":  # a recipe's own mapping
-            return not is_secret_name(key) and not has_credentials(item)
+            return not is_plainly_secret(key, item) and not has_credentials(item)
         return is_harmless(key, item) or key.rpartition(":")[2] in self.values["harmless_env"]
 
 

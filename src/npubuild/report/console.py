@@ -85,7 +85,10 @@ class Console:
         elif kind == "heal":
             self._say("retry", step, _recovery(event))
         elif kind in ("note", "warning"):
-            self._say(kind, step, event["text"])
+            first, *more = shown(event["text"]).split("\n")
+            self._say(kind, step, first)
+            if more:  # such as a traceback, whose lines must stay as they are
+                self._print("\n".join(more))
         elif kind == "output":
             self._print(event["text"].removesuffix("\n"))
 

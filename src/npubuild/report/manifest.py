@@ -15,7 +15,14 @@ from npubuild.kinds.base_fetching import FetchingKind, Part, PinnedKind
 from npubuild.kinds.base_patching import CheckoutKind, PatchingKind
 from npubuild.recipe.model import Step
 from npubuild.recipe.settings import Stored
-from npubuild.report.products import CheckResult, Manifest, read_manifest, save_manifest, sbom_path
+from npubuild.report.products import (
+    CheckResult,
+    Manifest,
+    has_been_built_without_edits,
+    read_manifest,
+    save_manifest,
+    sbom_path,
+)
 
 
 def is_final(product: Path) -> bool:
@@ -63,6 +70,8 @@ def write_manifest(
         tree = open_tree(trees[-1], assessor.workspace, "")
         manifest["commits"], manifest["local_edits"] = tree.commits_and_edits()
         manifest["checkouts"] = assessor.workspace.portable(tree.checkouts())
+    if manifest["local_edits"] and has_been_built_without_edits(product, manifest["sha256"]):
+        manifest["also_without_edits"] = True
     recipes = {step.recipe for step in leading_to_it}
     values = {name: value for name, value in manifest["values"].items() if name.partition(".")[0] in recipes}
     write_sbom(product, manifest, _parts(assessor, leading_to_it, manifest), values)

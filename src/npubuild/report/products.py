@@ -38,6 +38,8 @@ class Manifest(TypedDict, total=False):
     # The commit of each repository, and the sha256 of each file with an uncommitted change.
     commits: dict[str, str]
     local_edits: dict[str, str]
+    # True if an earlier build has given the same bytes without any such change.
+    also_without_edits: bool
     # The folder that each part of the sources was read from, by its path in them.
     checkouts: dict[str, str]
     # What each step found or made. The toolchain is among these.
@@ -66,6 +68,18 @@ def companions_of(product: Path) -> list[Path]:
     return list(filter(Path.is_file, (product.with_name(product.name + ending) for ending in _OWN_ENDINGS)))
 
 
+def is_only_of_edits(manifest: Manifest) -> bool:
+    """Tell whether every build that gave this product had uncommitted changes."""
+    return bool(manifest.get("local_edits")) and not manifest.get("also_without_edits")
+
+
+def has_been_built_without_edits(product: Path, sha256: str) -> bool:
+    """Tell whether a manifest in the product's folder, or in earlier/, says that of these bytes."""
+    manifests = map(read_manifest, (product, product.parent / EARLIER / sha256[:12] / product.name))
+    same = [each for each in manifests if each.get("sha256") == sha256]
+    return any(each.get("also_without_edits") or each.get("local_edits") == {} for each in same)
+
+
 def deliver(file: Path, folder: Path) -> Path:
     """Copies a product to a folder such as dist/. A different one of that name is kept, with its companions."""
     from concurrent.futures import ThreadPoolExecutor  # a run with nothing to do starts faster without it
@@ -75,8 +89,11 @@ def deliver(file: Path, folder: Path) -> Path:
         old = meanwhile.submit(lambda: sha256_of(target) if target.is_file() else "")
         shutil.copyfile(file, draft)
         sha256 = sha256_of(draft)
+        manifest = Manifest(file=file.name, sha256=sha256, unfinished=True, checks=[])
+        if has_been_built_without_edits(target, sha256):
+            manifest["also_without_edits"] = True
         _make_room(target, old.result(), sha256)
-        save_manifest(target, Manifest(file=file.name, sha256=sha256, unfinished=True, checks=[]))
+        save_manifest(target, manifest)
     return target
 
 

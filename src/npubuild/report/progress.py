@@ -90,7 +90,9 @@ class Progress:
 
     def __init__(self, history_file: Path) -> None:
         self._file = history_file
-        self._history = (store.load_as(history_file, _History) or _History(steps={}))["steps"]
+        stored = store.load_as(history_file, _History)
+        self._history = stored["steps"] if stored else {}
+        self._is_a_persons_file = stored is None and history_file.exists()
         self._running: dict[str, _Running] = {}
         self._mutex = threading.Lock()
 
@@ -119,8 +121,12 @@ class Progress:
             was_whole = len(running.finished) > 1 or NOT_RUN_YET in running.start["reasons"]
             if event["verdict"] == "done" and was_whole and event["seconds"] >= _WORTH_REMEMBERING_SECONDS:
                 self._history[running.key] = running.finished
-                with suppress(OSError):
-                    store.save(self._file, _History(steps=self._history), indent=None)
+                self._save_history()
+
+    def _save_history(self) -> None:
+        if not self._is_a_persons_file:
+            with suppress(OSError):
+                store.save(self._file, _History(steps=self._history), indent=None)
 
     def _activity(self, running: _Running, now: float) -> Activity:
         found = just_begun(running.start)

@@ -7,8 +7,12 @@ from pathlib import Path
 from npubuild.core.files import digest_of
 from npubuild.core.job import with_mirrors
 from npubuild.core.redact import without_credentials
+from npubuild.engine.events import last_failures
 from npubuild.fetch.checkout import Target, check_out
 from npubuild.fetch.commits import Fetcher
+from npubuild.kinds import kind_named
+from npubuild.kinds.base_patching import CheckoutKind
+from npubuild.plan.graph import Plan
 from npubuild.trees.repository import Repository, Submodule
 from npubuild.workspace.project import Project
 
@@ -47,3 +51,17 @@ def _copy_at_pin(project: Project, own: Repository, submodule: Submodule, path: 
         [Target(folder, entry.folder, submodule.commit, without_credentials(submodule.url), "", [])], workspace.work
     )
     return Repository(folder)
+
+
+def steps_before_checks(plan: Plan, task: str) -> list[str]:
+    """List the steps that build and install a task. A check that fails must not keep the person's test from running."""
+    steps = plan.steps_for([task])
+    checks = [step.id for step in steps if step.check]
+    left_out = set(checks).union(*map(plan.waiting_for, checks))
+    return [step.id for step in steps if step.id not in left_out]
+
+
+def has_failed_for_the_commit(project: Project) -> bool:
+    """Tell whether each step that has just failed reads the checkout, or comes after one that does."""
+    readers = [name for name, step in project.plan.steps.items() if isinstance(kind_named(step.kind), CheckoutKind)]
+    return last_failures(project.workspace).keys() <= set(readers).union(*map(project.plan.waiting_for, readers))

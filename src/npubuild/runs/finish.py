@@ -44,11 +44,11 @@ def write_manifests(
         write_manifest(product, recipe, assessor, steps, failed, machine, settings)
 
 
-def complete_lock(assessor: Assessor, steps: Sequence[Step], more_facts: Mapping[str, str]) -> list[str]:
-    """After a run that has succeeded. Returns a warning if the lock was made on a machine that differs."""
+def complete_lock(project: Project, assessor: Assessor, steps: Sequence[Step]) -> None:
+    """Add the pins and the machine of a successful run to the lock. Warn if the lock has another machine."""
     lock = assessor.lock
     lock.confirm_settings()
-    machine: MachineFacts = {"libc": assessor.context.facts["host.libc"](), **more_facts}
+    machine: MachineFacts = {"libc": assessor.context.facts["host.libc"](), **project.ascend.facts_for_lock()}
     for step in steps:
         _complete_pins(assessor, step)
         if record := assessor.finished_record(step.id):
@@ -58,9 +58,8 @@ def complete_lock(assessor: Assessor, steps: Sequence[Step], more_facts: Mapping
     moved = list(differences({name: lock.machine.get(name, machine[name]) for name in machine}, machine))
     lock.machine = machine | lock.machine
     lock.save()
-    if not moved:
-        return []
-    return [msg("warning: this machine differs from the lock's, so the bytes may too: {0}", some_of(moved, 6, "; "))]
+    if moved:
+        project.warn(msg("this machine differs from the lock's, so the bytes may too: {0}", some_of(moved, 6, "; ")))
 
 
 def _complete_pins(assessor: Assessor, step: Step) -> None:

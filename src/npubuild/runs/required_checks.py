@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from npubuild.core import msg, unknown
+from npubuild.engine.reasons import why_not_passed
 from npubuild.recipe.model import Step
 from npubuild.workspace.project import Project
 
@@ -21,10 +22,5 @@ def required_steps(project: Project, targets: Sequence[str]) -> list[Step]:
 
 def unmet(project: Project, required: Sequence[Step]) -> dict[str, str]:
     """After a run that has succeeded: each required check that has not passed, and why."""
-    found, assessor = {}, project.assessor()
-    for step in required:
-        record = assessor.finished_record(step.id)
-        if not record or record["skipped"]:
-            why = record["skipped"] if record else msg("it does not apply to this build")
-            found[step.id] = msg("require_checks= names {0}, which was skipped: {1}", step.id, why)
-    return found
+    assessor = project.assessor()
+    return {step.id: why for step in required if (why := why_not_passed(step.id, assessor.finished_record(step.id)))}

@@ -9,6 +9,8 @@ from npubuild.core import Problem
 from npubuild.core.files import sha256_of
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import Diagnosis, read_events, runs
+from npubuild.kinds import kind_named
+from npubuild.kinds.base_patching import PatchingKind
 from npubuild.report.manifest import check_result
 from npubuild.report.products import CheckResult
 from npubuild.runs import required_checks
@@ -36,6 +38,10 @@ class Result(TypedDict):
     # The last product of the tasks, if it is up to date.
     wheel: Wheel | None
     checks: list[CheckResult]
+    # The names of the patches that the sources have.
+    patches: list[str]
+    # Those of this run, and those that the steps which are up to date gave when they ran.
+    warnings: list[str]
     failed: Failure | None
 
 
@@ -48,21 +54,38 @@ def _plain_failure(problem: str, step: str = "") -> Failure:
 
 
 def refusal(problem: object) -> Result:
-    return Result(ok=False, wheel=None, checks=[], failed=_plain_failure(str(problem)))
+    return Result(ok=False, wheel=None, checks=[], patches=[], warnings=[], failed=_plain_failure(str(problem)))
 
 
 def result_of(project: Project, targets: Sequence[str], status: int) -> Result:
     assessor, steps = project.assessor(), project.plan.steps_for(targets)
     failures = _failures(project, assessor, targets, status) if status else []
-    checks = []
-    for step in (step for step in steps if step.check and assessor.is_on(step)):
+    checks, patches, warnings = [], [], []
+    for step in filter(assessor.is_on, steps):
         record = None
         with suppress(Problem):  # the run has reported it
             record = assessor.finished_record(step.id)
-        checks.append(check_result(step, record, any(each["step"] == step.id for each in failures)))
+        if step.check:
+            checks.append(check_result(step, record, any(each["step"] == step.id for each in failures)))
+        if record:
+            warnings += [of_step(step.id, text) for text in record.get("warnings", ())]
+            if isinstance(kind_named(step.kind), PatchingKind):
+                patches += record["published"].get("applied", ())
     made = list(products(assessor, steps))
     wheel = wheel_at(made[-1]) if made else None
-    return Result(ok=not status, wheel=wheel, checks=checks, failed=failures[0] if failures else None)
+    return Result(
+        ok=not status,
+        wheel=wheel,
+        checks=checks,
+        patches=list(dict.fromkeys(patches)),
+        warnings=list(dict.fromkeys([*warnings, *project.warnings])),
+        failed=failures[0] if failures else None,
+    )
+
+
+def of_step(step: str, warning: str) -> str:
+    """Put a step's name in front of its warning."""
+    return f"{step}: {warning}" if step else warning
 
 
 def _failures(project: Project, assessor: Assessor, targets: Sequence[str], status: int) -> list[Failure]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from npubuild.cache.entries import borrow_entries
+from npubuild.cache.access import borrow_entries
 from npubuild.core import Problem, msg
 from npubuild.core.files import digest_of
 from npubuild.core.redact import MASK
@@ -38,8 +38,10 @@ def outliving_the_terminal() -> Iterator[None]:
 def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptions) -> int:
     """Returns the exit status. If the same is running already, it shows that run instead."""
     required = required_checks.required_steps(project, targets)
+    project.refuse_to_start_in_a_checkout()
+    project.check_callers_checkout()
+    project.warn_of_an_unusable_cache()
     status = _run_or_attach(project, targets, options)
-    project.warn_of_an_unbuilt_checkout()  # last, where it is seen
     if status == 0 and required and (unmet := required_checks.unmet(project, required)):
         say("", *(msg("error: {0}", why) for why in unmet.values()))
         return EXIT_STATUS["failed"]
@@ -62,7 +64,7 @@ def check_without_running(project: Project, targets: Sequence[str]) -> None:
     if project.lock.frozen and any(isinstance(kind_named(step.kind), PinnedKind) for step in steps):
         if not project.lock.pins:
             raise Problem(msg("locked=true, but it has no lock"), fix=msg("Run it once without locked=true."))
-        project.lock.adopt_settings(project.workspace.portable(project.settings.deciding()))
+        project.adopt_settings_into_lock()
     find_obstacles(project, project.assessor(), steps)
 
 
@@ -107,7 +109,7 @@ def _run(project: Project, targets: Sequence[str], options: RunOptions, purpose:
         _require_the_variables(project.settings, {step.recipe for step in steps})
         _show_hidden_settings(project.settings)
         if any(isinstance(kind_named(step.kind), PinnedKind) for step in steps):
-            for change in project.lock.adopt_settings(project.workspace.portable(project.settings.deciding())):
+            for change in project.adopt_settings_into_lock():
                 say(msg("lock: {0}", change))
         assessor = project.assessor([step.id for step in steps] if options.always else options.refresh)
         if all(assessor.assess(step.id).settled for step in steps):
@@ -157,10 +159,10 @@ def _show_hidden_settings(settings: Settings) -> None:
 
 def _nothing_to_do(project: Project, assessor: Assessor, targets: Sequence[str]) -> int:
     steps = project.plan.steps_for(targets)
-    lines = finish.complete_lock(assessor, steps, project.ascend.facts_for_lock())
+    finish.complete_lock(project, assessor, steps)
     if not all(map(is_final, finish.products(assessor, steps))):  # the last run was killed after its last step
         finish.write_manifests(project, assessor, steps, project.describe_machine())
     say(msg("Nothing to do: every step is up to date."))
-    if lines := lines + finish.summary(assessor, steps, targets):
+    if lines := finish.summary(assessor, steps, targets):
         say("", *lines)
     return 0

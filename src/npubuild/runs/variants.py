@@ -68,7 +68,7 @@ def build_each(
         started, group = time.monotonic(), variant.get(Ascend.variant_settings[0], "")
         try:
             _bring_lock_in(home, variant, seeds.get(group))
-            project = open_variant(home, variant, say)
+            project = open_variant(home, variant, is_building=True)
             status = build(project)
             _take_lock_out(home, variant)
             outcome = Outcome(variant, status, time.monotonic() - started, result_of(project, targets, status))
@@ -89,7 +89,7 @@ def build_each(
 
 def home_of(request: Request, variant: Variant) -> Project:
     """The outer workspace, with this build's values."""
-    return Project(request._replace(arguments={**request.arguments, **variant}))
+    return Project(request._replace(arguments={**request.arguments, **variant}, is_one_of_a_list=True))
 
 
 def _check_each(variants: Sequence[Variant], homes: Sequence[Project], targets: list[str]) -> None:
@@ -145,18 +145,21 @@ def _take_lock_out(home: Project, variant: Variant) -> None:
         write_atomically(_lock_to_commit(home, variant), home.workspace.portable(os.fsdecode(its_own.read_bytes())))
 
 
-def open_variant(home: Project, variant: Variant, tell: Callable[[str], None] = lambda _: None) -> Project:
-    """It writes nothing."""
+def open_variant(home: Project, variant: Variant, is_building: bool = False) -> Project:
+    """Open one build of a list. Before a build, also say which checkout it reads."""
     # A setting that has been reset here must not stay remembered there.
     unset = home.settings.declared.keys() - home.settings.origins.keys() - {"cache", "workspace"}
     overrides: dict[str, object] = {**dict.fromkeys(unset, ""), **home.ascend.settings_to_share()}
-    if own := own_sources(home):
+    own = own_sources(home)
+    if own and own.is_asked_for:
+        overrides |= own.settings
+    project = Project(request_for(home, root_of(home, variant), overrides))
+    if own and is_building:
         if own.is_asked_for:
-            tell(msg("It is built from your checkout {0}", own.checkout))
-            overrides |= own.settings
+            say(msg("It is built from your checkout {0}", own.checkout))
         else:
-            tell(msg("warning: this build has a clone of its own, without your changes in {0}", own.checkout))
-    return Project(request_for(home, root_of(home, variant), overrides))
+            project.warn(msg("this build has a clone of its own, without your changes in {0}", own.checkout))
+    return project
 
 
 def _as_file_name(value: str) -> str:

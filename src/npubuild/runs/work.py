@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
+from npubuild.cache.leases import leasing
 from npubuild.core import Problem, joined, msg, store
+from npubuild.core.errors import describe_bug
 from npubuild.core.layout import Workspace
 from npubuild.core.messages import shown
 from npubuild.diagnose.explain import explain
@@ -16,12 +18,14 @@ from npubuild.diagnose.rules import Rule
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import Event, Explanation, RunLog, step_verdicts
 from npubuild.engine.execute import Executor
+from npubuild.engine.guard import guarding_users_files
 from npubuild.engine.jobs import JobPool
+from npubuild.engine.needed_entries import needed_entries
 from npubuild.engine.reasons import UNFINISHED
 from npubuild.engine.schedule import run_steps
 from npubuild.engine.supervisor import Supervisor
 from npubuild.engine.workspace_lock import announce_run, is_asked_to_stop
-from npubuild.host.machine import Machine
+from npubuild.host.open_files import jobs_within_open_file_limit, raise_open_file_limit
 from npubuild.plan.scope import Pending
 from npubuild.recipe.model import Step
 from npubuild.report import text
@@ -32,6 +36,8 @@ from npubuild.report.text import say
 from npubuild.runs import finish
 from npubuild.runs.limits import keep_within_limits
 from npubuild.runs.options import RunOptions
+from npubuild.runs.required_checks import required_steps
+from npubuild.runs.result import of_step
 from npubuild.workspace.project import Project
 
 # The first step starts sooner if no other work competes with it.
@@ -52,32 +58,40 @@ def do_work(
     rules = project.load_rules()
     findings = check_first(project, assessor, steps)
     project.accept()
+    pool = _job_pool(project)
 
     stop, ended = threading.Event(), threading.Event()
     progress = Progress(workspace.cache / "timings.json")
     console = console_open.enter_context(closing(Console(progress.activities)))
     with ThreadPoolExecutor(2) as meanwhile:
         opening = _opening_event(assessor, steps, options.command)
-        log = RunLog(workspace, [progress, console], opening, _numbering(assessor, steps))
+        log = RunLog(
+            workspace, [progress, console, partial(_collect_warning, project)], opening, _numbering(assessor, steps)
+        )
         announce_run(workspace, log.folder)
         try:
-            meanwhile.submit(_keep_in_touch, workspace, log.folder, progress, stop, ended)
+            helpers = [meanwhile.submit(_keep_in_touch, workspace, log.folder, progress, stop, ended)]
             # After a pause, one thread prepares for the later steps and for the report.
             meanwhile.submit(ended.wait, _HEAD_START_SECONDS)
             for tree in assessor.open_trees_ahead(steps):
-                meanwhile.submit(tree.look_outside)
+                helpers.append(meanwhile.submit(tree.look_outside))
             machine = meanwhile.submit(_describe_machine, project, findings, log.folder)
             meanwhile.submit(template)
             supervisor = Supervisor(assessor.context, log, lock_descriptor, stop, options.show_output)
-            pool = _job_pool(project.settings["jobs"], project.machine)
-            executor = Executor(assessor, supervisor, pool, partial(_explain, rules), options.refresh)
-            succeeded = run_steps(executor, [step.id for step in steps], options.steps_at_once, options.keep_going)
+            required = [step.id for step in required_steps(project, targets)]
+            executor = Executor(assessor, supervisor, pool, partial(_explain, rules), options.refresh, required)
+            with (
+                leasing(workspace.cache, needed_entries(assessor), project.read_only_cache),
+                guarding_users_files(assessor, lambda text: log.emit(Event(event="warning", text=text))),
+            ):
+                succeeded = run_steps(executor, [step.id for step in steps], options.steps_at_once, options.keep_going)
         finally:
             ended.set()
+        _report_bugs(helpers, log)
         last = Event(event="finish", verdict="interrupted" if stop.is_set() else "failed", summary=[])
         if succeeded:
-            warnings = finish.complete_lock(assessor, steps, project.ascend.facts_for_lock())
-            last |= Event(verdict="succeeded", summary=warnings + finish.summary(assessor, steps, targets))
+            finish.complete_lock(project, assessor, steps)
+            last |= Event(verdict="succeeded", summary=finish.summary(assessor, steps, targets))
         verdicts = step_verdicts(log.folder)
         failed = [name for name, result in verdicts.items() if result == "failed"]
         limiting = meanwhile.submit(
@@ -91,13 +105,25 @@ def do_work(
     return last, log.folder
 
 
+def _collect_warning(project: Project, event: Event) -> None:
+    if event["event"] == "warning":
+        project.warnings.append(of_step(event.get("step", ""), event["text"]))
+
+
+def _report_bugs(helpers: Sequence[Future[None]], log: RunLog) -> None:
+    """Warn of an error in a helper thread. The run does not need their work, but a bug must not vanish."""
+    for error in (helper.exception() for helper in helpers):
+        if error and not isinstance(error, Problem | OSError):
+            log.emit(Event(event="warning", text=describe_bug(error)))
+
+
 def _numbering(assessor: Assessor, steps: Sequence[Step]) -> Callable[[str], tuple[int, int]]:
     """A step's number counts those that are done or have begun, so it only rises."""
-    names, begun = {step.id for step in steps if assessor.is_on(step)}, set[str]()
+    names, counted = {step.id for step in steps if assessor.is_on(step)}, set[str]()
 
     def number(step: str) -> tuple[int, int]:
-        begun.add(step)
-        return len(names & (begun | assessor.settled_names())), len(names)
+        counted.update([step], assessor.settled_names())
+        return len(names & counted), len(names)
 
     return number
 
@@ -122,10 +148,14 @@ def _opening_event(assessor: Assessor, steps: Sequence[Step], command: str) -> E
     )
 
 
-def _job_pool(jobs: int | str, machine: Machine) -> JobPool:
-    if jobs:  # the user's own number is not lowered for memory
-        return JobPool(int(jobs), float("inf"))
-    return JobPool(machine.cpus, machine.gib)
+def _job_pool(project: Project) -> JobPool:
+    asked = project.settings["jobs"]
+    wanted = int(asked) if asked else project.machine.cpus
+    raise_open_file_limit()
+    jobs = jobs_within_open_file_limit(wanted)
+    if jobs < wanted:
+        project.warn(msg("the limit of open files allows only jobs={0}. `ulimit -Hn` shows that limit", jobs))
+    return JobPool(jobs, float("inf") if asked else project.machine.gib)  # the user's number is not lowered for memory
 
 
 def _describe_machine(project: Project, findings: list[Finding], run: Path) -> dict[str, object]:
@@ -173,6 +203,7 @@ def check_first(project: Project, assessor: Assessor, steps: Sequence[Step]) -> 
         if finding.level != "ok":
             advice = msg("{0}. {1}", finding.text, finding.fix)
             say(text.table([(msg("warning"), finding.subject, advice)], least=(7, 18)))
+            project.warnings.append(joined(": ", [finding.subject, advice]))
     _announce(assessor, first_time, [each for each in findings if each.check == "disk" and "disk" not in ignored])
     return findings
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.core import msg
+from npubuild.stages.sizes import with_sizes_as_reads
 from npubuild.stages.states import LISTED, MODULES, PRESENT, READ, RUNNABLE, VARIABLE, States
 
 # Beside the letters of observations. These two come with the name under which the earlier content was kept.
@@ -42,7 +43,7 @@ class EventReader:
         notes = os.fsdecode(log.read_bytes()).split("\0")[:-1] if log.exists() else []
         events = [] if _is_whole(notes, first_process) else [Event(BLIND, msg("a program does not load the watcher"))]
         known, links = dict[str, list[Event]](), dict[str, str]()
-        for note in notes:
+        for note in with_sizes_as_reads(notes, self._states.tree):
             found = self._outside.get(note) or known.get(note)
             if found is None:
                 found = known[note] = list(self._events_of(note[0], note[1:], links))

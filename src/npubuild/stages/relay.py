@@ -1,5 +1,6 @@
 """Wrapper scripts that stand on PATH in place of a program, and hand each call of it to this process."""
 
+import errno
 import marshal
 import os
 import secrets
@@ -8,15 +9,18 @@ import socket
 import struct
 import sys
 import threading
-import traceback
+import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from npubuild import step
 from npubuild.core.files import write_script
 from npubuild.stages.inside.ask import RUN_IT_YOURSELF
 from npubuild.stages.watch import INSIDE, LOG_VARIABLE, Call, Watcher
+
+_RETRY_SECONDS = 0.05
 
 
 class Request(NamedTuple):
@@ -57,13 +61,22 @@ exec {shlex.join(real)} "$@\""""
         write_script(self._tools / name, body)
 
     def _serve(self) -> None:
-        while True:
-            connection = self._socket.accept()[0]
+        with self._socket:  # if this thread dies, each wrapper runs its real program
+            while True:
+                try:
+                    self._accept()
+                except OSError as error:
+                    if error.errno not in (errno.EMFILE, errno.ENFILE, errno.ECONNABORTED):
+                        raise
+                    time.sleep(_RETRY_SECONDS)
+
+    def _accept(self) -> None:
+        with ExitStack() as unless_answered:
+            connection = unless_answered.enter_context(self._socket.accept()[0])
             _, user, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
             if user == os.geteuid():
                 threading.Thread(target=self._answer, args=[connection], daemon=True).start()
-            else:
-                connection.close()
+                unless_answered.pop_all()
 
     def _answer(self, connection: socket.socket) -> None:
         with connection, connection.makefile("rb") as incoming:
@@ -75,8 +88,8 @@ exec {shlex.join(real)} "$@\""""
             request = Request(Call(words, folder, self._watcher.without_watcher(env)), log, is_redirected)
             try:
                 answer = self.handlers[name](request) if name in self.handlers else None
-            except Exception:  # the real program can still do the work, and is watched as its caller is
-                traceback.print_exc()
+            except Exception as error:  # the real program can still do the work, and is watched as its caller is
+                step.report_error(error)
                 answer = None
             status, output = answer or (RUN_IT_YOURSELF, b"")
             with suppress(OSError):  # the caller has been stopped

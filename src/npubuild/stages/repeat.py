@@ -47,11 +47,13 @@ class Repeater(Stages):
         if key not in self._earlier["stages"]:
             raise NeedsScript(f"the last build did not run this command for {stage.name}")
         earlier = self._earlier["stages"][key]
-        if not self._first_change(earlier):
+        if not (path := self._first_change(earlier)):
+            print(f"up to date: {stage.name} (all that it read is unchanged)\n", end="", flush=True)
             with self._mutex:
                 self.results[key] = earlier
             return 0, b""
         self._require_repeatable(earlier)
+        print(f"running {stage.name}, since {path} has changed\n", end="", flush=True)
         # It found none of these when it ran, and so it must now.
         for name in _files_among(earlier["made"]):
             remove(Path(self._states.local(name[1:])))

@@ -33,6 +33,8 @@ class Stage(NamedTuple):
     tidy: Callable[[str, bytes], bytes] | None = None
     # What its output holds if it has failed, whatever its exit status says.
     sign_of_failure: re.Pattern[bytes] | None = None
+    # Announces it, if it really runs.
+    announce: Callable[[], None] = lambda: None
 
 
 class Result(TypedDict):
@@ -85,7 +87,7 @@ class Stages:
         if not trace and self._exact_salt not in (None, self._salt):
             trace = self._restore(label, key_of(self._states, stage.call, self._exact_salt))
         if trace:
-            print(f"taken from the cache: {stage.name}\n", end="", flush=True)
+            print(f"taken from the cache: {stage.name} (all that it read is unchanged)\n", end="", flush=True)
             self.note(stage, trace)
             return 0, b""
         done = self._execute(stage)
@@ -105,6 +107,7 @@ class Stages:
         return f"{key} {sum(each.startswith(key) for each in self.results)}"
 
     def _execute(self, stage: Stage) -> Watched:
+        stage.announce()
         done = self._watcher.run(stage.call, print_line)
         if stage.sign_of_failure and stage.sign_of_failure.search(done.output):
             return done._replace(status=done.status or 1)

@@ -157,7 +157,8 @@ def _fits(now: str, state: str) -> bool:
 def _file_state(letter: str, is_executable: bool, is_empty: bool) -> str:
     if letter == RUNNABLE:
         return "program" if is_executable else "file"
-    return "empty" if is_empty else "file"
+    state = "empty" if is_empty else "file"
+    return f"{state}, executable" if is_executable else state
 
 
 class StatesBeforeBuild:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
 from npubuild.core import msg
@@ -26,9 +26,22 @@ def _last_from_a_remote(repository: Repository) -> str:
     return repository.git("merge-base", "HEAD", *remote, check=False) if remote else ""
 
 
+def _fork_point(repository: Repository, release_refs: Sequence[str]) -> str:
+    """Return the commit at which HEAD left the first of these branches or tags that is there, or else ""."""
+    for name in release_refs:
+        # A local branch comes last, since it may hold the person's own commits.
+        for patterns in ([f"refs/remotes/*/{name}", f"refs/tags/{name}"], [f"refs/heads/{name}"]):
+            if tips := repository.git("for-each-ref", "--format=%(refname)", *patterns).split():
+                return repository.git("merge-base", "HEAD", *tips, check=False)
+    return ""
+
+
 class History:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, release_refs: Sequence[str] = ()) -> None:
+        """`release_refs` are the names of the release that the sources are built as, the likeliest first."""
+        self.snapshot, self._release_refs = snapshot, release_refs
+        # The repositories whose origin is only a guess: it may include commits that the person has pushed.
+        self.guessed: list[str] = []
         self.origin = cache(self._find_origin)
         self._listing = cache(self._read_listing)
 
@@ -66,29 +79,39 @@ class History:
         return found
 
     def _find_origin(self, path: str) -> str:
-        """The commit that the person started from: npubuild's pin, else the parent's pin, else the last from a remote.
+        """Find the commit that the person started from: npubuild's pin, the parent's pin, or one of the release.
 
         A repository that its parent does not know has none, and so all its files are new.
         """
-        repository, head = self._repository(path), self.snapshot.commits[path]
+        repository = self._repository(path)
         if path not in self.snapshot.elsewhere and (pin := repository.commit(PIN)):
             return pin
         parent = self.snapshot.repository_of(path)
         if path == TOP or parent not in self.snapshot.commits:
-            return _last_from_a_remote(repository) or head
+            return _fork_point(repository, self._release_refs) or self._guess_origin(path)
         pinned = links_in(self._listing(parent, self.origin(parent))).get(_within(parent, path))
         if not pinned:
             return ""
-        return repository.commit(pinned) or _last_from_a_remote(repository) or head
+        return self._holder_of(path, pinned).commit(pinned) or self._guess_origin(path)
+
+    def _guess_origin(self, path: str) -> str:
+        self.guessed.append(path)
+        return _last_from_a_remote(self._repository(path)) or self.snapshot.commits[path]
+
+    def _holder_of(self, path: str, commit: str) -> Repository:
+        """Return the repository to read a commit from. A lone checkout may lack one that the submodule has."""
+        own, submodule = self._repository(path), Repository(self.snapshot.root / path)
+        if path in self.snapshot.elsewhere and not own.commit(commit) and submodule.is_checked_out():
+            return submodule
+        return own
 
     def earlier_versions(self, name: str) -> list[File | None]:
         """The file at the origin and at HEAD, or nothing if it is in no repository."""
         path = self.snapshot.repository_of(name)
         if path not in self.snapshot.commits:
             return []
-        repository = self._repository(path)
-        commits = dict.fromkeys([self.origin(path), self.snapshot.commits[path]])
-        return [repository.file_at(commit, _within(path, name)) if commit else None for commit in commits]
+        commits, inner_name = dict.fromkeys([self.origin(path), self.snapshot.commits[path]]), _within(path, name)
+        return [self._holder_of(path, commit).file_at(commit, inner_name) if commit else None for commit in commits]
 
     def differences_from(self, locked: Mapping[str, str]) -> list[str]:
         """How the sources differ from these commits, in words."""
@@ -104,7 +127,7 @@ class History:
         return Repository(self.snapshot.path_of(path))
 
     def _read_listing(self, path: str, commit: str) -> Listing:
-        return self._repository(path).listing(commit) if commit else {}
+        return self._holder_of(path, commit).listing(commit) if commit else {}
 
     @cached_property
     def _files_by_repository(self) -> dict[str, Listing]:

@@ -32,10 +32,9 @@ class OwnFolder:
         self.folder, self._work = folder, state.parent
         self.listing_file = notes_on(folder, state) / "unpacked.json"
 
-    def note_contents(self, draft: Path | None = None) -> None:
-        """All that it holds now is npubuild's; or all in `draft`, which is about to become this folder."""
-        root = draft or self.folder
-        store.save(self.listing_file, _Made(files=ContentIds(root).listing(walk(root))), indent=None)
+    def note_files(self, names: Iterable[str], draft: Path | None = None) -> None:
+        """List these files as npubuild's. They may still be in a `draft`, which is about to become this folder."""
+        store.save(self.listing_file, _Made(files=ContentIds(draft or self.folder).listing(names)), indent=None)
 
     def users_files(self) -> UsersFiles:
         if not self.folder.is_dir():

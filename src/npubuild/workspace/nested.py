@@ -1,21 +1,17 @@
 """A second workspace with this one's settings, patches and lock."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.core import msg
 from npubuild.core.document import located
 from npubuild.core.files import link, write_atomically
 from npubuild.core.layout import Workspace
 from npubuild.engine.assess import Assessor
 from npubuild.kinds.base_patching import PatchingKind
 from npubuild.plan.resolve import StepInScope
-from npubuild.report.text import near, say
 from npubuild.trees.history import History
-from npubuild.trees.ownership import OwnFolder
 from npubuild.workspace.project import Project, Request
 
 # The folders under work/ in which such workspaces are.
@@ -94,16 +90,3 @@ def request_for(project: Project, root: Path, overrides: Mapping[str, object]) -
 
 def _is_newer(path: Path, other: Path) -> bool:
     return path.exists() and path.stat().st_mtime_ns > other.stat().st_mtime_ns
-
-
-@contextmanager
-def scratch_workspace(workspace: Workspace, name: str) -> Iterator[Path]:
-    """An empty folder in work/. Unless the block deletes it, what the block has left there counts as npubuild's."""
-    scratch = OwnFolder(workspace.work / name, workspace.state)
-    if moved_to := scratch.empty():
-        say(msg("files in {0} that npubuild has not made were moved to {1}", near(scratch.folder), near(moved_to)))
-    try:
-        yield scratch.folder
-    finally:
-        if scratch.folder.exists():
-            scratch.note_contents()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from npubuild.ascend.facts import Ascend
-from npubuild.cache.entries import is_read_only
+from npubuild.cache.access import is_read_only, why_unusable
 from npubuild.compat import CHANGED_DEFAULTS, LATER_SETTINGS
 from npubuild.compat.first_release_keys import FirstReleaseKeys
 from npubuild.compat.workspaces import upgrade_checkouts, upgrade_stored_files
@@ -53,11 +53,16 @@ class Request(NamedTuple):
     isolated: bool = False
     # These stand in for facts of this machine, to plan for another.
     assumed_facts: Mapping[str, object] = {}
+    # What the command is to build. Some defaults depend on that.
+    tasks: Collection[str] = ()
+    is_one_of_a_list: bool = False
 
 
 class Project:
     def __init__(self, request: Request) -> None:
         self.request = request
+        # All that this command has warned of.
+        self.warnings: list[str] = []
         here = Path.cwd()
         typed = _typed_layers(request)
         home = workspace_around(here)
@@ -78,8 +83,9 @@ class Project:
         cache_folder = Path(core["cache"] or root / "cache").resolve()
         self.workspace = Workspace(root, cache_folder, bundled)
         # A read-only cache lends its entries to one inside the workspace, which takes all that is new.
-        self.read_only_cache = cache_folder if is_read_only(cache_folder) else None
-        if self.read_only_cache:
+        self._cache_fault = why_unusable(cache_folder)
+        self.read_only_cache = cache_folder if not self._cache_fault and is_read_only(cache_folder) else None
+        if self.read_only_cache or self._cache_fault:
             self.workspace = Workspace(root, self.workspace.state / "cache", bundled)
         self.machine = Machine(Path(core["host_root"]))
         self.recipe_folders = [bundled / "recipes"]
@@ -102,18 +108,32 @@ class Project:
         without_lock = Settings(self._declared, self._layers)
         self.lock = LockFile(self.workspace.lock_file, without_lock["locked"], self.workspace.state)
         binding = CHANGED_DEFAULTS if self.lock.frozen or without_lock["bundle"] else ()
-        given_there = Ascend.settings_given_for(self.lock.pins)
+        given_there = [*Ascend.settings_given_for(self.lock.pins), *self.lock.named]
         from_lock = self.workspace.local(
             self.memory.settings_of_lock(self.lock.settings, without_lock, given_there, binding)
         )
         layers = [*self._layers, Layer(FROM_LOCK, from_lock, self.workspace.root)]
         self._use_layers(layers)
-        if inferred := self.ascend.inferred_settings(self.lock.settings, self.request.arguments.keys()):
+        self.plan = Plan(self._recipes, given_names(self.settings.declared, self.machine.facts() | self.ascend.facts()))
+        inferred = self.ascend.inferred_settings(self.lock.settings, self.request.arguments.keys())
+        self._named: list[str] = []
+        if not self._is_a_plain_build():
+            inferred |= self.ascend.defaults_for_hand_over()
+            self._named = self.ascend.debugging_defaults_named()
+        if inferred:
             self._use_layers([*layers, Layer(msg("inferred"), inferred, self.workspace.root)])
         _check_env_setting(self.settings, self._recipes)
         self.facts: Facts = {name: cache(fact) for name, fact in (self.machine.facts() | self.ascend.facts()).items()}
         self.facts |= {name: partial(self.request.assumed_facts.get, name) for name in self.request.assumed_facts}
-        self.plan = Plan(self._recipes, given_names(self.settings.declared, self.facts))
+
+    def _is_a_plain_build(self) -> bool:
+        tasks = [name for name in self.request.tasks if name in self.plan.steps or name in self.plan.recipes]
+        recipes = {step.recipe for step in self.plan.steps_for(tasks)}
+        return not self.request.is_one_of_a_list and not self.ascend.is_for_hand_over(recipes)
+
+    def adopt_settings_into_lock(self) -> list[str]:
+        """Give the lock the settings that decide the result. Return those that have changed."""
+        return self.lock.adopt_settings(self.workspace.portable(self.settings.deciding()), self._named)
 
     def assessor(self, run_anyway: Iterable[str] = ()) -> Assessor:
         context = Context(self.plan, self.settings, self.facts, self.workspace, self.recipe_folders)
@@ -138,22 +158,34 @@ class Project:
             fix = msg("Name one outside it, new or old: workspace=DIR {0}={1}", setting, shlex.quote(str(folder)))
             raise Problem(what, where=folder, fix=fix)
 
-    def warn_of_an_unbuilt_checkout(self) -> None:
-        """Several checkouts can lead to one workspace, which builds only the one that it was given last."""
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        say(msg("warning: {0}", text), stream=sys.stderr)
+
+    def warn_of_an_unusable_cache(self) -> None:
+        if self._cache_fault:
+            self.warn(msg("{0}. Until then, this workspace has a cache of its own", self._cache_fault))
+
+    def unbuilt_checkout(self) -> Problem | None:
+        """Describe the checkout that the person is in, if this workspace builds another one."""
         here, workspace = callers_folder().resolve(), self.workspace
         if not (checkout := checkout_around(here)):
-            return
+            return None
         folder, setting = checkout
         if workspace.root.is_relative_to(folder) or folder.is_relative_to(workspace.work.resolve()):
-            return
+            return None
         built = filter(None, map(self.ascend.setting, Ascend.signs_of_checkouts))
-        if not any(here.is_relative_to(Path(each).resolve()) for each in built):
-            warning = msg(
-                "warning: this workspace does not build the checkout that you are in. To build it, add {0}={1}",
-                setting,
-                shlex.quote(str(folder)),
-            )
-            say(warning, stream=sys.stderr)
+        if any(here.is_relative_to(Path(each).resolve()) for each in built):
+            return None
+        fix = msg("To build it, add {0}={1}", setting, shlex.quote(str(folder)))
+        return Problem(msg("this workspace does not build the checkout that you are in"), fix=fix)
+
+    def check_callers_checkout(self) -> None:
+        """Refuse a command in a checkout that is not built. Only warn if the person has named the workspace."""
+        if problem := self.unbuilt_checkout():
+            if "workspace" not in self.settings.origins:
+                raise problem
+            self.warn(msg("{0}. {1}", problem.what, problem.fix))
 
     def examine_machine(self, recipes: Iterable[Recipe], scope: Scope, repeated: Collection[str] = ()) -> list[Finding]:
         """Runs the checks that these recipes name."""

@@ -19,6 +19,8 @@
 #include <unistd.h>
 
 #define VARIABLE "NPUBUILD_WATCH"
+#define PYTHON_REPORTS_SIZES "/npubuild/python-reports-sizes"
+#define ASKS_FOR_SIZE 0x600 /* STATX_SIZE | STATX_BLOCKS */
 #define SLOTS 32768
 
 typedef unsigned long Hash;
@@ -132,6 +134,35 @@ static void used(char letter, long folder, long name)
     if (!look(path, &info)) note_missing(path);
     else if (letter == 'R' || letter == 'L') note(letter, path);  /* sitecustomize.py tells these apart, one by one */
     else note_once(letter, path);
+}
+
+/* What a program does with the size that stat gives it cannot be seen, so asking for it counts as reading the file.
+ * Shells and make ask only what a file is, whether it is empty, and how old. For CMake and Python, sizes.py decides. */
+static enum { AS_READ, NOT_USED, BY_CMAKE, BY_PYTHON } sizes;
+
+static int is_program(const char *name) { return !strcmp(program_invocation_short_name, name); }
+
+static void choose_how_sizes_count(void)
+{
+    if (is_program("sh") || is_program("bash") || is_program("dash")) sizes = NOT_USED;
+    if (is_program("make") || is_program("gmake")) sizes = NOT_USED;
+    if (is_program("cmake") || is_program("cmake3")) sizes = BY_CMAKE;
+}
+
+static void examined(long folder, long name, int flags)
+{
+    char path[PATH_MAX], text[PATH_MAX + 24];
+    struct stat info;
+    if (name && !strcmp((const char *)name, PYTHON_REPORTS_SIZES)) {
+        sizes = BY_PYTHON;
+        return;
+    }
+    used('P', folder, name);
+    if (sizes == NOT_USED || !make_absolute(folder, (const char *)name, path)) return;
+    if (syscall(SYS_newfstatat, AT_FDCWD, path, &info, flags & AT_SYMLINK_NOFOLLOW) || !S_ISREG(info.st_mode)) return;
+    snprintf(text, sizeof text, "%lu %s", sizes == BY_PYTHON ? (unsigned long)info.st_ino : 0, path);
+    if (sizes == AS_READ) note('R', path);
+    else note_once('G', text);
 }
 
 static void copy_file(const char *path, const char *copy, mode_t mode)
@@ -302,6 +333,7 @@ __attribute__((constructor)) static void started(void)
     int error = errno;
     if (is_watching()) {
         note_process('S', getpid());
+        choose_how_sizes_count();
         note_mapped_files();
         note_library_searches();
         if (dlsym(RTLD_DEFAULT, "crosscall2")) note('B', "a Go program does without the C library");
@@ -389,13 +421,13 @@ WRAP_WITH_64(truncate, opened(AT_FDCWD, a, O_WRONLY))
 WRAP_WITH_64(fopen, opened_stream(a, b))
 WRAP_WITH_64(freopen, opened_stream(a, b))
 
-WRAP_WITH_64(stat, used('P', AT_FDCWD, a))
-WRAP_WITH_64(lstat, used('P', AT_FDCWD, a))
-WRAP_WITH_64(fstatat, used('P', a, b))
-WRAP_WITH_64(__xstat, used('P', AT_FDCWD, b))
-WRAP_WITH_64(__lxstat, used('P', AT_FDCWD, b))
-WRAP_WITH_64(__fxstatat, used('P', b, c))
-WRAP(statx, used('P', a, b))
+WRAP_WITH_64(stat, examined(AT_FDCWD, a, 0))
+WRAP_WITH_64(lstat, examined(AT_FDCWD, a, AT_SYMLINK_NOFOLLOW))
+WRAP_WITH_64(fstatat, examined(a, b, d))
+WRAP_WITH_64(__xstat, examined(AT_FDCWD, b, 0))
+WRAP_WITH_64(__lxstat, examined(AT_FDCWD, b, AT_SYMLINK_NOFOLLOW))
+WRAP_WITH_64(__fxstatat, examined(b, c, e))
+WRAP(statx, d & ASKS_FOR_SIZE ? examined(a, b, c) : used('P', a, b))
 WRAP(readlink, used('P', AT_FDCWD, a))
 WRAP(readlinkat, used('P', a, b))
 WRAP(__readlink_chk, used('P', AT_FDCWD, a))
