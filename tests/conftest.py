@@ -62,6 +62,23 @@ def demo(tmp_path, miniatures, reference):
     return Workspace(tmp_path / "demo", miniatures)
 
 
+@pytest.fixture(scope="session")
+def saved_workspace(tmp_path_factory, miniatures, reference):
+    folder = tmp_path_factory.mktemp("finished")
+    shutil.copytree(reference.root / "cache", folder / "ws/cache", ignore=shutil.ignore_patterns("stages"))
+    Workspace(folder / "ws", miniatures).run("build_torch_npu")
+    return (folder / "ws").rename(folder / "saved")
+
+
+@pytest.fixture
+def finished(tmp_path, miniatures, saved_workspace):
+    """A workspace with a finished build, to be changed. It is a copy, at the path where the original was built."""
+    root = saved_workspace.with_name("ws")
+    subprocess.run(["cp", "-a", saved_workspace, root], check=True)
+    yield Workspace(root, miniatures)
+    root.rename(tmp_path / "finished")
+
+
 @pytest.fixture
 def upstream(tmp_path, demo):
     """The folder with `demo`'s own copy of the git repositories, to commit to."""

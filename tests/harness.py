@@ -80,6 +80,12 @@ class Workspace:
             done.returncode, output, [e for run in self.runs() if run not in earlier for e in read_events(run)]
         )
 
+    def json(self, *words, status=0, **options):
+        options = {"cwd": self.root, "capture_output": True, "text": True, **options}
+        done = subprocess.run([*self.command, *map(str, words), "--json"], **options)
+        assert done.returncode == status, done.stderr
+        return json.loads(done.stdout)
+
     def start(self, *words, before=(), **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.STDOUT, **options}
         return subprocess.Popen([*before, *self.command, *map(str, words)], cwd=self.root, **options)

@@ -174,3 +174,22 @@ def test_a_value_that_is_one_of_npubuilds_own_words_changes_nothing_but_what_is_
 )
 def test_what_is_known_to_be_harmless(name, value, expected):
     assert is_harmless(name, value) == expected
+
+
+@pytest.mark.parametrize(
+    "variable",
+    [
+        "CMAKE_ARGS=-DAPI_TOKEN=s3cr3t-value",
+        "CMAKE_ARGS=-DCMAKE_BUILD_TYPE=Release -DLICENCE:STRING=s3cr3t-value",
+        "CXXFLAGS=-O2 --api-key s3cr3t-value",
+        "PASSWORD=a\\s3cr3t\\'b",
+    ],
+)
+def test_a_secret_inside_a_value_or_with_escapes_reaches_no_file(ws, variable):
+    name = variable.partition("=")[0]
+    script = f"import json, os\nvalue = os.environ['{name}']\nprint(value, json.dumps(value))\n"
+    write(ws.root / "recipes/leak.py", f"{script}raise ValueError(value.split())\n")
+    ws.recipe("steps: [{name: a, patch: {tree: .}}, {name: b, script: leak.py}]")
+    output = ws.run("hello", f"env={variable}", status=1).output + ws.run("support", f"env={variable}").output
+    assert "ValueError" in ws.log("hello:b")
+    assert (MARKER in output, leaks_in(ws.root, [])) == (False, [])

@@ -91,3 +91,15 @@ def test_two_users_of_a_group_share_a_cache(public):
     figures = second.run(f"source={source}").end_of("torch_npu:build")["figures"]
     assert 0 < figures["cache_hits"] < figures["compiles"]
     assert "Freed" in first.run("cache", "--prune", "--all").output
+
+
+@pytest.mark.parametrize("open_to_all", [".", "artifacts", "artifacts/hello-*"])
+def test_nothing_is_taken_from_a_folder_that_everyone_can_write_to(tmp_path, open_to_all):
+    cache, verdicts = tmp_path / "cache", []
+    for name in ("first", "trusting", "wary"):
+        if name == "wary":
+            next(cache.parent.glob(os.path.normpath(f"cache/{open_to_all}"))).chmod(0o1777)
+        ws = Workspace(tmp_path / name, {"cache": cache})
+        ws.recipe("artifact: {path: out, through: a}\nsteps: [{name: a, run: 'mkdir -p out; echo made > out/f'}]")
+        verdicts.append(ws.run("hello").end_of("hello:a")["verdict"])
+    assert verdicts == ["done", "cached", "done"]

@@ -231,7 +231,7 @@ def test_a_build_from_a_list_is_set_up_like_its_workspace(demo):
     cann = shutil.copytree(f"{demo.settings['host_root']}/usr/local/Ascend", demo.root / "Ascend", symlinks=True)
     bundled = (CHECKOUT / "patches/op_api_log.yaml").read_text()
     own_patch = write(demo.root / "patches/op_api_log.yaml", bundled.replace("antares-test", "antares-test mine"))
-    demo.run(f"python={python},", "local_version=acme.1")
+    demo.run(f"python={python},", "local_version=acme.1", "patches=op_api_log")
     assert "torch_npu/mine.py" in members(demo.wheel)
     assert b"antares-test mine" in members(demo.wheel)["torch_npu/lib/libtorch_npu.so"]
     assert f"source {cann}/" in (demo.root / f"work/variants/{python}/env.sh").read_text()

@@ -131,15 +131,14 @@ def pip_install(python, wheel):
     subprocess.run([sys.executable, "-m", "pip", "-q", "--python", python, "install", "--no-index", wheel], check=True)
 
 
-@pytest.mark.slow
-def test_install_into_another_python_says_which_torch_it_replaces(demo, tmp_path):
+def test_install_into_another_python_says_which_torch_it_replaces(finished, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "theirs"], check=True)
     python = tmp_path / "theirs/bin/python"
     pip_install(python, pack_torch(tmp_path, "2.1.0"))
-    assert "not a Python that runs" in demo.run("install_into=./nothing", status=2).output
-    assert "torch 2.1.0+cpu is replaced by 2.7.1+cpu" in demo.run(f"install_into={python}").output
-    assert demo.run("exec", "--", python, "-c", f"import torch, torch_npu; {ADD}").output == "[7.0]\n"
-    assert demo.run().ran == []
+    assert "not a Python that runs" in finished.run("install_into=./nothing", status=2).output
+    assert "torch 2.1.0+cpu is replaced by 2.7.1+cpu" in finished.run(f"install_into={python}").output
+    assert finished.run("exec", "--", python, "-c", f"import torch, torch_npu; {ADD}").output == "[7.0]\n"
+    assert finished.run().ran == []
 
 
 @pytest.mark.slow

@@ -217,6 +217,7 @@ def test_a_shared_cache_is_safe_while_others_use_it(tmp_path, miniatures, refere
     assert [run.wait() for run in [ws.start() for ws in both]] == [0, 0]
     assert both[0].sha256 == both[1].sha256 == reference.sha256
     unused, foreign = (write(tmp_path / "cache/downloads" / name / "file", "") for name in ("0" * 64, "mine"))
+    write(unused.parent.with_name(f".{unused.parent.name}.lock"), "")
     both[0].run("cache", "--prune")
     assert unused.exists()
     assert "artifacts  2 entries" in both[0].run("cache", "--prune", "--all").output

@@ -25,7 +25,7 @@ def sbom_of(product):
 
 @pytest.mark.slow
 def test_each_release_wheel_keeps_the_users_version(demo):
-    assert demo.run("local_version=acme.1").output.count(WARNING) == 2
+    assert demo.run("local_version=acme.1", "patches=op_api_log").output.count(WARNING) == 2
     patched = demo.sha256
     assert demo.wheel.name.startswith("torch_npu-2.7.1.post6+acme.1-cp")
     assert WARNING not in demo.run("patches=none").output
@@ -103,7 +103,7 @@ def test_libtorch_npu_is_built_safely_for_torchs_abi(demo, upstream, tmp_path):
     assert "-2.7.1.post6-cxx11abi1-" in archive.name
     with tarfile.open(archive) as tar:
         assert b"init_npuERKNSt7__cxx11" in tar.extractfile("libtorch_npu/lib/libtorch_npu.so").read()
-    assert read_manifest(archive)["sha256"] == sha256_of(archive)
+    assert (read_manifest(archive)["sha256"], read_manifest(archive)["patches"]) == (sha256_of(archive), {})
     assert precious.exists()
     write(demo.clone / "docs/README.md", "edited")
     assert demo.run("build_libtorch_npu").ran == ["clone:patch"]

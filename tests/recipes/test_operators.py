@@ -29,6 +29,7 @@ def box(tmp_path_factory, miniatures, reference):
     folder = tmp_path_factory.mktemp("operators")
     home = inputs.make_box(folder / "box") / "usr/local/Ascend/cann-9.0.0"
     shutil.copytree(STAND_INS / "cann", home / "bin", dirs_exist_ok=True)
+    (home / "share/info").mkdir(parents=True)
     shutil.copytree(STAND_INS / "op_project", home / "op_project")
     git = shutil.copytree(os.path.dirname(miniatures["repo"]), folder / "git")
     inputs.git(git / "op-plugin", "branch", "26.0.0")
@@ -185,6 +186,23 @@ def test_opbase_replaces_cann_only_with_fresh_consent(box):
     box.run("forget", "build_opbase:build")
     box.run("build_opbase")
     assert not replaced.exists()
+
+
+def test_opbase_replaces_only_the_cann_that_is_named(box, tmp_path):
+    named, linked = (shutil.copytree(box.cann, tmp_path / f"Ascend/cann-{each}") for each in ("9.0.0", "9.1.0"))
+    (tmp_path / "Ascend/cann").symlink_to(linked.name)
+    Workspace(tmp_path / "ws", box.settings).run("build_opbase", "replace_in_cann=true", f"cann={named}")
+    assert list(tmp_path.glob("Ascend/cann-*/opbase-was-replaced")) == [named / "opbase-was-replaced"]
+
+
+def test_a_folder_of_third_party_sources_is_only_read(box, tmp_path):
+    folder = write(tmp_path / "third party/json/stamp", "").parents[1]
+    for text in ("first", "second"):
+        inputs.commit_all(write(folder / "opbase/file", text).parent, {})
+    before, ws = contents_of(folder), Workspace(tmp_path / "ws", box.settings)
+    ws.run("build_opbase", f"third_party={folder}")
+    assert contents_of(folder) == before
+    assert (ws.root / "work/build_opbase/third-party/opbase/file").read_text() == "first"
 
 
 def test_the_published_wheel_needs_no_gcc_or_device(box, tmp_path):

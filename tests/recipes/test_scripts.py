@@ -56,3 +56,15 @@ def test_a_worker_needs_distccd(tmp_path):
     script = [sys.executable, CHECKOUT / "recipes/distcc_worker/distcc_worker.py"]
     done = subprocess.run(script, cwd=tmp_path, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
     assert "distccd is not installed" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("network", "status"),
+    [
+        *[(each, 2) for each in ("0.0.0.0/0", "::/0", "8.8.8.8", "10.0.0.0/7", "172.16.0.0/11", "192.168.0.0/0")],
+        *[(each, 0) for each in ("10.0.0.0/24", "172.31.0.5", "192.168.0.0/16", "fd00::/8")],
+    ],
+)
+def test_a_worker_serves_only_a_private_network(ws, network, status):
+    output = ws.run("status", "distcc_worker", f"distcc_allow={network}", status=status).output
+    assert ("'distcc_allow' cannot be" in output) == bool(status)

@@ -55,7 +55,7 @@ def test_a_lone_op_plugin_is_built_in_place_of_the_submodule(demo, op_plugin):
     replace(op_plugin / MUL, "b * a", "a * b")
     assert "older than the sources" in demo.run("exec", "true").output
     (op_plugin / "test/test_base_ops/test_mul.py").unlink()
-    assert "No test has run." in demo.run("test", "--changed", cwd=op_plugin).output
+    assert "No test has run." in demo.run("test", "--changed", cwd=op_plugin, status=5).output
 
 
 def test_a_checkout_that_the_workspace_does_not_build_draws_a_warning(demo, op_plugin, tmp_path):

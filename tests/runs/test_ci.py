@@ -24,51 +24,45 @@ steps:
 """
 
 
-def answer(ws, *words, status=0):
-    done = subprocess.run([*ws.command, *words, "--json"], cwd=ws.root, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return json.loads(done.stdout)
-
-
 def test_json_describes_a_run_that_has_succeeded(ws):
     ws.recipe(CHECKED)
-    first = answer(ws, "hello")
+    first = ws.json("hello")
     assert (first["ok"], first["failed"], first["wheel"]["sha256"]) == (True, None, sha256_of(first["wheel"]["path"]))
     assert first["checks"] == [{"check": "hello:device", "result": "skipped", "detail": "no NPU"}]
-    assert answer(ws, "hello") == first
+    assert ws.json("hello") == first
 
 
 def test_json_describes_a_failure(ws):
     ws.recipe("steps: [{name: a, run: 'echo No space left on device; exit 1'}]")
-    failed = answer(ws, "hello", status=1)["failed"]
+    failed = ws.json("hello", status=1)["failed"]
     assert (failed["step"], failed["diagnoses"][0]["id"], os.path.isfile(failed["log"])) == (
         "hello:a",
         "disk-full",
         True,
     )
-    refused = answer(ws, "hello", "jobs=x", status=2)
+    refused = ws.json("hello", "jobs=x", status=2)
     assert (refused["ok"], "cannot be 'x'" in refused["failed"]["problem"]) == (False, True)
 
 
 def test_a_required_check_that_is_skipped_fails_every_run(ws):
     ws.recipe(CHECKED)
     assert "hello:device, which was skipped: no NPU" in ws.run("hello", "require_checks=device", status=1).output
-    assert answer(ws, "hello", status=1)["failed"]["step"] == "hello:device"
+    assert ws.json("hello", status=1)["failed"]["step"] == "hello:device"
     assert "Did you mean 'device'" in ws.run("hello", "require_checks=devise", status=2).output
 
 
 def test_each_build_of_a_list_names_its_own_product(ws):
     ws.recipe(CHECKED)
-    builds = answer(ws, "hello", "branch=one,two")["builds"]
+    builds = ws.json("hello", "branch=one,two")["builds"]
     assert [(each["settings"], Path(each["wheel"]["path"]).read_text()) for each in builds] == [
         ({"branch": "one"}, "one\n"),
         ({"branch": "two"}, "two\n"),
     ]
-    assert [(each["name"], each["up_to_date"]) for each in answer(ws, "status", "hello")["builds"]] == [
+    assert [(each["name"], each["up_to_date"]) for each in ws.json("status", "hello")["builds"]] == [
         ("one", True),
         ("two", True),
     ]
-    assert answer(ws, "status", "hello", "branch=two,three")["up_to_date"] is False
+    assert ws.json("status", "hello", "branch=two,three")["up_to_date"] is False
 
 
 def test_every_build_of_a_list_is_checked_before_the_first(demo):
@@ -84,7 +78,6 @@ def test_the_job_of_the_how_to_runs_from_committed_files(demo, upstream, tmp_pat
     )
     write(tmp_path / "bin/npubuild", f'#!/bin/sh\nexec {sys.executable} -m npubuild "$@"\n', 0o755)
     env = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "CI_CACHE": str(demo.root / "cache")}
-    demo.configure(patches="none")
     inputs.git(demo.root, "init")
     subprocess.run(["bash", "-ec", locking], cwd=demo.root, env=env, check=True)
     runner = Workspace(tmp_path / "runner")
@@ -95,6 +88,7 @@ def test_the_job_of_the_how_to_runs_from_committed_files(demo, upstream, tmp_pat
     subprocess.run(["bash", "-ec", job], cwd=runner.root, env=env, check=True)
     builds = json.loads((runner.root / "result.json").read_text())["builds"]
     assert ([each["ok"] for each in builds], pinned[:7] in builds[0]["wheel"]["path"]) == ([True, True], True)
+    assert [each["patches"] for each in builds] == [[], []]
     assert len(list(runner.root.glob("artifacts/*.whl"))) == 2
     assert (
         "would change" in runner.run("branch=v2.7.1-26.0.0,v2.12.0-26.1.0", "locked=true", "rpc=false", status=2).output
@@ -105,6 +99,7 @@ def test_the_cache_loses_what_was_used_longest_ago(ws):
     ws.recipe("steps: [{name: a, run: ':'}]")
     entries = [write(ws.root / f"cache/downloads/{digit * 64}/file", b"x" * 600_000).parent for digit in "123"]
     for age, entry in zip((10, 30, 20), entries, strict=True):
+        write(entry.with_name(f".{entry.name}.lock"), "")
         os.utime(entry, (entry.stat().st_mtime - age,) * 2)
     shown = ws.run("cache", "--prune", "--dry-run", "cache_limit=1M").output
     assert [entry.name in shown and entry.exists() for entry in entries] == [False, True, True]
@@ -116,10 +111,11 @@ def test_only_old_logs_go_with_old_products_that_are_no_release(ws):
     for number in range(14):
         product = deliver(write(ws.root / "a.whl", str(number)), ws.root / "dist")
         settings = {"local_version": "acme.1" if number == 0 else ""}
-        save_manifest(product, Manifest(sha256=sha256_of(product), settings=settings))
+        save_manifest(product, Manifest(sha256=sha256_of(product), settings=settings, local_edits={"a.py": "1"}))
         os.utime(product, (number, number))
+    opening = json.dumps({"event": "run", "time": 0, "format": 1, "waits_for": {}})
     for number in range(102):
-        os.utime(write(ws.root / f"logs/{number}/events.jsonl", ""), (number, number))
+        os.utime(write(ws.root / f"logs/{number}/events.jsonl", opening), (number, number))
     mine = write(ws.root / "logs/0/notes.txt", "")
     ws.recipe("steps: [{name: a, run: ':'}]")
     ws.run("hello")

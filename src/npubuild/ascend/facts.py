@@ -85,7 +85,8 @@ class Ascend:
     def release_refs(self) -> list[str]:
         """List the branches or tags of the release that a checkout is built as, the likeliest first."""
         named = [self.settings["branch"]] if "branch" in self.settings.origins else []
-        known = [name for name in (*named, self.setting("based_on")) if name and self.matrix.recognises(name)]
+        # A feature branch may have a release's name in its own, and is no base.
+        known = [name for name in (*named, self.setting("based_on")) if self.matrix.is_a_release_name(name)]
         return [*known, self.release.branch]
 
     @cached_property

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from packaging.version import Version
 
 SUPPORTED, BROKEN, UNKNOWN = msg("supported"), msg("known not to work"), msg("unknown")
+_TAG = re.compile(r"[vV](\d+\.\d+)[\w.-]*-pytorch([\d.]+)")
 _TORCH_IN_REF = re.compile(r"(?<![A-Za-z0-9])v(\d+\.\d+\.\d+)")
 
 
@@ -128,7 +129,7 @@ class Matrix:
     def find(self, ref: str, default: str) -> Release:
         """The release that a branch or tag names. For any other ref it is the nearest one, marked as not known."""
         name = ref
-        if tag := re.fullmatch(r"[vV](\d+\.\d+)[\w.-]*-pytorch([\d.]+)", ref):
+        if tag := _TAG.fullmatch(ref):
             name = f"v{tag[2]}-{tag[1]}.0"
         for release in self.releases:
             # A feature branch often has its release's name in its own.
@@ -156,6 +157,11 @@ class Matrix:
     def recognises(self, ref: str) -> bool:
         """Whether the ref's name tells which torch it is for."""
         return bool(self.find(ref, "master").torch)
+
+    def is_a_release_name(self, ref: str) -> bool:
+        """Tell whether a ref is exactly a branch or a tag of a known release."""
+        release = self.find(ref, "master")
+        return release.known and (ref == release.branch or bool(_TAG.fullmatch(ref)))
 
     def published_for(self, cann: str, torch: str) -> Release:
         """The published wheel for this CANN: with this torch if there is one, and made for it rather than tolerated."""
