@@ -1,4 +1,4 @@
-"""doit's way into npubuild. You can add task_* functions of your own, and name a recipe or step in their task_dep."""
+"""Loads npubuild into doit. You can add task_* functions of your own, and name a recipe or step in their task_dep."""
 
 from npubuild.dodo import task_npubuild
 

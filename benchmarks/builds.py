@@ -9,11 +9,11 @@ from harness import Result, Workspace
 
 from benchmarks.by_hand import ByHand
 from benchmarks.edits import PLUGIN, edits_for
+from benchmarks.replay import seconds_on
 from benchmarks.turns import in_turns
 from npubuild.core.files import sha256_of
 from npubuild.demo.inputs import git
 from npubuild.engine.events import read_events
-from npubuild.report.replay import seconds_on
 
 # Seconds, for the baseline, npubuild and its dev build. They differ so that all three end at about the same time.
 TURNS = (10, 8, 3)

@@ -1,4 +1,4 @@
-"""What npubuild itself costs: a run with nothing to do, the launcher, doctor and explain."""
+"""What npubuild itself costs: a run with nothing to do, the compiler wrapper, doctor and explain."""
 
 import shutil
 import statistics
@@ -9,7 +9,9 @@ from pathlib import Path
 from harness import CHECKOUT, COMMAND, Workspace, write
 
 from benchmarks.builds import timed
-from npubuild.compile.launcher import Launcher
+from npubuild.incremental.profile import BuildOptions
+from npubuild.incremental.toolbox import Toolbox
+from npubuild.incremental.tracing.observations import DiskState
 
 DOIT = str(Path(sys.executable).with_name("doit"))
 
@@ -79,9 +81,9 @@ def measure(built, folder):
     source = write(folder / "launch/a.cpp", "")
     write(folder / "launch/compile_commands.json", "[]")
     nothing = dict.fromkeys(("gcc", "g++"), shutil.which("true"))
-    Launcher(nothing, "id", "", source.parent, {}, {}, 1).install(source.parent / "bin")
+    Toolbox(BuildOptions(source.parent, nothing, "id", jobs=1), DiskState(source.parent, source.parent))
     seconds = median([source.parent / "bin/g++", "-c", source, "-o", "a.o"], source.parent)
-    yield "Launcher, around a compiler that does nothing", "", "", f"{seconds * 1000:.0f} ms", "50 ms", seconds < 0.05
+    yield "The wrapper of a compiler that does nothing", "", "", f"{seconds * 1000:.0f} ms", "50 ms", seconds < 0.05
 
     seconds = median([*COMMAND, "doctor"], built.root, 5)
     yield "doctor", "", "", f"{seconds:.2f} s", "2 s", seconds < 2

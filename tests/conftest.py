@@ -10,12 +10,16 @@ from slow.real_inputs import RealInputs
 
 from npubuild.demo.inputs import make_inputs
 
-FIRST_RELEASE, SECOND_RELEASE = "8750262", "d039e07"
+FIRST_RELEASE, SECOND_RELEASE, THIRD_RELEASE = "8750262", "d039e07", "821ec9a"
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="run the slow lane, on real GCC, CMake and torch")
     parser.addoption("--slow-dir", default="work/slow", help="where the slow lane keeps its inputs and builds")
+
+
+def pytest_xdist_auto_num_workers(config):
+    return 0 if config.getoption("--slow") else None  # the slow lane's tests share one folder
 
 
 def pytest_collection_modifyitems(config, items):
@@ -128,3 +132,8 @@ def first_release(tmp_path_factory):
 @pytest.fixture(scope="session")
 def second_release(tmp_path_factory):
     return files_of_release(SECOND_RELEASE, tmp_path_factory.mktemp("second-release"))
+
+
+@pytest.fixture(scope="session")
+def third_release(tmp_path_factory):
+    return files_of_release(THIRD_RELEASE, tmp_path_factory.mktemp("third-release"))

@@ -1,5 +1,6 @@
 """The judge of every wheel: upstream's script, in a new copy of the sources, with none of npubuild's wrappers."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,6 @@ import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
-from common.wheel_file import normalised
 from harness import CHECKOUT, members, replace, write
 
 from npubuild.core.contents import write_file
@@ -25,7 +25,7 @@ def built_members(ws):
 
 
 def plain_members(ws, patches=(), flags=(), env=None):
-    """Of a build by hand of the workspace's checkout, with its compiler, its CMake and its venv."""
+    """Return the members of a build by hand of the workspace's checkout, with its compiler, its CMake and its venv."""
     work = ws.root / "work"
     with tempfile.TemporaryDirectory() as folder:
         tree = shutil.copytree(ws.clone, Path(folder, "tree"), ignore=shutil.ignore_patterns("compile_commands.json"))
@@ -68,7 +68,29 @@ def _apply(patches, tree):
 
 
 def _comparable(found):
-    return {name: normalised(name, content) for name, content in found.items() if not name.endswith(("/", "/RECORD"))}
+    return {name: _essence(name, content) for name, content in found.items() if not name.endswith(("/", "/RECORD"))}
+
+
+def _essence(name, content):
+    """Leave out what the docs list as differing by design. This shares no code with the product, on purpose."""
+    if name.endswith(".a"):
+        with tempfile.NamedTemporaryFile() as archive:
+            Path(archive.name).write_bytes(content)
+            return [subprocess.check_output(["ar", operation, archive.name]) for operation in "tp"]
+    if name.endswith(".h"):
+        return [_without_template_folder(line) for line in content.split(b"\n")]
+    if name == "torch_npu/utils/custom_ops.py":
+        lines = content.split(b"\n")
+        aliases = [line for line in lines if line.startswith(b"torch_npu.")]
+        return [line for line in lines if line not in aliases], sorted(aliases)
+    return content
+
+
+def _without_template_folder(line):
+    if re.match(rb"// @ ?generated ", line):
+        words, _, path = line.rpartition(b" ")
+        return words, path.split(b"/")[-2:]
+    return line
 
 
 def assert_as_upstream(ws, **options):

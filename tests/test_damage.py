@@ -25,10 +25,10 @@ IN_THE_WORKSPACE = [
     *(f"{STATE}/{name}" for name in ("records/*.json", "records/*.pins", "settings.json", "scripts.json", "holder")),
     *(
         f"{STATE}/{name}"
-        for name in ("folders/*", "entries/*", "yaml/*", "tmp/*.occasion", "tmp/*.env", "tmp/*.saw", "workers")
+        for name in ("folders/*", "entries/*", "yaml/*", "tmp/*.occasion", "tmp/*.env", "inputs/*", "workers")
     ),
     *(f"{TREE}/.npubuild/{name}" for name in ("tree.json", "checkout.json", "files.json", "states.json", "copies/*")),
-    *(f"{TREE}/build/npubuild/{name}" for name in ("last-*.json", "folder.json", "objects/*", "watcher/watcher.*")),
+    *(f"{TREE}/build/npubuild/{name}" for name in ("last-build.json", "objects/*", "watcher/watcher.*")),
     *(
         f"{TREE}/build/{name}"
         for name in ("compile_commands.json", "**/*.cpp.o", "**/build.make", "packages/torch_npu/lib/*.so")
@@ -97,10 +97,8 @@ def clear(result):
     return result
 
 
-@pytest.mark.parametrize(
-    "way", [way if way is bytes_changed else pytest.param(way, marks=pytest.mark.slow) for way in WAYS]
-)
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("seed", range(4))
 def test_a_new_workspace_gets_over_a_damaged_cache(tmp_path, miniatures, reference, way, seed):
     """Each seed takes another quarter of the kinds, and the first takes the git objects."""
     ws, chance = Workspace(tmp_path, miniatures), random.Random(seed)
@@ -154,7 +152,6 @@ def victim(tmp_path_factory, miniatures, reference):
     return Victim(Workspace(folder / "ws", miniatures), folder / "spare")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("pattern", IN_THE_WORKSPACE)
 def test_a_damaged_file_of_the_workspace_is_repaired_or_named(victim, pattern):
     """Each way of damage meets a fifth of the commands, and then a build after an edit."""
@@ -172,7 +169,6 @@ def test_a_damaged_file_of_the_workspace_is_repaired_or_named(victim, pattern):
             assert "/" in message or "lock" in message
 
 
-@pytest.mark.slow
 def test_a_workspace_survives_damage_to_all_its_files_at_once(victim):
     victim.put_back()
     chance = random.Random(0)

@@ -9,11 +9,10 @@ import pytest
 from harness import write
 
 from npubuild.ascend.npus import parse_smi
-from npubuild.compat.api import objects_of, read_dependencies
-from npubuild.compile.command import Command, with_traps
-from npubuild.compile.pch import is_suited, opening_includes
 from npubuild.core import Problem, redact
 from npubuild.demo.inputs import MINIATURES
+from npubuild.incremental.objects.arguments import CompilerArguments, split_plain_command, with_poisoned_macros
+from npubuild.incremental.objects.pch import find_groups, opening_includes
 from npubuild.recipe import template
 from npubuild.trees.diffs import read_diff, split_by_file
 
@@ -61,13 +60,14 @@ def diffs_through_git(text, folder):
 
 
 def command_lines(text, folder):
-    command = Command(text.split(" "))
+    split_plain_command(text)
+    command = CompilerArguments(text.split(" "))
     if command.source:
-        assert command.source in command.words
-        is_suited(Command(with_traps(command.words, lambda word: "V" in word)))
+        assert command.source in command.argv
+        CompilerArguments(with_poisoned_macros(command.argv, lambda word: "V" in word))
         assert isinstance(command.dependency_file, str)
     write(folder / "compile_commands.json", json.dumps([{"directory": str(folder), "command": text, "file": "a.cpp"}]))
-    objects_of(folder)
+    find_groups(folder)
 
 
 # Each parser, an input that it takes, and its share of the rounds.
@@ -77,7 +77,6 @@ PARSERS = {
     "diffs": (diffs, DIFF * 2, 1),
     "diffs through git": (diffs_through_git, DIFF, 0.1),
     "npu-smi": (lambda text, _: parse_smi(text), (MINIATURES / "cann/npu-smi").read_text(), 1),
-    "dependency files": (lambda text, at: read_dependencies(file_with(text, at)), "a.o: a.cpp \\\n b\\ c.h $$d.h\n", 1),
     "command lines": (command_lines, "g++ -DV=1 -I/a -MD -MF a.d -o CMakeFiles/a.dir/a.o -c /a.cpp", 1),
     "includes": (
         lambda text, at: opening_includes(file_with(text, at)),

@@ -22,7 +22,6 @@ def installed(folder, *what):
     return folder / "venv/bin"
 
 
-@pytest.mark.slow
 def test_the_demo_runs_from_a_built_wheel_outside_the_checkout(tmp_path, reference):
     output_of(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=CHECKOUT)
     programs = installed(tmp_path, "--no-index", "--no-deps", *tmp_path.glob("*.whl"))

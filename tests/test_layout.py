@@ -1,8 +1,11 @@
 """Rules about the code that the import check cannot express."""
 
 import ast
+import importlib
+import pkgutil
 import re
 import shutil
+from collections import Counter
 
 from harness import CHECKOUT, Workspace, write
 
@@ -18,29 +21,49 @@ def modules_outside(*folders):
     return [path for path in SOURCE.rglob("*.py") if path.relative_to(SOURCE).parts[0] not in folders]
 
 
+def api_modules():
+    names = [f"npubuild.api.{module.name}" for module in pkgutil.iter_modules(api.__path__)]
+    return {name: importlib.import_module(name) for name in ("npubuild.api", *names)}
+
+
 def test_the_docs_teach_exactly_the_names_that_an_author_should_use():
     reference = (CHECKOUT / "docs/recipes.md").read_text(encoding="utf-8").partition("## Scripts")[2]
     first_cells = " ".join(re.findall(r"^\| (`.*?) \|", reference.partition("\n## ")[0], re.MULTILINE))
-    assert set(re.findall(r"`(\w+)[`(]", first_cells)) == set(api.__all__) & vars(api).keys()
+    exported = {name for module in api_modules().values() for name in module.__all__}
+    assert set(re.findall(r"`(\w+)[`(]", first_cells)) == exported
 
 
-def test_no_bundled_script_uses_a_retired_name():
-    for script in CHECKOUT.glob("recipes/*/*.py"):
+def test_bundled_scripts_import_only_the_api():
+    allowed = {f"{path}.{name}" for path, module in api_modules().items() for name in module.__all__}
+    imported = set()
+    for script in CHECKOUT.glob("recipes/**/*.py"):
         for node in ast.walk(ast.parse(script.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module == "npubuild.api":
-                assert {alias.name for alias in node.names} <= vars(api).keys(), script
+            if isinstance(node, ast.ImportFrom):
+                imported.update(f"{node.module}.{alias.name}" for alias in node.names)
+            elif isinstance(node, ast.Import):
+                imported.update(alias.name for alias in node.names)
+    assert "npubuild.api.step" in imported
+    assert {name for name in imported if name.startswith("npubuild")} - allowed == set()
 
 
-def test_only_compat_speaks_of_an_earlier_release():
-    modules = [*modules_outside("compat"), *CHECKOUT.glob("recipes/**/*.py")]
+def test_only_the_migrations_speak_of_an_earlier_release():
+    modules = [*modules_outside("migrations"), *CHECKOUT.glob("recipes/**/*.py")]
     assert [path for path in modules if re.search(r"(first|second|earlier) release", path.read_text())] == []
+
+
+def test_no_type_name_is_defined_twice():
+    modules = [path for path in modules_outside() if "miniatures" not in path.parts]
+    names = Counter(
+        name for path in modules for name in re.findall(r"^class ([A-Z]\w*)", path.read_text(), re.MULTILINE)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_only_a_kinds_own_module_knows_its_name():
     names = "|".join(all_kinds())
     asks = re.compile(rf"""kind (==|!=|in|not in) [("]+({names})"|kind_named\("|npubuild\.kinds\.({names})\b""")
     asking = [path for path in modules_outside("kinds") if asks.search(path.read_text())]
-    assert asking == [SOURCE / "compat/first_release_keys.py"]  # it holds the script kind's old key
+    assert asking == [SOURCE / "migrations/first_release_keys.py"]  # it holds the script kind's old key
 
 
 def test_no_kind_has_the_name_of_another_key_of_a_step():
@@ -48,7 +71,7 @@ def test_no_kind_has_the_name_of_another_key_of_a_step():
 
 
 def test_the_general_code_does_not_speak_of_ascend():
-    modules = modules_outside("ascend", "demo", "commands", "compat", "workspace", "runs", "__init__.py")
+    modules = modules_outside("ascend", "demo", "commands", "migrations", "api", "workspace", "runs", "__init__.py")
     assert [path for path in modules if re.search(r"(?i)torch|\bcann\b|ascend|\bnpus?\b", path.read_text())] == []
 
 

@@ -114,8 +114,8 @@ def test_a_size_that_a_generator_writes_follows_the_file(finished, script, line)
 def test_a_bug_in_the_short_path_is_shown_and_the_wheel_is_still_right(finished, tmp_path):
     for name in ("src", "recipes", "patches"):
         shutil.copytree(CHECKOUT / name, tmp_path / name)
-    module = tmp_path / "src/npubuild/stages/repeat.py"
-    write(module, f"{module.read_text()}\nRepeater.run = lambda *_: {{}}['planted']\n")
+    module = tmp_path / "src/npubuild/incremental/commands/runner.py"
+    write(module, f"{module.read_text()}\nReplayingRunner.run = lambda *_: {{}}['planted']\n")
     replace(finished.clone / MUL, "a * b", "a * b + 1")
     env = {"PYTHONPATH": str(tmp_path / "src")}
     result = finished.run(env=env, has_a_bug=True)

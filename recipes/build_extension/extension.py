@@ -47,7 +47,7 @@ def fill_in_the_chip(tree: BuildTree, soc: str) -> None:
 
 
 def write_npu_smi(tools: Path, chip: str) -> None:
-    """The example of 26.1.0 takes the chip from `npu-smi info`. While it builds, that names the chip to build for."""
+    """Write an npu-smi that names the chip to build for, since the example of 26.1.0 asks `npu-smi info`."""
     row = shlex.quote(f"| 0     {chip.removeprefix('Ascend')}    | OK |")
     real = 'PATH=${PATH#*:} exec npu-smi "$@"'
     write_script(tools / "npu-smi", f'[ "$*" = info ] || {real}\necho "| NPU   Name | Health |"; echo {row}')
@@ -86,7 +86,7 @@ def build(args: argparse.Namespace) -> None:
 
 
 def install(args: argparse.Namespace) -> None:
-    """Beside the venv, not in it, so that `clean` can take it out again."""
+    """Install the extension beside the venv, not in it, so that `clean` can remove it."""
     site = Path.cwd()
     for old in site.iterdir():
         remove(old)
@@ -98,7 +98,7 @@ def install(args: argparse.Namespace) -> None:
 
 
 def test(args: argparse.Namespace) -> None:
-    """Each test runs by itself, since upstream's build_and_run.sh scripts exit 0 whatever happens."""
+    """Run each test by itself, since upstream's build_and_run.sh scripts always exit with 0."""
     if not has_device(args):
         return
     tests = sorted(args.path.glob("test*/test*.py"))

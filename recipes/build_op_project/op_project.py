@@ -31,7 +31,7 @@ def read_json(path: Path) -> Any:
 
 
 def _plain_temporary_folder() -> str:
-    """msopgen follows links, and then refuses a path with any other character, such as a Chinese one."""
+    """Find a temporary folder whose real path msopgen accepts. It refuses Chinese characters, for example."""
     own = os.path.realpath(tempfile.gettempdir())
     return own if re.fullmatch(r"[\w ./:+~-]+", own, re.ASCII) else "/tmp"
 
@@ -83,7 +83,7 @@ def build(args: argparse.Namespace) -> None:
 
 
 def copy(args: argparse.Namespace) -> None:
-    """For a recipe that has no snapshot step."""
+    """Copy the project, for a recipe that has no snapshot step."""
     set_presets(build_tree_for(args.project, spare=Path.cwd()), args)
 
 

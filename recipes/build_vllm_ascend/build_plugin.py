@@ -7,18 +7,17 @@ import shlex
 import shutil
 from pathlib import Path
 
-from common.editor_links import lead_to_checkout
-from common.job_limit import limiting_jobs
 from projects import pretend_version
 
 from npubuild.api import BuildTree, deliver, run_pip, sha256_of, step, write_script
+from npubuild.api.incremental import export_compile_commands, job_limit_code
 
 # Where csrc/build.sh looks for protobuf, abseil and others before it downloads them.
 _THIRD_PARTY = "csrc/third_party"
 
 
 def add_third_party(folder: Path) -> None:
-    """What is there already stays: catlass, and what an earlier build has made of the rest."""
+    """Add the third-party sources. Keep those that are there already, such as catlass."""
     for path in filter(Path.is_file, folder.rglob("*")):
         copy = Path(_THIRD_PARTY, path.relative_to(folder))
         if not copy.exists():
@@ -27,9 +26,9 @@ def add_third_party(folder: Path) -> None:
 
 
 def limit_jobs(tools: Path) -> None:
-    """Releases up to 0.18 give `cmake --build` twice as many jobs as the host has CPUs."""
+    """Wrap cmake to limit its jobs. Releases up to 0.18 ask for twice as many as the host has CPUs."""
     if cmake := shutil.which("cmake"):
-        write_script(tools / "cmake", f'{limiting_jobs(os.environ["MAX_JOBS"])}\nexec {shlex.quote(cmake)} "$@"')
+        write_script(tools / "cmake", f'{job_limit_code(os.environ["MAX_JOBS"])}\nexec {shlex.quote(cmake)} "$@"')
         step.share_environment({"PATH": f"{tools}:{os.environ['PATH']}"})
 
 
@@ -54,7 +53,7 @@ def main() -> None:
     try:
         run_pip(args.python, "wheel", "--verbose", "--no-deps", "--no-build-isolation", "--wheel-dir", "dist", ".")
     finally:
-        lead_to_checkout(tree, next(tree.root.glob("build/temp*"), tree.root), args.tools.parent, "c++", True)
+        export_compile_commands(tree, next(tree.root.glob("build/temp*"), tree.root), args.tools.parent, "c++")
     wheel = deliver(next(Path("dist").glob("*.whl")), args.dist)
     run_pip(args.python, "install", "--no-deps", "--no-index", "--force-reinstall", wheel)
     step.watch(wheel)

@@ -12,7 +12,7 @@ _FIX = msg("Run `{program} forget python:venv`, and then this task again.")
 
 
 def require_the_wheels_files(wheel: Path, site: Path) -> int:
-    """Returns their number."""
+    """Check that the installed files are the wheel's, and return their number."""
     with zipfile.ZipFile(wheel) as archive:
         # pip rewrites RECORD, and moves what is in .data.
         names = [name for name in archive.namelist() if not re.search(r"^[^/]*\.data/|\.dist-info/RECORD$|/$", name)]
@@ -23,7 +23,7 @@ def require_the_wheels_files(wheel: Path, site: Path) -> int:
 
 
 def report_conflicts() -> None:
-    """Upstream's own requirements contradict each other in places. Only one about torch or torch_npu is a failure."""
+    """Report conflicting requirements. Upstream has some, so only one about torch or torch_npu is a failure."""
     for line in step.attempt(["python", "-m", "pip", "check"])[1].splitlines():
         print(line)
         if re.match(r"vllm[-_]ascend \S+ (has requirement|requires) torch([-_]npu)?[=<>~!,]", line):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import VERSION_PATTERN
 from projects import requirements_in
 
 from npubuild.api import Problem, msg, step
-from npubuild.ascend.matrix import Matrix, version_of
-from npubuild.ascend.vllm_checkout import COMMIT_FILE, TAG_FILE, vllm_named_in
+from npubuild.api.ascend import Matrix, verified_vllm
 
 
 def versions_to_come(args: argparse.Namespace) -> dict[str, str]:
@@ -33,12 +33,12 @@ def how_to_meet(pin: Requirement | None) -> str:
 
 
 def choose_vllm(args: argparse.Namespace) -> None:
-    """A release goes with a release of vllm. main, a commit and a person's checkout name a commit of it."""
-    is_a_release = bool(args.ref) and args.ref.startswith("v") and version_of(args.ref) is not None
-    commit = "" if is_a_release else vllm_named_in(args.pins.parent / COMMIT_FILE)
+    """Choose the vllm to build with: a release for a release, and otherwise the commit that the sources name."""
+    is_a_release = re.fullmatch(f"(?=v){VERSION_PATTERN}", args.ref or "", re.VERBOSE | re.IGNORECASE)
+    commit, tag = ("", "") if is_a_release else verified_vllm(args.pins.parent)
     if not (args.vllm or commit or args.listed_vllm):
         raise Problem(msg("it is not known which vllm goes with this vllm-ascend"), fix=msg("Name its tag with vllm=."))
-    step.publish(verified_vllm=commit, verified_tag=vllm_named_in(args.pins.parent / TAG_FILE) if commit else "")
+    step.publish(verified_vllm=commit, verified_tag=tag if commit else "")
 
 
 def main() -> None:

@@ -37,7 +37,7 @@ def main() -> None:
     python = str(venv / "bin/python")
     step.run([args.under / "bin/python", "-m", "venv", "--clear", "--without-pip", venv])
     write_atomically(site_of(venv) / "workspace.pth", f"import site; site.addsitedir({str(site_of(args.under))!a})\n")
-    # With these, pip fails where it would otherwise install another torch.
+    # With these constraints, pip fails where it would otherwise install another torch.
     kept = venv / "kept.txt"
     kept.write_text(
         "".join(f"{name}=={version}\n" for name, version in packages_in(args.under).items() if name in KEPT)
@@ -47,7 +47,7 @@ def main() -> None:
         extra_indexes = list(filter(None, args.extra_index))
         run_pip(python, "install", "--constraint", kept, *words, index=args.index, extra_indexes=extra_indexes)
 
-    # One after the other, as upstream does it. Taken together, their requirements contradict each other.
+    # Install them one after the other, as upstream does. Together, their requirements contradict each other.
     install("pip", *without_kept(build_requirements(args.vllm)))
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(args.vllm, Path(folder, "vllm"), symlinks=True, ignore=shutil.ignore_patterns(".git"))

@@ -1,4 +1,4 @@
-"""What vllm and vllm-ascend ask for, and how they are told their version."""
+"""Reads what vllm and vllm-ascend require, and sets their version."""
 
 import os
 import sys
@@ -54,7 +54,7 @@ def without_kept(requirements: list[Requirement]) -> list[str]:
 
 
 def pretend_version(ref: str) -> None:
-    """Both ask git for their tag, which a copy does not have."""
+    """Set the version in the environment. Both projects would ask git for a tag, which a copy does not have."""
     try:
         version = str(Version(ref))
     except InvalidVersion:

@@ -4,9 +4,10 @@ import sys
 import zipfile
 from pathlib import Path
 
-from common.wheel_record import read_record
+from packaging.utils import parse_wheel_filename
 
 from npubuild.api import digest_of, step
+from npubuild.api.wheels import read_record
 
 
 def main() -> None:
@@ -14,7 +15,7 @@ def main() -> None:
     with zipfile.ZipFile(wheel) as archive:
         rows = read_record(archive)
     native = {name: row for name, row in rows.items() if not name.endswith(".py") and ".dist-info/" not in name}
-    step.publish(torch_npu_release=wheel.name.split("-")[1].partition("+")[0], torch_npu_native=digest_of(native))
+    step.publish(torch_npu_release=parse_wheel_filename(wheel.name)[1].public, torch_npu_native=digest_of(native))
 
 
 if __name__ == "__main__":

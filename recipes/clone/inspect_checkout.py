@@ -7,10 +7,8 @@ from pathlib import Path
 from common.source_versions import own_versions, pinned_torch, text_of
 from packaging.version import Version
 
-from npubuild.api import BuildTree, Problem, Repository, msg, step
-from npubuild.ascend.matrix import Matrix
-from npubuild.ascend.pip_commands import CPU_INDEX
-from npubuild.core import joined
+from npubuild.api import BuildTree, Problem, Repository, joined, msg, step
+from npubuild.api.ascend import CPU_INDEX, Matrix
 
 _OP_PLUGIN = "third_party/op-plugin"
 # What only some branches need to build, beside python_packages.
@@ -18,7 +16,7 @@ _ALSO_TO_BUILD = re.compile(r"^nanobind\b[^\s#;]*", re.MULTILINE)
 
 
 def torch_requirement(tree: Path, expected: str, arch: str, matrix: Matrix) -> tuple[str, str]:
-    """The requirement of a CPU build, and the index that it needs besides pip's own, if any."""
+    """Return the requirement for torch's CPU build, and the extra index that it needs, if any."""
     pin = pinned_torch(tree)
     offered = [version.base_version for version in own_versions(tree)]
     if pin:
@@ -39,7 +37,7 @@ def other_requirements(tree: Path) -> list[str]:
 
 
 def require_whole(tree: Path, prefix: str = "") -> None:
-    """setup.py fetches submodules only if all are empty, and leaves an empty torchair out without a word."""
+    """Refuse sources with an empty submodule. setup.py would silently leave out an empty torchair."""
     for submodule in Repository(tree / prefix).submodules("HEAD", "."):
         path = f"{prefix}{submodule.path}/"
         if path.startswith("third_party/acl_src/") and (tree / "third_party/acl/inc/acl/acl.h").exists():
@@ -52,7 +50,7 @@ def require_whole(tree: Path, prefix: str = "") -> None:
 
 
 def warn_of_another_release(requirement: str, expected_torch: str, gcc: str, matrix: Matrix) -> None:
-    """GCC and Python are chosen from the settings, before the sources are there."""
+    """Warn if the sources are for another release than the one for which GCC and Python were chosen."""
     torch = Version(requirement.removeprefix("torch==")).base_version
     needed = matrix.find(f"v{torch}", "master")
     if expected_torch not in ("", torch) or needed.gcc != gcc:

@@ -1,1 +1,1 @@
-"""What the scripts of several recipes share."""
+"""Holds the code that the scripts of several recipes share."""

@@ -9,19 +9,18 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from npubuild.api import Problem, msg, step
-from npubuild.core import joined
+from npubuild.api import Problem, joined, msg, step
 
 _SHOWN_FRAMES = 8
 
 
-def activated(env_sh: Path | str, *command: Path | str, then: str = ":") -> step.Command:
-    """`then` is a line of bash to run between the two."""
+def activated(env_sh: Path | str, *command: Path | str, then: str = ":") -> step.Argv:
+    """Return a command that runs another after env.sh. `then` is a line of bash to run between the two."""
     return ["bash", "-c", f'source "$0"; {then}; exec "$@"', env_sh, *command]
 
 
 def run_python(env_sh: Path | str, code: str, variables: Sequence[str] = (), then: str = ":") -> str:
-    """Returns its standard output. If it crashes, the problem has Python's stack."""
+    """Run Python code after env.sh, and return its standard output. A crash is reported with Python's stack."""
     command = [*map(str, activated(env_sh, "env", *variables, "python", "-X", "faulthandler", "-c", code, then=then))]
     print(f"$ {shlex.join(command)}", flush=True)
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
@@ -55,7 +54,7 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
 
 
 def has_device(args: argparse.Namespace) -> bool:
-    """If not, the step is reported as skipped."""
+    """Tell whether an NPU can be used. If not, report the step as skipped."""
     if not args.cann:
         step.skip(msg("CANN was not found"))
         return False
@@ -66,7 +65,7 @@ def has_device(args: argparse.Namespace) -> bool:
 
 
 def prepend(name: str, folders: list[str]) -> str:
-    """A line of bash that puts folders in front of a search path."""
+    """Return a line of bash that puts folders in front of a search path."""
     if not folders:
         return ""
     return f'export {name}={shlex.quote(":".join(folders))}"${{{name}:+:${name}}}"\n'

@@ -1,23 +1,23 @@
-"""What each family of chips is called by CANN's tools."""
+"""Looks up the names that CANN's tools use for each family of chips."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.api import Problem, load_yaml, msg
-from npubuild.ascend.npus import family_of
+from npubuild.api.ascend import family_of
 
 
-class Chip(NamedTuple):
+class ChipNames(NamedTuple):
     npu_arch: str
     ops_soc: str
     package: str
 
 
-def chip_named(name: str, table: Path) -> Chip:
-    """`name` may also be a family, or an operator repository's --soc. `table` is chips.yaml."""
+def chip_named(name: str, table: Path) -> ChipNames:
+    """Look up a chip, a family, or an operator repository's --soc in `table`, which is chips.yaml."""
     chips = {}
     for family, row in load_yaml(table).items():
-        chips[family] = Chip(*(row[key] for key in Chip._fields))
+        chips[family] = ChipNames(*(row[key] for key in ChipNames._fields))
     # npu-smi calls an A3 "Ascend910", while "ascend910" as a --soc is the first generation.
     if name == "Ascend910":
         return chips["A3"]

@@ -6,12 +6,12 @@ from pathlib import Path
 from common.activated import activated
 from npubuild.api import Problem, msg, sha256_of, step
 
-# set_env.sh does not export the first, which these builds read. A stale second breaks the installer.
+# These builds read a variable that set_env.sh does not export. A stale value of the other one breaks the installer.
 PREPARE = 'export ASCEND_CANN_PACKAGE_PATH="$ASCEND_HOME_PATH"; unset ASCEND_CUSTOM_OPP_PATH'
 
 
 def build_package(env_sh: str, pattern: str, options: Sequence[str] = ()) -> None:
-    """In the current folder. `pattern` finds the package there."""
+    """Build the operator package in the current folder. `pattern` matches the result."""
     for old in Path.cwd().glob(pattern):
         old.unlink()
     step.run(activated(env_sh, "bash", "build.sh", *options, then=PREPARE))

@@ -1,4 +1,4 @@
-"""The versions of torch_npu and torch that a checkout is for. Each kind of branch keeps them in another place."""
+"""Reads the versions of torch_npu and torch that a checkout is for. Each kind of branch keeps them elsewhere."""
 
 import os
 import re
@@ -21,19 +21,19 @@ def _versions(texts: list[str]) -> list[Version]:
 
 
 def own_versions(tree: Path) -> list[Version]:
-    """One, but for master, which builds for several versions of torch. The oldest branches have it in setup.py."""
+    """Read torch_npu's version. master has several, one for each torch. The oldest branches have it in setup.py."""
     in_setup = re.findall(r"""^VERSION *= *['"](\d[^'"]*)""", text_of(tree / "setup.py"), re.MULTILINE)
     return _versions(in_setup or re.findall(r"^\s*(\d+\.\d+\.\S+)", text_of(tree / "version.txt"), re.MULTILINE))
 
 
 def pinned_torch(tree: Path) -> Version | None:
-    """The one in requirements.txt. A nightly does not count, since it is soon gone from its index."""
+    """Read the torch that requirements.txt pins. Ignore a nightly, since it is soon gone from its index."""
     pins = _versions(re.findall(r"^torch\s*==\s*([^\s;#]+)", text_of(tree / "requirements.txt"), re.MULTILINE))
     return pins[0] if pins and not pins[0].is_devrelease else None
 
 
 def installed_torch(venv: Path) -> str:
-    """Without +cpu."""
+    """Return the version of the venv's torch, without +cpu."""
     about = next(venv.glob("lib/*/site-packages/torch-*.dist-info"), None)
     return about.stem.removeprefix("torch-").partition("+")[0] if about else ""
 
@@ -42,6 +42,6 @@ _ASK_FOR_ABI = "import torch; print(int(torch.compiled_with_cxx11_abi()))"
 
 
 def cxx11_abi_of(python: str) -> str:
-    """The value of _GLIBCXX_USE_CXX11_ABI. torch is kept from loading torch_npu, which needs CANN."""
+    """Return torch's _GLIBCXX_USE_CXX11_ABI. torch is kept from loading torch_npu, which needs CANN."""
     env = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
     return step.output([python, "-I", "-c", _ASK_FOR_ABI], env=env).split()[-1]

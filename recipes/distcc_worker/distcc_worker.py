@@ -8,7 +8,7 @@ import stat
 from pathlib import Path
 
 from npubuild.api import Problem, msg, step, write_script
-from npubuild.compile.launcher import remote_name
+from npubuild.api.incremental import remote_compiler_name
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     step.watch(Path(distccd))
     commands = []
     for name, variable in (("gcc", "CC"), ("g++", "CXX")):
-        commands.append(Path("bin", remote_name(args.identity, name)).absolute())
+        commands.append(Path("bin", remote_compiler_name(args.identity, name)).absolute())
         write_script(commands[-1], f'exec {shlex.quote(os.environ[variable])} "$@"')
     Path("commands").write_text("".join(f"{command}\n" for command in commands))
     on_the_way = [*commands[0].parents, *Path(os.environ["CXX"]).parents]

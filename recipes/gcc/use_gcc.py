@@ -25,7 +25,7 @@ def find(choice: str, name: str) -> Path:
 
 
 def release_of(library: Path) -> tuple[int, ...]:
-    """libstdc++.so.6.0.30 is GLIBCXX_3.4.30."""
+    """Read the GLIBCXX version from a library's name: libstdc++.so.6.0.30 has GLIBCXX_3.4.30."""
     return tuple(map(int, re.findall(r"\.(\d+)", library.resolve().name))) if library.exists() else ()
 
 
@@ -37,7 +37,7 @@ def system_library(root: Path = Path("/")) -> Path:
 
 
 def runtime_folder(own: Path, system: Path) -> str:
-    """Only where the system's is older: in front of a newer one, it would break the programs that need that."""
+    """Return the folder of GCC's own libstdc++, only if the system's is older. It must never hide a newer one."""
     return str(own.resolve().parent) if release_of(own) > release_of(system) else ""
 
 

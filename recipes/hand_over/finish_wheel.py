@@ -6,9 +6,10 @@ import shutil
 import zipfile
 from pathlib import Path, PurePosixPath
 
-from common import wheel_file
+from packaging.utils import parse_wheel_filename
 
 from npubuild.api import Problem, empty_folder, install_offline, msg, sha256_of, step
+from npubuild.api.wheels import Packer, is_installable
 
 # These come with torch or CANN, or are in the wheel already. auditwheel must not put copies of them into it.
 _NOT_BUNDLED = (
@@ -24,7 +25,7 @@ _WHAT_TO_DO = msg(
 
 
 def split_debug_information(wheel: Path, epoch: int) -> dict[str, bytes]:
-    """Takes it out of the wheel's libraries. Returns its files, at the paths where gdb looks for them."""
+    """Move the debug information out of the wheel's libraries. Return its files, by the paths that gdb tries."""
     stripped, debug_files = {}, {}
     with zipfile.ZipFile(wheel) as archive:
         for name in (name for name in archive.namelist() if name.endswith(".so")):
@@ -35,7 +36,7 @@ def split_debug_information(wheel: Path, epoch: int) -> dict[str, bytes]:
             step.run(["objcopy", "--strip-debug", f"--add-gnu-debuglink={debug}", library])
             stripped[name] = library.read_bytes()
             debug_files[str(PurePosixPath(name).parent / ".debug" / debug.name)] = debug.read_bytes()
-    wheel_file.update(wheel, epoch, stripped)
+    Packer(epoch).update(wheel, stripped)
     return debug_files
 
 
@@ -55,11 +56,12 @@ def repair(wheel: Path, epoch: int, args: argparse.Namespace) -> Path:
         fix = _WHAT_TO_DO if "too-recent" in said else ""
         raise Problem(msg("auditwheel could not give the tag {0}", args.manylinux), fix=fix)
     tagged = next(repaired.glob("*.whl"))
-    if not wheel_file.installs_here(tagged.name):
-        what = msg("the wheel would get the tag {0}, which pip refuses on this machine", tagged.stem.rpartition("-")[2])
+    if not is_installable(tagged.name):
+        tags = ".".join(sorted(tag.platform for tag in parse_wheel_filename(tagged.name)[3]))
+        what = msg("the wheel would get the tag {0}, which pip refuses on this machine", tags)
         raise Problem(what, fix=_WHAT_TO_DO)
     wheel.unlink()
-    return wheel_file.repack(tagged, Path.cwd(), epoch)
+    return Packer(epoch).repack(tagged, Path.cwd())
 
 
 def main() -> None:
@@ -74,7 +76,7 @@ def main() -> None:
     wheel = Path(shutil.copyfile(args.wheel, Path(args.wheel.name).absolute()))
     if args.split_debug:
         debug = Path("debug.zip").absolute()
-        wheel_file.write_archive(debug, epoch, split_debug_information(wheel, epoch))
+        Packer(epoch).write_zip(debug, split_debug_information(wheel, epoch))
         step.watch(debug)
         step.publish(debug=debug)
     if args.manylinux:

@@ -3,11 +3,10 @@
 import argparse
 from pathlib import Path
 
-from common import wheel_file
-from common.wheel_record import RECORD, record_text, row_for
 from finish_wheel import repair
 
 from npubuild.api import step
+from npubuild.api.wheels import Packer
 
 # From GCC 13 on, this alone needs a newer C++ library.
 _SOURCE = '#include <iostream>\nvoid greet() { std::cout << "hello"; }\n'
@@ -27,10 +26,9 @@ def main() -> None:
         "trial-1.dist-info/METADATA": b"Metadata-Version: 2.1\nName: trial\nVersion: 1\n",
         "trial-1.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),
     }
-    record = f"trial-1{RECORD}"
-    members[record] = record_text({name: row_for(content) for name, content in members.items()}, record)
     wheel = Path(f"trial-1-{tag}.whl").absolute()
-    wheel_file.write_archive(wheel, 0, members)
+    Packer(0).write_zip(wheel, members)
+    Packer(0).repack(wheel, wheel.parent)  # it adds the RECORD
     repair(wheel, 0, args)
 
 

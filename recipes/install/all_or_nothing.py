@@ -11,10 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from common.wheel_record import parse_record_names
-from update_install import remove_bytecode
-
 from npubuild.api import install_offline, remove, store, write_atomically
+from npubuild.api.wheels import parse_record_names, remove_bytecode
 
 
 class Installation:

@@ -13,20 +13,19 @@ from all_or_nothing import Installation
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from npubuild.api import Problem, install_offline, msg, step, users_environment
-from npubuild.core import joined
+from npubuild.api import Problem, install_offline, joined, msg, step, users_environment
 
 _ONLY_FOR_BUILDING = ("pip", "setuptools", "wheel")
 
 
-class Package(NamedTuple):
+class InstalledPackage(NamedTuple):
     version: str
     folder: str
     # The path of its RECORD, if it has one.
     record: str
 
 
-class Interpreter(NamedTuple):
+class TargetPython(NamedTuple):
     tag: str
     # Where pip would install, and whether that is the user's own site-packages.
     site: str
@@ -34,21 +33,25 @@ class Interpreter(NamedTuple):
     # The folders from which pip would uninstall. A package elsewhere is only hidden by the new one.
     own_folders: list[str]
     is_managed: bool
-    packages: dict[str, Package]
+    packages: dict[str, InstalledPackage]
 
 
-def describe(python: str) -> Interpreter:
+def describe(python: str) -> TargetPython:
     with users_environment():
         ok, output = step.attempt([python, "-E", "-B", describe_python.__file__])
     if not ok:
         raise Problem(msg("{0} does not run: {1}", python, output), fix=msg("Correct install_into=."))
     about = json.loads(output.splitlines()[-1])
     # The first package of a name on the search path is the one that counts.
-    about["packages"] = {canonicalize_name(name): Package(*rest) for name, *rest in reversed(about["packages"])}
-    return Interpreter(**about)
+    about["packages"] = {
+        canonicalize_name(name): InstalledPackage(*rest) for name, *rest in reversed(about["packages"])
+    }
+    return TargetPython(**about)
 
 
-def resolve(python: str, had: dict[str, Package], requirements: list[str], wheels: str) -> dict[str, tuple[str, str]]:
+def resolve(
+    python: str, had: dict[str, InstalledPackage], requirements: list[str], wheels: str
+) -> dict[str, tuple[str, str]]:
     """Return the version and the URL of each package to install. Only torch must have the very version."""
     names = {line: canonicalize_name(Requirement(line).name) for line in requirements}
     wanted = [line for line, name in names.items() if name in ("torch", "torch-npu") or name not in had]
@@ -62,7 +65,7 @@ def resolve(python: str, had: dict[str, Package], requirements: list[str], wheel
     }
 
 
-def announce(python: str, had: dict[str, Package], new: dict[str, tuple[str, str]]) -> None:
+def announce(python: str, had: dict[str, InstalledPackage], new: dict[str, tuple[str, str]]) -> None:
     changes = [msg("{0} {1} is replaced by {2}", name, had[name].version, new[name][0]) for name in new if name in had]
     if "torch" not in had:
         changes.insert(0, msg("it has no torch yet"))
@@ -71,7 +74,7 @@ def announce(python: str, had: dict[str, Package], new: dict[str, tuple[str, str
     step.note(joined(": ", [python, joined("; ", changes)]))
 
 
-def records_to_replace(python: str, interpreter: Interpreter, names: list[str]) -> list[Path]:
+def records_to_replace(python: str, interpreter: TargetPython, names: list[str]) -> list[Path]:
     records = []
     for name in names:
         package = interpreter.packages.get(name)

@@ -5,10 +5,8 @@ import shutil
 import time
 from pathlib import Path
 
-from update_install import update_install
-
-from npubuild.api import deliver, install_offline, replacing, step
-from npubuild.report.products import read_manifest
+from npubuild.api import deliver, install_offline, replacing, step, store
+from npubuild.api.wheels import update_install
 
 
 def add_debug_information(archive: Path, wheel: Path, site: Path) -> None:
@@ -29,7 +27,7 @@ def main() -> None:
     wheel = next((path for path in args.wheels if path.name.startswith("torch_npu-")), args.wheels[0])
     copy = deliver(wheel, args.dist)
     site = next(args.python.parents[1].glob("lib/python*/site-packages"))
-    sha256, started = read_manifest(copy)["sha256"], time.monotonic()
+    sha256, started = store.load(Path(f"{copy}.manifest.json"))["sha256"], time.monotonic()
     written = None if step.occasion()["afresh"] else update_install(site, copy, sha256, Path("installed.json"))
     if written is None:
         # pip cannot replace an install of its own that was cut short, and this venv is npubuild's.

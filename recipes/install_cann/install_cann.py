@@ -11,8 +11,7 @@ from common.activated import activated
 from common.chips import chip_named
 
 from npubuild.api import Problem, msg, step
-from npubuild.ascend.cann import find_canns
-from npubuild.ascend.matrix import SUPPORTED, Matrix
+from npubuild.api.ascend import Matrix, find_canns
 
 _NAME = re.compile(
     r"(?:Ascend-cann-(?P<part>toolkit|nnal)|Ascend-cann-kernels-(?P<old>\w+?)|Ascend-cann-(?P<new>\w+?)-ops"
@@ -62,7 +61,7 @@ def check_fit(installers: list[Installer], arch: str, chip: str, driver: str) ->
         step.warn(msg("no driver was found: CANN will compile, but no device can be used"))
         return
     support = Matrix(step.data_file("matrix.yaml")).driver_support(toolkit.version, driver)
-    if support.word != SUPPORTED:
+    if not support.is_declared:
         step.warn(support.why)
 
 
@@ -94,7 +93,7 @@ def main() -> None:
     # The installers need a python3 that has pip.
     env = {**os.environ, "PATH": f"{Path(sys.executable).resolve().parent}:{os.environ['PATH']}"}
     for each in installers:  # --quiet accepts the licence, as the user has
-        command: step.Command = ["bash", each.path, "--install", "--quiet", f"--install-path={args.prefix}"]
+        command: step.Argv = ["bash", each.path, "--install", "--quiet", f"--install-path={args.prefix}"]
         if each.part == "nnal":  # it finds the toolkit by its variables
             command = activated(installed_env(args.prefix), *command)
         step.run(command, Path(env["TMPDIR"]), env)

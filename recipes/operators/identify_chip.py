@@ -12,7 +12,7 @@ _ASK_ACL = "import acl; print('soc', acl.get_soc_name())"
 
 
 def exact_name(name: str) -> str:
-    """As in Ascend910B4 or Ascend910_9392, or nothing for a name that stands for a whole family."""
+    """Return a chip's exact name, such as Ascend910B4 or Ascend910_9392, or "" for the name of a family."""
     short = re.sub("(?i)^ascend", "", name)
     if named := re.fullmatch(r"(?i)(950(?:PR|DT))(_\w+)", short):
         return f"Ascend{named[1].upper()}{named[2]}"  # its id has both cases, as in 957b and 95A1

@@ -17,7 +17,7 @@ def _name(wheel: str) -> str:
 
 
 def swap_torch(venv: Path, base: str, old: str, new: str) -> None:
-    """Puts the venv of the old torch away, and brings that of the new one back if it was here before."""
+    """Put away the venv of the old torch, and bring back that of the new one if it was here before."""
     earlier = venv.with_name("earlier-venvs")
     leaving, returning = (earlier / digest_of([str(venv), base, torch])[:16] for torch in (old, new))
     # The list goes first and comes back last, so half a venv never counts as one.

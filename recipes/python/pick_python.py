@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from npubuild.api import Problem, msg, step, users_environment
-from npubuild.host.pythons import choose_python, find_pythons
+from npubuild.api.host import find_python
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
         step.publish(base="", version=args.asked, library_path="")
         return
     with users_environment():
-        python = choose_python(args.asked, supported, find_pythons(args.root))
+        python = find_python(args.asked, supported, args.root)
     if not python.headers and not args.for_another_box:
         raise Problem(msg("{0} has no Python.h", python.path), fix=msg("Install python3-devel (python3-dev with apt)."))
     print(f"using Python {python.version}, {python.path}")

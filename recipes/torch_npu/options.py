@@ -1,49 +1,45 @@
-"""What the recipes pass to build_wheel.py and build_libtorch.py."""
+"""Parses the arguments that the recipes pass to build_wheel.py and build_libtorch.py."""
 
 import argparse
+import os
 from pathlib import Path
 
-
-class Options(argparse.Namespace):
-    work: Path
-    venv: Path
-    gcc_home: Path
-    # Only for libtorch_npu, which is built in a copy and delivered at once.
-    sources: Path
-    dist: Path
-    # The cache's folders for objects and for whole stages. They are None if nothing is to be shared.
-    ccache: Path | None
-    stages: Path | None
-    python: str
-    gcc_identity: str
-    cmake: str
-    local_version: str
-    jobs: int
-    pch: bool
-    dev: bool
-    distcc: list[str]
-    # A release takes no short path and no cached stage.
-    release: bool
-    debug_files: list[str]
-    # Flags for ci/build.sh.
-    upstream: list[str]
+from npubuild.api.incremental import DEFAULT, DEV, BuildOptions
 
 
-def _words(text: str) -> list[str]:
+def _split_at_commas(text: str) -> list[str]:
     return [word for word in text.split(",") if word]
 
 
-def read_options() -> Options:
-    parser = argparse.ArgumentParser()
-    for name in ("work", "venv", "gcc-home", "ccache", "stages", "sources", "dist"):
+def parse_options(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, BuildOptions]:
+    """Add the common arguments to a script's own, and parse them all."""
+    for name in ("work", "venv", "gcc-home", "ccache", "stages"):
         parser.add_argument(f"--{name}", type=Path)
-    for name in ("python", "gcc-identity", "cmake"):
-        parser.add_argument(f"--{name}")
+    for name in ("gcc-identity", "cmake", "local-version"):
+        parser.add_argument(f"--{name}", default="")
     for name in ("pch", "dev", "release"):
         parser.add_argument(f"--{name}", action="store_true")
     for name in ("distcc", "debug-files"):
-        parser.add_argument(f"--{name}", type=_words, default=[])
-    parser.add_argument("--local-version", default="")
+        parser.add_argument(f"--{name}", type=_split_at_commas, default=[])
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("--upstream", action="append", default=[])
-    return parser.parse_args(namespace=Options())
+    args = parser.parse_args()
+    prefix_maps = {str(args.venv): "/venv", str(args.venv.resolve()): "/venv"}
+    if args.gcc_home != Path("/usr"):
+        prefix_maps[str(args.gcc_home)] = "/gcc"
+    return args, BuildOptions(
+        work=args.work,
+        compilers={"gcc": os.environ["CC"], "g++": os.environ["CXX"]},
+        compiler_id=args.gcc_identity,
+        jobs=args.jobs,
+        cmake=args.cmake,
+        venv=args.venv,
+        prefix_maps=prefix_maps,
+        policy=DEV if args.dev else DEFAULT,
+        precompiles_headers=args.pch,
+        object_cache=args.ccache,
+        result_cache=args.stages,
+        distcc_hosts=args.distcc,
+        debug_files=args.debug_files,
+        local_version=args.local_version,
+        is_release=args.release,
+    )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from check_wheel import LOG_LINE, LOG_PATCH
 from common.activated import add_device_options, has_device, run_python
+from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from npubuild.api import Problem, msg
@@ -31,7 +32,7 @@ if not torch.equal(copy, left):
 
 def require_version(said: str, wheel: Path) -> None:
     found = said.rpartition("version ")[2].split()[0]  # CANN's warnings go to standard output too
-    if Version(found) != Version(wheel.name.split("-")[1]):
+    if Version(found) != parse_wheel_filename(wheel.name)[1]:
         fix = msg("Take the other off PYTHONPATH.")
         raise Problem(msg("Python imported torch_npu {0}, not {1}", found, wheel), fix=fix)
 

@@ -8,13 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from common.wheel_file import installs_here
-from common.wheel_record import read_record
 from packaging.utils import parse_wheel_filename
 
-from npubuild.api import Problem, msg, step
-from npubuild.core import joined
-from npubuild.core.store import remembered
+from npubuild.api import Problem, joined, msg, step, store
+from npubuild.api.wheels import is_installable, read_record
 
 LOG_PATCH, LOG_LINE = "op_api_log", "antares-test"
 _MAIN = "torch_npu/lib/libtorch_npu.so"
@@ -27,7 +24,7 @@ def tag_faults(name: str, python: str, arch: str) -> Iterator[str]:
     interpreter = "cp" + python.replace(".", "")
     if not any(tag.interpreter == interpreter and tag.platform.endswith(f"_{arch}") for tag in tags):
         yield msg("it is not tagged for {0} on {1}", interpreter, arch)
-    elif not installs_here(name):
+    elif not is_installable(name):
         yield msg("pip refuses its tag on this machine")
     if "unknown" in (version.local or ""):
         yield msg("its version has no commit, so git failed during the build")
@@ -53,22 +50,22 @@ def content_faults(wheel: zipfile.ZipFile, arch: str, torchair: bool, rpc: bool)
             yield msg("it holds the build's stub {0}, which would hide CANN's", name)
 
 
-class Library(TypedDict):
+class MainLibrary(TypedDict):
     needed: list[str]
     patched: bool
 
 
-def examine_library(wheel: zipfile.ZipFile, memory: Path | None) -> Library | None:
-    """The answer is remembered, since most edits of Python leave libtorch_npu.so as it was."""
+def examine_library(wheel: zipfile.ZipFile, memory: Path | None) -> MainLibrary | None:
+    """Examine the wheel's libtorch_npu.so. The result is cached, since a Python edit leaves the library as it was."""
     if _MAIN not in wheel.namelist():
         return None
     if not memory:
         return _read_library(wheel)
     identity = f"{wheel.getinfo(_MAIN).CRC} {read_record(wheel).get(_MAIN)}"
-    return remembered(memory, _MAIN, identity, lambda: _read_library(wheel))
+    return store.memoised(memory, _MAIN, identity, lambda: _read_library(wheel))
 
 
-def _read_library(wheel: zipfile.ZipFile) -> Library | None:
+def _read_library(wheel: zipfile.ZipFile) -> MainLibrary | None:
     content = wheel.read(_MAIN)
     if not content.startswith(b"\x7fELF"):
         return None
@@ -76,7 +73,7 @@ def _read_library(wheel: zipfile.ZipFile) -> Library | None:
         file.write(content)
         file.flush()
         needed = re.findall(r"\(NEEDED\).*\[(?:.*/)?(.+)\]", step.output(["readelf", "-d", file.name]))
-    return Library(needed=needed, patched=LOG_LINE.encode() in content)
+    return MainLibrary(needed=needed, patched=LOG_LINE.encode() in content)
 
 
 def main() -> None:

@@ -12,14 +12,14 @@ from check_runtime import IMPORT, require_version
 from common.activated import activated, prepend, run_python
 
 from npubuild.api import Problem, msg, step
-from npubuild.host.libraries import read_loading
+from npubuild.api.host import parse_ldd
 
-# The interpreter has the first kind. The second is CANN's and ATB's, of which the stubs may have only a part.
+# The interpreter defines Python's symbols. The stubs may define only a part of CANN's and ATB's.
 _PYTHONS = re.compile(r"_?Py")
 _CANNS = re.compile(r"acl[A-Za-z]|Hccl|Msprof|Aml|rt[A-Z]|_Z(T[ISV])?NK?(3atb|2ge|4gert)")
 
 
-class Loading(NamedTuple):
+class StubTrial(NamedTuple):
     # The libraries that are loaded with it.
     loaded: set[str]
     # The libraries that are not found, and the symbols of CANN that the stubs lack.
@@ -29,25 +29,25 @@ class Loading(NamedTuple):
     faults: list[str]
 
 
-def load(library: Path, package: Path, env_sh: str, folders: list[Path]) -> Loading:
-    """As the system's loader would with every symbol bound at once, but without stopping at the first fault."""
+def load(library: Path, package: Path, env_sh: str, folders: list[Path]) -> StubTrial:
+    """Load a library with all symbols bound at once, and collect every error, not only the first."""
     succeeded, said = step.attempt(activated(env_sh, "ldd", "-r", library, then=_finding(folders)))
     if not succeeded:
-        return Loading(set(), [], [], [said.strip()])
-    loaded, absent, undefined, _ = read_loading(said)
+        return StubTrial(set(), [], [], [said.strip()])
+    loaded, absent, undefined, _ = parse_ldd(said)
     if absent:
-        return Loading(loaded, absent, [], [])
+        return StubTrial(loaded, absent, [], [])
     lacking, faults = [], []
     for symbol, user in undefined:
         if _CANNS.match(symbol):
             lacking.append(symbol)
         elif not _PYTHONS.match(symbol) and Path(user).resolve().is_relative_to(package):
             faults.append(f"{user}: undefined symbol: {symbol}")
-    return Loading(loaded, [], lacking, faults)
+    return StubTrial(loaded, [], lacking, faults)
 
 
-def one_more_stub(symbols: list[str]) -> Path:
-    """The library calls some of CANN's functions that it is not linked to, such as those of the runtime."""
+def stub_for(symbols: list[str]) -> Path:
+    """Build a stub for the CANN functions that the library calls but is not linked to, such as the runtime's."""
     step.note(msg("the stubs lack {0} function(s) that are taken to be CANN's, such as {1}", len(symbols), symbols[0]))
     Path("more.c").write_text("".join(f"long {symbol}(void) {{ return 0; }}\n" for symbol in dict.fromkeys(symbols)))
     step.run(["gcc", "-fPIC", "-shared", "more.c", "-o", "libmore.so"])
@@ -85,7 +85,7 @@ def main() -> None:
     for name, each in later.items():
         if each.absent:
             step.note(msg("{0} is not checked: it needs {1}, which the stubs lack", name, each.absent[0]))
-    preload = [f"LD_PRELOAD={one_more_stub(imported.lacking)}"] if imported.lacking else []
+    preload = [f"LD_PRELOAD={stub_for(imported.lacking)}"] if imported.lacking else []
     said = run_python(args.env, IMPORT, preload, then=_finding([args.stubs]))
     require_version(said, args.wheel)
 

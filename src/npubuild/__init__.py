@@ -1,8 +1,4 @@
-"""A reproducible build orchestrator for torch_npu."""
-
-from npubuild.compat import moved_modules
+"""Builds torch_npu reproducibly."""
 
 # pyproject.toml reads it from here.
-VERSION = "0.1.0"
-
-moved_modules.install()
+VERSION = "0.4.0"

@@ -24,7 +24,7 @@ _SHOWING_COMMANDS = ("list", "info", "help")
 
 
 class Loader(DodoTaskLoader):  # type: ignore[misc]
-    """doit answers --version and --help before it looks at any command, but after it has made its loader."""
+    """Loads doit's tasks. doit answers --version and --help after it has made its loader, but before any command."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class Command:
 
 
 def task_npubuild() -> Iterator[Task]:
-    """npubuild's tasks, for a doit that has not read doit.cfg, as with `doit -f`."""
+    """Yield npubuild's tasks, for a doit that has not read doit.cfg, as with `doit -f`."""
     project, arguments = _open_project(sys.argv[1:])
     yield from tasks_to_run(project.plan, project.workspace, arguments)
 
@@ -64,12 +64,12 @@ def _carry_out(words: list[str]) -> int:
         return _share_with_doit(words, command, named, dodo)
     status = dispatch(parse(words, as_typed("doit"))._replace(dodo=dodo))
     if all(name.startswith("__") for name in dodo):  # no code of the user's has anything to finish
-        _leave_at_once(status)
+        _exit_without_cleanup(status)
     return status
 
 
-def _leave_at_once(status: int) -> NoReturn:
-    """Taking doit's modules apart would be a thirtieth of a run with nothing to do."""
+def _exit_without_cleanup(status: int) -> NoReturn:
+    """Exit without Python's clean-up, which would be a thirtieth of a run with nothing to do."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
@@ -103,7 +103,7 @@ def _read_dodo() -> Dodo:
 
 
 def _open_project(words: Sequence[str]) -> tuple[Project, list[str]]:
-    """Also returns the arguments that are npubuild's settings. Any other name=value is for doit's `get_var`."""
+    """Open the project, and return it with npubuild's settings. Any other name=value is for doit's `get_var`."""
     given = split_settings(words)[0]
     call = parse([], "doit")
     places = {name: value for name, value in given.items() if name in ("workspace", "recipes")}

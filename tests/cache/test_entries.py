@@ -17,7 +17,6 @@ can_mount = pytest.mark.skipif(subprocess.run(["unshare", "-r", "-m", "true"]).r
 
 
 @can_mount
-@pytest.mark.slow
 def test_a_read_only_cache_serves_what_it_has(tmp_path, miniatures, reference):
     cache = shutil.copytree(reference.root / "cache", tmp_path / "cache", ignore=shutil.ignore_patterns("stages"))
     write(next(cache.glob("wheels/*/*.whl")), "damaged")
@@ -52,7 +51,6 @@ def public():
         yield folder
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_two_users_of_a_group_share_a_cache(public):
     python = public / "venv/bin/python"

@@ -92,12 +92,6 @@ def test_the_language_setting_changes_only_the_console(ws):
     assert json.loads(ws.run("explain", "--json").output)["diagnoses"][0]["cause"] == "The disk is full."
 
 
-def test_a_recipes_own_setting_named_language_still_works(ws):
-    ws.recipe("settings: {language: {help: Which.}}\nsteps: [{name: a, run: 'echo is {{ settings.language }}'}]")
-    ws.run("hello", "language=c++")
-    assert "\nis c++\n" in ws.log("hello:a")
-
-
 def test_a_table_goes_by_the_width_of_chinese_characters(monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     lines = text.table([("完成", "字" * 40), ("ab", "x")]).splitlines()

@@ -67,7 +67,6 @@ def test_a_full_disk_stops_each_build_that_is_not_overridden(ws):
     ws.run("hello", status=2)
 
 
-@pytest.mark.slow
 def test_bishengs_headers_reach_only_env_sh(demo, tmp_path):
     root = shutil.copytree(demo.settings["host_root"], tmp_path / "root", symlinks=True)
     (root / "usr/include/c++/12/aarch64-openEuler-linux").mkdir(parents=True)

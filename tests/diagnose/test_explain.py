@@ -242,7 +242,6 @@ def test_the_halving_after_a_real_lack_of_memory_is_bounded(ws, limit):
     assert [event["jobs"] for event in result.events if event["event"] == "heal"] == [1]
 
 
-@pytest.mark.slow
 def test_when_cc1plus_is_killed_the_build_goes_on_with_half_the_jobs(demo):
     demo.run("gcc", "cmake", "clone", "python")
     write(demo.clone / "torch_npu/csrc/core/Hungry.cpp", HUNGRY)

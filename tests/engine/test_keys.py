@@ -8,7 +8,8 @@ from harness import CHECKOUT, Workspace, replace, write
 
 from npubuild.core.files import digest_of
 from npubuild.engine.records import new_record
-from npubuild.workspace.project import Project, Request
+from npubuild.workspace.layers import Request
+from npubuild.workspace.project import Project
 
 OPENEULER = {"host.arch": "aarch64", "host.libc": "glibc 2.38", "host.distribution": "openEuler-24.03"}
 GCC = "<workspace>/work/gcc"

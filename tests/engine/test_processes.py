@@ -76,7 +76,6 @@ def test_a_retry_does_not_trust_a_torn_object(ws):
     assert "removed 1 half-written" in ws.run("hello").output
 
 
-@pytest.mark.slow
 def test_memory_stays_flat_on_a_500_mb_log_that_is_not_utf_8(ws):
     ws.recipe(r"""steps: [{name: a, run: "head -c 500M /dev/zero | tr '\\0' '\\377'; printf '\\nend'"}]""")
     run = ws.start("hello")

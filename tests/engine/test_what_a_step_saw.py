@@ -1,4 +1,4 @@
-"""A step that builds in a tree, and says what it saw outside it."""
+"""A step that builds in a tree, and reports its inputs outside it."""
 
 import pytest
 from harness import write
@@ -7,10 +7,10 @@ BUILD = """
 import os
 from pathlib import Path
 from npubuild import step
-from npubuild.stages.states import States
+from npubuild.incremental.tracing.observations import DiskState
 
 header = Path(os.environ["HEADER"])
-step.saw({f"R{header}": States(Path.cwd(), Path.cwd()).of(f"R{header}")}, [])
+step.report_inputs({f"R{header}": DiskState(Path.cwd(), Path.cwd()).content_of(str(header))}, [])
 if header.read_text() == "restless":
     header.write_text("changed meanwhile")
 """

@@ -7,7 +7,7 @@ from harness import CHECKOUT, write
 from npubuild.ascend.matrix import Matrix
 from npubuild.core import Problem
 from npubuild.host import system
-from npubuild.host.pythons import Python, choose
+from npubuild.host.pythons import Python, choose_python
 
 MATRIX = Matrix(CHECKOUT / "recipes/data/matrix.yaml")
 
@@ -47,7 +47,9 @@ def test_container_limits_hold_in_either_cgroup_version(tmp_path, monkeypatch, f
 
 def test_a_supported_python_that_is_on_the_box_is_chosen():
     on_box = [Python("/a", "3.14", True), Python("/b", "3.11", False), Python("/c", "3.12", True)]
-    assert choose("", release(DEFAULT).pythons, on_box).path == "/c"
+    assert choose_python("", release(DEFAULT).pythons, on_box).path == "/c"
     with pytest.raises(Problem, match=r"not 3.14\nPass python=3.12"):
-        choose("3.14", release(DEFAULT).pythons, on_box)
-    assert choose(sys.executable, ["{}.{}".format(*sys.version_info)], []).path == os.path.realpath(sys.executable)
+        choose_python("3.14", release(DEFAULT).pythons, on_box)
+    assert choose_python(sys.executable, ["{}.{}".format(*sys.version_info)], []).path == os.path.realpath(
+        sys.executable
+    )

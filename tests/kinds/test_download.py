@@ -9,7 +9,7 @@ import pytest
 from harness import write
 from servers import serving
 
-from npubuild.core.job import with_mirrors
+from npubuild.core.mirrors import with_mirrors
 from npubuild.fetch import downloads as download
 
 CONTENT = random.Random(3).randbytes(300_000)

@@ -12,10 +12,10 @@ from harness import write
 from packaging.specifiers import SpecifierSet
 from servers import free_port, index_of, serving, socks_proxy
 
-from npubuild.bundle.archive import npubuild_itself
+from npubuild.bundle.archive import npubuild_members
 from npubuild.demo.inputs import pack_wheel
 from npubuild.host.pip import use_index
-from npubuild.host.pythons import probe
+from npubuild.host.pythons import probe_python
 
 ONLY_THIS_INDEX = {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": "", "no_proxy": "", "NO_PROXY": ""}
 
@@ -73,7 +73,7 @@ def python_too_old_for_pip():
         *map(shutil.which, ("python3.8", "python3.9")),
         *Path.home().glob(".pyenv/versions/3.[89].*/bin/python"),
     ]
-    pythons = (probe(str(path)) for path in candidates if path)
+    pythons = (probe_python(str(path)) for path in candidates if path)
     return next((python for python in pythons if python and python.version not in accepted), None)
 
 
@@ -128,5 +128,5 @@ def test_a_bundle_gets_npubuilds_own_requirements_from_a_plain_http_index(wheels
         for name, value in (ONLY_THIS_INDEX | {"all_proxy": proxy}).items():
             monkeypatch.setenv(name, value)
         index = base.replace("127.0.0.1", "index.invalid")
-        files = npubuild_itself(tmp_path / "checkout", tmp_path / "got", "aarch64", "3.11", index)
+        files = npubuild_members(tmp_path / "checkout", tmp_path / "got", "aarch64", "3.11", index)
     assert any(name.startswith("npubuild/wheels/helper-") for name in files)

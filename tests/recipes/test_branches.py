@@ -12,7 +12,8 @@ from npubuild.ascend.matrix import Matrix
 from npubuild.demo.inputs import MINIATURES, SUBMODULES, commit_all, git, read_branches
 from npubuild.engine.records import new_record
 from npubuild.plan.resolve import resolve
-from npubuild.workspace.project import Project, Request
+from npubuild.workspace.layers import Request
+from npubuild.workspace.project import Project
 
 MATRIX_FILE = CHECKOUT / "recipes/data/matrix.yaml"
 MATRIX = Matrix(MATRIX_FILE)
@@ -27,7 +28,6 @@ VERSIONS = {
     "v2.12.0-26.1.0": "2.12.0.post2",
     "master": "2.13.0",
 }
-IN_CI = ("master",)
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
@@ -74,14 +74,11 @@ def test_the_miniature_has_each_shape():
     assert read_branches(MINIATURES / "branches.yaml").keys() == VERSIONS.keys()
 
 
-@pytest.mark.parametrize(
-    "branch", [name if name in IN_CI else pytest.param(name, marks=pytest.mark.slow) for name in VERSIONS]
-)
+@pytest.mark.parametrize("branch", VERSIONS)
 def test_a_shape_follows_an_edit(demo, branch):
     build_and_edit(demo, branch)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
 @pytest.mark.parametrize("branch", VERSIONS)
 def test_with_real_cmake_an_edit_gives_the_wheel_of_the_whole_script(demo, branch):
@@ -94,7 +91,6 @@ def test_with_real_cmake_an_edit_gives_the_wheel_of_the_whole_script(demo, branc
     assert demo.sha256 == edited
 
 
-@pytest.mark.slow
 def test_a_branch_gets_only_the_options_that_it_knows(demo, upstream):
     with_this_python(demo)
     top = upstream / "pytorch"
@@ -110,7 +106,6 @@ def test_a_branch_gets_only_the_options_that_it_knows(demo, upstream):
     assert re.search(r"flags are .*-j3\b", demo.log("torch_npu:build"))
 
 
-@pytest.mark.slow
 def test_a_branch_newer_than_the_matrix_is_built_with_a_warning(demo, upstream):
     git(upstream / "pytorch", "branch", "v2.12.1-28.0.0", "v2.12.0-26.1.0")
     output = demo.run("branch=v2.12.1-28.0.0").output
@@ -194,7 +189,6 @@ def test_master_gets_the_packages_that_it_needs(tmp_path, monkeypatch):
     assert other_requirements(sources) == ["nanobind>=2.9"]
 
 
-@pytest.mark.slow
 def test_one_failing_branch_does_not_stop_the_others(demo):
     result = demo.run("branch=nowhere,v2.7.1-26.0.0,v2.12.0-26.1.0", status=1)
     rows = [line.split() for line in result.output.splitlines()[-3:]]
@@ -223,7 +217,6 @@ def test_several_pythons_get_the_same_commit(demo, real):
     assert Workspace(demo.root / f"work/variants/{version}").python(MUL) == "[6.0]"
 
 
-@pytest.mark.slow
 def test_a_build_from_a_list_is_set_up_like_its_workspace(demo):
     python = "{}.{}".format(*sys.version_info)
     demo.run("clone")

@@ -69,7 +69,6 @@ def test_the_quarantine_applies_to_npubuilds_own_gcc_only(demo, tmp_path):
     assert list(foreign.rglob("mount.h"))
 
 
-@pytest.mark.slow
 def test_only_the_settings_decide_how_upstream_builds(demo, tmp_path):
     for name in ("cmake3", "cmake", "gcc", "g++", "patchelf", "eu-strip", "python"):
         write(tmp_path / "decoys" / name, "#!/bin/sh\necho error: a decoy ran; exit 1\n", 0o755)
@@ -88,7 +87,6 @@ def test_only_the_settings_decide_how_upstream_builds(demo, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("cmake", path="/usr/local/bin:/usr/bin"), reason="needs cmake")
-@pytest.mark.slow
 def test_the_systems_toolchain_can_be_used(demo):
     ran = demo.run("gcc=system", "cmake=system", "ignore_checks=disk,compiler").ran
     assert [name for name in ran if name.startswith(("gcc", "cmake"))] == [
@@ -111,7 +109,6 @@ def test_without_cann_the_import_is_checked_against_stubs_that_never_reach_env_s
     assert "[torch-npu-function-undefined]" in demo.run(status=1).output
 
 
-@pytest.mark.slow
 def test_a_skipped_check_runs_once_it_can(demo, tmp_path):
     root = tmp_path / "root"
     root.mkdir()
@@ -141,7 +138,6 @@ def test_install_into_another_python_says_which_torch_it_replaces(finished, tmp_
     assert finished.run().ran == []
 
 
-@pytest.mark.slow
 def test_the_venv_is_put_right_without_a_compile(demo, tmp_path):
     demo.configure(pip_index=pack_torch(tmp_path / "index", "2.7.1").parent, ccache="false")
     pack_wheel(tmp_path / "index", "helper", "1.0", {})
@@ -156,7 +152,6 @@ def test_the_venv_is_put_right_without_a_compile(demo, tmp_path):
     assert subprocess.check_output([python, "-c", "import torch; print(torch.__version__)"]) == b"2.7.1+cpu\n"
 
 
-@pytest.mark.slow
 def test_switching_branch_in_a_used_workspace_gives_that_branchs_wheel(demo, upstream, tmp_path):
     top = upstream / "pytorch"
     git(top, "checkout", "-b", "v2.9.0-26.0.0")
@@ -183,7 +178,6 @@ def test_a_branch_is_enough_to_get_its_gcc(ws, tmp_path):
     assert " 3.10 3.11 3.12 3.13\n" in ws.log("hello:a")
 
 
-@pytest.mark.slow
 def test_a_kill_at_any_moment_resumes_to_the_same_wheel(tmp_path, miniatures, reference):
     """One kill. slow/test_kills.py has a thousand."""
     chance, ws = random.Random(0), Workspace(tmp_path, miniatures)

@@ -20,7 +20,6 @@ CLONE = "torch_npu/csrc/aten/ops/op_api/CloneKernelOpApi.cpp"
 LIBRARY = "torch_npu/lib/libtorch_npu.so"
 
 
-@pytest.mark.slow
 def test_a_commit_in_op_plugin_counts_as_a_local_change_everywhere(demo):
     demo.run("clone")
     pinned = git(demo.clone / PLUGIN, "rev-parse", "HEAD")
@@ -46,7 +45,6 @@ def saved(ws, name):
     return (ws.root / f"patches/{name}.patch").read_text()
 
 
-@pytest.mark.slow
 def test_a_refreshed_patch_holds_only_its_own_changes(demo):
     demo.run("clone:patch")
     replace(demo.clone / MUL, "a * b", "a * b + 1")
@@ -70,7 +68,6 @@ def test_a_refreshed_patch_holds_only_its_own_changes(demo):
     assert "// mine" in (demo.tree / CLONE).read_text()
 
 
-@pytest.mark.slow
 def test_a_patch_from_a_checkout_of_ones_own_has_the_commits_that_no_remote_has(demo, tmp_path):
     own = clone_recursively(demo.settings["repo"], tmp_path / "own")
     replace(own / MUL, "a * b", "a * b + 1")
@@ -101,7 +98,6 @@ def test_the_build_tree_is_never_taken_for_the_checkout(demo, tmp_path):
     assert str(own / MUL) in (own / "compile_commands.json").read_text()
 
 
-@pytest.mark.slow
 def test_locked_holds_a_checkout_of_ones_own_to_the_commits_that_the_lock_has(demo, tmp_path):
     own = clone_recursively(demo.settings["repo"], tmp_path / "own")
     demo.run("clone:patch", f"source={own}")
@@ -110,7 +106,6 @@ def test_locked_holds_a_checkout_of_ones_own_to_the_commits_that_the_lock_has(de
     assert "third_party/secure_c is at" in demo.run("clone:patch", "locked=true", status=2).output
 
 
-@pytest.mark.slow
 def test_the_sources_decide_the_wheel_despite_lost_notes_or_wrong_clocks(demo):
     demo.run("torch_npu")
     shutil.rmtree(demo.root / "work/.npubuild")
@@ -146,7 +141,6 @@ def build_by_hand(checkout, tools):
     )
 
 
-@pytest.mark.slow
 def test_a_checkout_that_was_built_by_hand_gives_the_clean_wheel(demo, reference, tmp_path):
     (tmp_path / "disk").mkdir()
     (demo.root / "work").symlink_to(tmp_path / "disk")
@@ -166,7 +160,6 @@ def test_a_checkout_that_was_built_by_hand_gives_the_clean_wheel(demo, reference
     assert demo.run().ran == []
 
 
-@pytest.mark.slow
 def test_every_tool_leads_to_the_checkout(demo):
     demo.run("clone")
     replace(demo.clone / CLONE, "return value;", "return misspelt;")

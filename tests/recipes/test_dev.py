@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from harness import replace, write
 
 from npubuild.demo.inputs import git
@@ -42,7 +41,6 @@ def test_a_changed_declaration_compiles_only_its_users(demo):
     assert demo.sha256 == exact
 
 
-@pytest.mark.slow
 def test_a_default_build_says_what_dev_would_spare(demo):
     demo.run("clone")
     for number in range(24):
@@ -55,7 +53,6 @@ def test_a_default_build_says_what_dev_would_spare(demo):
     assert f"since {HEADER} has changed. Only its declarations differ" in demo.last.output
 
 
-@pytest.mark.slow
 def test_batches_are_kept_whole_while_a_large_generated_file_compiles_in_parts(demo):
     demo.run("clone")
     generator = demo.clone / "torchnpugen/generate.py"

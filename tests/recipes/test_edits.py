@@ -22,7 +22,6 @@ def figures(result):
     return result.end_of("torch_npu:build")["figures"]
 
 
-@pytest.mark.slow
 def test_one_edited_file_is_one_compile(demo):
     demo.run()
     file = demo.clone / OPS / "MulKernelNpuOpApi.cpp"
@@ -90,7 +89,6 @@ def edits_of(tree, chance):
     ]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "rounds"), [(0, 2), (1, 8), (2, 8)])
 def test_random_edits_always_match_a_clean_build(demo, seed, rounds):
     chance = random.Random(seed)
@@ -142,12 +140,10 @@ def edit_headers_that_cmake_does_not_scan(ws, cmake):
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-@pytest.mark.slow
 def test_headers_that_cmake_does_not_scan_leave_no_stale_object(demo):
     edit_headers_that_cmake_does_not_scan(demo, "system")
 
 
-@pytest.mark.slow
 def test_no_stale_generated_code_reaches_the_wheel(demo):
     demo.run("install:wheel")
     first = demo.sha256
@@ -183,7 +179,6 @@ def test_changes_made_during_the_build_are_not_missed(demo, upstream):
     assert (demo.python(MUL), "torch_npu/late.py" in members(demo.wheel)) == ("[7.0]", True)
 
 
-@pytest.mark.slow
 def test_a_checkout_of_ones_own_is_patched_only_when_asked(demo, tmp_path):
     own = tmp_path / "own"
     subprocess.run(["git", "clone", "--quiet", demo.settings["repo"], own], check=True)
@@ -211,7 +206,6 @@ def test_a_warm_cache_spares_the_compiles_of_a_new_workspace(demo, upstream):
     assert figures(result)["compiles"] - figures(result)["cache_hits"] == 1  # the one that holds the version
 
 
-@pytest.mark.slow
 def test_a_shared_cache_is_safe_while_others_use_it(tmp_path, miniatures, reference):
     both = [Workspace(tmp_path / name, {**miniatures, "cache": tmp_path / "cache"}) for name in "ab"]
     assert [run.wait() for run in [ws.start() for ws in both]] == [0, 0]

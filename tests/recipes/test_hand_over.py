@@ -23,7 +23,6 @@ def sbom_of(product):
     return Path(f"{product}.cdx.json").read_text()
 
 
-@pytest.mark.slow
 def test_each_release_wheel_keeps_the_users_version(demo):
     assert demo.run("local_version=acme.1", "patches=op_api_log").output.count(WARNING) == 2
     patched = demo.sha256
@@ -78,7 +77,6 @@ def line_found_by_gdb(run_gdb):
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
-@pytest.mark.slow
 def test_gdb_finds_a_line_through_the_separate_debug_files(demo):
     def run_gdb(*options):
         return demo.run("exec", "--", "gdb", *options, "--args", "python", "-c", ADD, status=None).output
@@ -92,7 +90,6 @@ def test_gdb_finds_a_line_through_the_separate_debug_files(demo):
     assert not line_found_by_gdb(run_gdb)
 
 
-@pytest.mark.slow
 def test_libtorch_npu_is_built_safely_for_torchs_abi(demo, upstream, tmp_path):
     precious = write(tmp_path / "build_precious/the-stand-in-may-delete-this", "")
     top = upstream / "pytorch"
@@ -118,9 +115,7 @@ def test_libtorch_npu_is_built_safely_for_torchs_abi(demo, upstream, tmp_path):
     assert not precious.exists()
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-@pytest.mark.slow
 def test_with_real_cmake_libtorch_npu_is_reproducible_for_its_one_abi(demo, tmp_path):
     demo.configure(cmake="system")
     demo.run("build_libtorch_npu")

@@ -209,7 +209,6 @@ def test_a_random_history(demo, seed, builds):
         assert_as_upstream(demo)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "rounds"), [(0, 1), (1, 3), (2, 3)])
 def test_every_short_path_in_a_random_order(demo, seed, rounds):
     chance = random.Random(seed)

@@ -11,7 +11,7 @@ from npubuild.demo.inputs import git
 pytestmark = pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
 OPS = "third_party/op-plugin/op_plugin/ops"
 LIBRARY = "torch_npu/lib/libtorch_npu.so"
-PLAINLY = "upstream's script runs plainly"
+PLAINLY = "Retrying with plain ci/build.sh"
 
 
 def build(ws, *words):
@@ -45,7 +45,6 @@ def test_the_traps_of_the_newer_branches(demo):
     assert_as_upstream(demo)
 
 
-@pytest.mark.slow
 def test_makes_functions_in_the_flags(demo):
     demo.configure(branch="v2.7.1-7.3.0", jobs="1")
     with_real_tools(demo)
@@ -83,7 +82,6 @@ def test_an_error_in_a_source_is_not_tried_again(demo, error):
     assert PLAINLY not in output
 
 
-@pytest.mark.slow
 def test_an_unknown_build_system_gets_the_compiler_cache(demo):
     demo.run("clone")
     elsewhere = '(ROOT / "other").mkdir(exist_ok=True)\n    run(cmake, ROOT, *'

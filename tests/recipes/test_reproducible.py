@@ -67,37 +67,39 @@ def test_each_remedy_has_left_its_mark(reference):
         assert {info.external_attr >> 16 for info in archive.infolist()} == {0o100644, 0o100755}
 
 
+RECIPE, PROFILE = "recipes/torch_npu.yaml", "recipes/torch_npu/project_profile.py"
 REMEDIES = {
-    "hash seed": ("torch_npu.yaml", "PYTHONHASHSEED: 0", "PYTHONHASHSEED: random"),
-    "date": ("torch_npu.yaml", '"{{ clone.epoch }}"', "86400"),
-    "link line": ("torch_npu.yaml", "LDCXXSHARED:", "UNUSED:"),
-    "prefix maps": ("torch_npu/upstream_tools.py", "prefix_maps=maps", "prefix_maps={}"),
-    "tools on PATH": ("torch_npu/upstream_tools.py", '"eu-strip", ', ""),
-    "header paths": ("common/wheel_file.py", r'_TEMPLATE_PATH.sub(rb"\1\2", content)', "content"),
-    "archive times": ("common/wheel_file.py", 'endswith(".a")', 'endswith(".none")'),
-    "set order": ("common/wheel_file.py", "sorted(run[0]", "list(run[0]"),
-    "zip times": ("common/wheel_file.py", "ZipInfo(name, stamp)", "ZipInfo(name, time.gmtime()[:6])"),
+    "hash seed": (RECIPE, "PYTHONHASHSEED: 0", "PYTHONHASHSEED: random"),
+    "date": (RECIPE, '"{{ clone.epoch }}"', "86400"),
+    "link line": (RECIPE, "LDCXXSHARED:", "UNUSED:"),
+    "prefix maps": ("src/npubuild/incremental/toolbox.py", "[compiler, *flags]", "[compiler]"),
+    "tools on PATH": (PROFILE, ', "eu-strip"', ""),
+    "header paths": (PROFILE, r'_TEMPLATE_PATH.sub(rb"\1\2", content)', "content"),
+    "archive times": (PROFILE, 'endswith(".a")', 'endswith(".none")'),
+    "set order": (PROFILE, "sorted(run[0]", "list(run[0]"),
+    "zip times": ("src/npubuild/wheels/pack.py", "ZipInfo(name, self._time)", "ZipInfo(name, time.gmtime()[:6])"),
 }
 
 
 @pytest.fixture
-def own_recipes(demo, tmp_path):
+def own_copy(demo, tmp_path, monkeypatch):
+    """The workspace runs a copy of npubuild, which a test may change."""
     write(tmp_path / "tools/eu-strip", '#!/bin/sh\nstrip "$1"\n', 0o755)
-    demo.configure(recipes=shutil.copytree(CHECKOUT / "recipes", tmp_path / "recipes"), ccache="false")
-    demo.configure(env={"torch_npu:PATH": str(tmp_path / "tools")})
+    for name in ("src", "recipes", "patches"):
+        shutil.copytree(CHECKOUT / name, tmp_path / name)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"))
+    demo.configure(ccache="false", env={"torch_npu:PATH": str(tmp_path / "tools")})
 
 
-@pytest.mark.slow
-def test_with_every_remedy_the_wheel_is_the_same(demo, own_recipes, reference):
+def test_with_every_remedy_the_wheel_is_the_same(demo, own_copy, reference):
     demo.run("install:wheel")
     assert demo.sha256 == reference.sha256
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("remedy", REMEDIES)
-def test_without_a_remedy_the_wheel_is_another(demo, own_recipes, reference, tmp_path, remedy):
+def test_without_a_remedy_the_wheel_is_another(demo, own_copy, reference, tmp_path, remedy):
     name, old, new = REMEDIES[remedy]
-    replace(tmp_path / "recipes" / name, old, new)
+    replace(tmp_path / name, old, new)
     for _ in range(3):  # a random order is the right one now and then
         demo.run("install:wheel")
         if demo.sha256 != reference.sha256:
@@ -106,7 +108,6 @@ def test_without_a_remedy_the_wheel_is_another(demo, own_recipes, reference, tmp
     pytest.fail("the miniature does not have this trap")
 
 
-@pytest.mark.slow
 def test_the_lock_gives_the_first_wheel_after_upstream_has_moved_on(demo, upstream, tmp_path):
     index = pack_torch(tmp_path / "index", "2.7.1").parent
     pack_wheel(index, "helper", "1.0", {})
@@ -144,7 +145,6 @@ def test_the_lock_gives_the_first_wheel_after_upstream_has_moved_on(demo, upstre
     assert (other.clone / "torch_npu/news.py").exists()
 
 
-@pytest.mark.slow
 def test_reproduce_tells_whether_two_builds_agree(demo, upstream):
     demo.run()
     assert demo.sha256 in demo.run("reproduce").output

@@ -12,7 +12,8 @@ from npubuild.ascend.matrix import Matrix
 from npubuild.core import Problem
 from npubuild.kinds.packages import wanted
 from npubuild.plan.resolve import resolve
-from npubuild.workspace.project import Project, Request
+from npubuild.workspace.layers import Request
+from npubuild.workspace.project import Project
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,7 @@ def test_each_edit_reaches_the_wheel(demo):
     for name, edit in edits.items():
         assert not has(demo, f"edited-{name}")
         edit()
-        assert "runs plainly" not in demo.run("torch_npu").output
+        assert "Retrying with plain" not in demo.run("torch_npu").output
         assert has(demo, f"edited-{name}"), name
     assert_as_upstream(demo, env=env)
 

@@ -9,6 +9,8 @@ import zipfile
 import pytest
 from harness import Workspace, members, replace, write
 
+from npubuild.api import install_offline
+from npubuild.api.wheels import Packer, update_install
 from npubuild.demo.inputs import git
 
 PLUGIN = "third_party/op-plugin"
@@ -84,13 +86,11 @@ _INSTALLED_VERSION = "import importlib.metadata as m; print(m.version('torch_npu
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-@pytest.mark.slow
 def test_each_kind_of_change_runs_only_its_stages(demo):
     demo.configure(cmake="system")
     walk_through_the_kinds_of_change(demo)
 
 
-@pytest.mark.slow
 def test_a_note_that_a_build_script_reads_counts_as_a_source(demo):
     demo.run("clone")
     write(demo.clone / "README.md", "first")
@@ -121,7 +121,6 @@ def test_the_next_workspace_takes_what_it_can_from_the_cache(tmp_path, miniature
     assert ws.sha256 == short
 
 
-@pytest.mark.slow
 def test_torchair_shares_the_jobs_with_the_library(demo):
     demo.run("clone")
     wait = f"until [ -e {demo.tree}/build/CMakeFiles/torch_npu.dir/{OPS}/MulKernelNpuOpApi.cpp.o ]; do sleep .05; done"
@@ -137,11 +136,10 @@ def test_torchair_shares_the_jobs_with_the_library(demo):
     assert {f"{OPS}/MulKernelNpuOpApi.cpp", "third_party/torchair/torchair/third_party/secure_c/bounds.cpp"} < {
         *stage["parts"]
     }
-    assert "estimated on 640 CPUs" in (demo.runs()[0] / "report.html").read_text()
+    assert "The longest chain in torch_npu:build" in (demo.runs()[0] / "report.html").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
-@pytest.mark.slow
 def test_debug_files_compiles_only_the_file_named(demo):
     demo.run("ccache=false")
     plain = demo.sha256
@@ -156,7 +154,6 @@ def test_debug_files_compiles_only_the_file_named(demo):
     assert demo.sha256 == plain
 
 
-@pytest.mark.slow
 def test_a_dev_build_compiles_in_batches(demo):
     demo.run("clone")
     text = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
@@ -178,19 +175,16 @@ def test_a_dev_build_compiles_in_batches(demo):
 
 
 def test_an_updated_install_equals_a_whole_one(tmp_path, reference):
-    from common import wheel_file
-    from install.update_install import update_install
+    packer = Packer(10**9)
 
     def packed(name, files):
         with zipfile.ZipFile(tmp_path / "p-1-py3-none-any.whl", "w") as archive:
             for member, content in {**files, "p-1.dist-info/METADATA": "Name: p\nVersion: 1\n"}.items():
                 archive.writestr(member, content)
             archive.writestr("p-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        return wheel_file.repack(tmp_path / "p-1-py3-none-any.whl", tmp_path / name, 10**9)
+        return packer.repack(tmp_path / "p-1-py3-none-any.whl", tmp_path / name)
 
     def pip_install(wheel, folder):
-        from npubuild.host.pip import install_offline
-
         install_offline(str(reference.root / "work/python/venv/bin/python"), "--target", folder, wheel)
         return folder
 
@@ -200,7 +194,7 @@ def test_an_updated_install_equals_a_whole_one(tmp_path, reference):
     wheel = packed("old", {"p/same.py": "1", "p/中文.py": "2", "p/edited.py": "3", "p/gone/a.py": "4"})
     site = pip_install(wheel, tmp_path / "site")
     (site / "p-1.dist-info/RECORD").touch()
-    wheel_file.update(wheel, 10**9, {"p/edited.py": b"5", "p/gone/a.py": None, "p/new.py": b"6"})
+    packer.update(wheel, {"p/edited.py": b"5", "p/gone/a.py": None, "p/new.py": b"6"})
     whole = packed("new", {"p/same.py": "1", "p/中文.py": "2", "p/edited.py": "5", "p/new.py": "6"})
     assert wheel.read_bytes() == whole.read_bytes()
 

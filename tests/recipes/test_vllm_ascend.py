@@ -12,7 +12,8 @@ from harness import CHECKOUT, Workspace, clone_recursively, contents_of, members
 
 from npubuild.demo import inputs
 from npubuild.report.products import read_manifest
-from npubuild.workspace.project import Project, Request
+from npubuild.workspace.layers import Request
+from npubuild.workspace.project import Project
 
 STAND_INS = CHECKOUT / "tests/stand_ins"
 TASK = "build_vllm_ascend"
@@ -49,7 +50,6 @@ def in_its_environment(ws, code):
     return subprocess.check_output(command, text=True, cwd=ws.root / "logs").strip()
 
 
-@pytest.mark.slow
 def test_it_is_built_against_the_self_built_wheel_which_pip_leaves_alone(demo, upstream, tmp_path):
     top, index = upstream / "pytorch", small_wheels(inputs.pack_torch(tmp_path / "index", "2.7.1").parent)
     inputs.pack_wheel(index, "torch_npu", "2.7.1", {"torch_npu/__init__.py": b"raise SystemExit('the published one')"})

@@ -67,7 +67,6 @@ def test_a_checkout_that_the_workspace_does_not_build_draws_a_warning(demo, op_p
     assert (warns(other), warns(demo.clone), warns(op_plugin, "op_plugin_source=.")) == (False, False, False)
 
 
-@pytest.mark.slow
 def test_gdb_shows_the_lines_of_a_lone_op_plugin(demo, op_plugin):
     demo.run(f"op_plugin_source={op_plugin}", "debug_files=MulKernelNpuOpApi.cpp")
     library = next(demo.root.glob("work/python/venv/lib/*/site-packages/torch_npu/lib/libtorch_npu.so"))
@@ -112,7 +111,6 @@ def bisect(ws, folder, good, *words):
     return git(folder, "rev-parse", "refs/bisect/bad")
 
 
-@pytest.mark.slow
 def test_bisecting_op_plugin_skips_a_commit_that_does_not_compile(demo, op_plugin, tmp_path):
     good = git(op_plugin, "rev-parse", "HEAD")
     commit(op_plugin, "harmless")
@@ -128,7 +126,6 @@ def test_bisecting_op_plugin_skips_a_commit_that_does_not_compile(demo, op_plugi
     assert "git bisect skip" in git(op_plugin, "bisect", "log")
 
 
-@pytest.mark.slow
 def test_bisecting_torch_npu_builds_each_commits_own_submodule(demo, source, tmp_path):
     inner, good = source / "third_party/op-plugin", git(source, "rev-parse", "HEAD")
     commit(source, "harmless")
@@ -157,7 +154,6 @@ def test_a_feature_branch_of_op_plugin_stays_through_an_update(demo, upstream):
     assert ("warning" in demo.run("clone").output, git(inner, "rev-parse", "HEAD")) == (False, mine)
 
 
-@pytest.mark.slow
 def test_going_back_to_a_release_finds_its_venv(demo):
     demo.run("python")
     mark = write(demo.root / "work/python/venv/mark", "")
@@ -191,7 +187,6 @@ def test_a_command_in_a_checkout_never_starts_a_workspace_there(demo, source, op
     assert "Nothing to do" in demo.run("clone", cwd=source / "ci").output
 
 
-@pytest.mark.slow
 def test_a_build_from_a_cached_wheel_is_found_from_its_checkout(demo, source, tmp_path):
     demo.run(f"source={source}")
     assert ("branch" in demo.manifest["settings"], demo.manifest["settings"]["patches"]) == (False, [])
@@ -233,7 +228,6 @@ def test_a_lock_brings_the_default_patch_that_was_asked_for_with_source(demo, so
         assert second.lock["pins"]["clone:patch"] == demo.lock["pins"]["clone:patch"] != {}
 
 
-@pytest.mark.slow
 def test_a_file_with_a_gbk_name_builds(demo, source):
     name = os.fsdecode("说明".encode("gbk"))
     for path in (f"docs/{name}.md", f"torch_npu/csrc/core/{name}.cpp", f"{name}.txt"):

@@ -48,3 +48,13 @@ def test_a_steps_own_estimate_wins_over_earlier_runs(tmp_path):
         assert tell(400, done=2, total=1000, unit="files", seconds_left=None)["seconds_left"] is None
         assert tell(900, done=200, total=1000, unit="files", seconds_left=2000)["seconds_left"] == 2000
         tell(3000, event="end", verdict="done", seconds=3000)
+
+
+def test_no_time_is_shown_while_only_the_slowest_files_are_done(tmp_path):
+    tell = started(tmp_path)
+    tell(0, stage="compile")
+    tell(0, done=0, total=1000, unit="files", share=0)
+    assert tell(750, done=5, total=1000, unit="files", share=0.04)["seconds_left"] is None
+    for done in range(6, 201):
+        shown = tell(750 + 3 * (done - 5), done=done, total=1000, unit="files", share=0.2 + done * 0.0008)
+    assert shown["seconds_left"] == pytest.approx(800 * 3)

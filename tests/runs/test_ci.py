@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from harness import CHECKOUT, Workspace, write
 
 from npubuild.core.files import sha256_of
@@ -70,7 +69,6 @@ def test_every_build_of_a_list_is_checked_before_the_first(demo):
     assert ("python=3.7: " in refused, list(demo.root.glob("work/variants/*/logs"))) == (True, [])
 
 
-@pytest.mark.slow
 def test_the_job_of_the_how_to_runs_from_committed_files(demo, upstream, tmp_path):
     page = (CHECKOUT / "docs/how-to/ci.md").read_text(encoding="utf-8")
     locking, job = (

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 from harness import CHECKOUT, Workspace, clone_recursively, contents_of, members, write
+from torch_npu.project_profile import normalise_member
+
+from npubuild.api.wheels import Packer
 
 pytestmark = pytest.mark.slow
 SCRIPTS = CHECKOUT / "recipes"
@@ -115,9 +118,8 @@ def test_the_published_wheel_passes_the_checks_as_unpatched(real):
 
 
 def test_packing_takes_the_builders_paths_out_of_the_published_wheel(real, tmp_path):
-    from common.wheel_file import repack
-
-    before, after = members(real.published_wheel()), members(repack(real.published_wheel(), tmp_path, 0))
+    packed = Packer(0, normalise=normalise_member).repack(real.published_wheel(), tmp_path)
+    before, after = members(real.published_wheel()), members(packed)
 
     def with_paths(files):
         return [

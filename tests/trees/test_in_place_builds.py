@@ -15,8 +15,6 @@ steps:
       ignore: [build]
       unused: [notes]
       restore: [damaged.txt]
-      generated_until: "{{ work }}/marker"
-      generated_later: ["*.o"]
     run: mkdir -p build; date +%N | tee build/log made.o >> damaged.txt; cp a.cpp result; {{ settings.then }}
 settings:
   then: {help: A command., default: "true", decides: nothing}

@@ -1,1 +1,1 @@
-"""All that npubuild knows of torch_npu, CANN and the NPUs, but for what the recipes say."""
+"""Holds all that npubuild knows of torch_npu, CANN and the NPUs, except what the recipes say."""

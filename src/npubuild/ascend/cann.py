@@ -1,4 +1,4 @@
-"""CANN installs, the driver and the firmware."""
+"""Finds the installs of CANN, the driver and the firmware."""
 
 import os
 import re
@@ -27,7 +27,7 @@ class Cann(NamedTuple):
 
 
 def find_canns(root: Path, preferred: str = "") -> list[Cann]:
-    """Those in the preferred folder; or else the shell's first, then the installer's default links, then the rest."""
+    """Find the CANNs in `preferred`. Without it, list the shell's, then the installer's defaults, then the rest."""
     if preferred:
         root = Path("/")
         homes = [under(root, Path(preferred, name)) for name in (".", *_DEFAULT_LINKS)]
@@ -89,7 +89,7 @@ def _read_cann(root: Path, home: Path) -> Cann | None:
 
 
 def read_component(root: Path, component: str) -> dict[str, str]:
-    """version.info of the driver or the firmware, wherever the installer put it."""
+    """Read the version.info of the driver or the firmware, wherever the installer has put it."""
     installed = read_pairs(under(root, "etc/ascend_install.info"))
     for base in (installed.get(f"{component.title()}_Install_Path_Param"), "/usr/local/Ascend"):
         if base and (found := read_pairs(under(root, f"{base}/{component}/version.info"))):
@@ -98,6 +98,6 @@ def read_component(root: Path, component: str) -> dict[str, str]:
 
 
 def headers_for_bisheng(root: Path) -> list[str]:
-    """bisheng looks for libstdc++ under the usual GCC triples, and openEuler's GCC has one of its own."""
+    """List the libstdc++ header folders that bisheng cannot find, since openEuler's GCC has an unusual triple."""
     triples = sorted(root.glob("usr/include/c++/[0-9]*/*-openEuler-linux"), key=lambda path: path.parent.name.zfill(9))
     return [str(triples[-1].parent), str(triples[-1])] if triples else []

@@ -1,4 +1,4 @@
-"""The tests that belong to changed files, by the rules of upstream's CI in torch_npu and in op-plugin."""
+"""Finds the tests for changed files, by the rules of upstream's CI in torch_npu and in op-plugin."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ _TESTS_OF_MODULES = {
 
 
 def tests_for(changed: Iterable[str], sources: Iterable[str], torch: str) -> dict[str, str]:
-    """Each test, with the first changed file that calls for it. All are paths from the top of torch_npu."""
+    """Map each test to the first changed file that needs it. All paths start at the top of torch_npu."""
     tests = sorted(name for name in sources if fnmatchcase(PurePosixPath(name).name, "test_*.py"))
     in_op_plugin = [name.removeprefix(_OP_PLUGIN) for name in tests if name.startswith(f"{_OP_PLUGIN}test/")]
     own = [name for name in tests if name.startswith("test/")]
@@ -32,7 +32,7 @@ def tests_for(changed: Iterable[str], sources: Iterable[str], torch: str) -> dic
 
 
 def _words_of_kernel(name: str) -> str:
-    """`add*relu` for AddReluKernelNpu.cpp, and nothing for a file that is no kernel."""
+    """Return a pattern such as `add*relu` for AddReluKernelNpu.cpp, or "" for a file that is not a kernel."""
     operator, is_a_kernel, _ = PurePosixPath(name).name.partition("KernelNpu")
     return "*".join(re.findall("[A-Z][^A-Z]*", operator)).lower() if is_a_kernel else ""
 

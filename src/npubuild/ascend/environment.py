@@ -1,4 +1,4 @@
-"""What is wrong with the Python environment that a person already has, and the commands that put it right.
+"""Finds the faults of a person's existing Python environment, and the commands that fix them.
 
 All fixes lead to one set of versions, so they can be run one after the other.
 """
@@ -103,7 +103,7 @@ class _Examination:
         self._replaced = set[str]()
 
     def problems(self) -> list[EnvironmentProblem]:
-        """In the order in which to fix them."""
+        """List the environment's problems, in the order in which to fix them."""
         return [
             *self._hidden_packages(),
             *self._unsourced_scripts(),
@@ -143,7 +143,7 @@ class _Examination:
         return _Library(*compiled, try_loading(compiled[1], folders))
 
     def _install(self, *names: str, again: bool = False) -> list[str]:
-        """The commands that give these their fitting versions. Each fix stands alone, so two may share a command."""
+        """Return the commands that install the fitting versions. Each fix is complete, so two may share a command."""
         lines = []
         for name in names:
             is_new = name in self._changes or name in self._replaced
@@ -254,7 +254,7 @@ class _Examination:
         yield _problem([name], what, *fix or [_remark(msg("`{program} versions` lists what fits this machine."))])
 
     def _misfit_versions(self) -> Iterator[EnvironmentProblem]:
-        """Each misfit is named as it is now, whichever of the two packages the fix changes."""
+        """Yield each pair of versions that do not fit, as installed now, whichever of the two the fix changes."""
         for needing, name, wanted in self._unmet_needs():
             has, its_version = self._fitting.version(name), self._fitting.version(needing)
             if has:
@@ -268,7 +268,7 @@ class _Examination:
             yield _problem(rest, what, *self._install(*rest))
 
     def _unmet_needs(self) -> Iterator[tuple[str, str, str]]:
-        """A package, the one that it needs, and the version of that."""
+        """Yield each unmet requirement: the package, its dependency, and the version that it requires."""
         for name in ("torch-npu", "torchvision", "torchaudio") if self._target else ():
             if package := self._python.package(name):
                 torch = pin_of(package, "torch") or (torch_of(package.version) if name == "torch-npu" else "")
@@ -334,7 +334,7 @@ class _Examination:
             yield _problem([name], what, *self._install(name, again=True))
 
     def _unresolved_symbols(self) -> Iterator[EnvironmentProblem]:
-        """A library that a fix above replaces, or whose torch it replaces, is not named again."""
+        """Yield the libraries with unresolved symbols, except those that an earlier fix repairs."""
         if self._replaced & {"torch", "torch-npu"}:
             return
         for name, path, loading in (each for each in self._libraries if each.package not in self._replaced):
@@ -359,7 +359,7 @@ class _Examination:
             yield _problem([name], what, *fix)
 
     def _lacking(self, name: str, symbols: list[str], loading: Loading) -> tuple[list[str], list[str]] | None:
-        """The symbols of one owner, and the fix. Those of a library that is not found say nothing."""
+        """Return the missing symbols of one owner, and the fix. Ignore those of a library that is not found."""
         has_torch = not any(re.match(r"lib(c10|torch)", absent) for absent in loading.absent)
         if has_torch and (of_torch := list(filter(_OF_TORCH.match, symbols))):
             remark = _remark(
@@ -383,7 +383,7 @@ def _runs_on(package: Package, python: str) -> bool:
 
 
 def _family_in(build_info: str) -> str:
-    """Releases before 0.12 name the chip, and later ones its family."""
+    """Read the chip family from vllm-ascend's build information. Releases before 0.12 name a chip there."""
     if found := re.search(r"""^__device_type__ = ['"](\w+)""", build_info, re.MULTILINE):
         return _DEVICE_TYPES.get(found[1], "")
     found = re.search(r"""^__soc_version__ = ['"]([\w-]+)""", build_info, re.MULTILINE)

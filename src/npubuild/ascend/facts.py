@@ -1,4 +1,4 @@
-"""What the rest of npubuild is told about torch_npu and Ascend."""
+"""Gives the rest of npubuild the facts about torch_npu and Ascend."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 class Ascend:
     default_task = "build_torch_npu"
-    # The setting that names a person's own checkout, and those that cannot be given together with it.
+    # The setting that names a person's own checkout, and the settings that conflict with it.
     checkout_setting = "source"
     settings_of_a_clone = ("op_plugin_ref",)
-    # What is in a checkout that each setting can name.
+    # For each such setting, the files by which its checkout is recognised.
     signs_of_checkouts = {
         "source": ("ci/build.sh", "torch_npu/csrc"),
         "op_plugin_source": ("gencode.sh", "op_plugin"),
@@ -59,7 +59,7 @@ class Ascend:
         return Path(self.setting("cann_prefix") or self.workspace.root / "Ascend")
 
     def settings_to_share(self) -> dict[str, str]:
-        """With these, a second workspace finds what has been installed in this one."""
+        """Return the settings with which a second workspace finds what has been installed in this one."""
         return {"cann_prefix": str(self._cann_prefix())} if self._cann_prefix().is_dir() else {}
 
     @cached_property
@@ -68,7 +68,7 @@ class Ascend:
 
     @cached_property
     def release(self) -> Release:
-        """The release whose GCC and Python are used."""
+        """Return the torch_npu release whose GCC and Python are used."""
         branch, based_on = self.settings["branch"], self.setting("based_on")
         names_a_release = "branch" in self.settings.origins and self.matrix.recognises(branch)
         ref = based_on if based_on and not names_a_release else branch
@@ -91,7 +91,7 @@ class Ascend:
 
     @cached_property
     def vllm_ascend(self) -> VllmAscend | None:
-        """What the person's checkout needs; or else the release that vllm_ascend= names, if the matrix has it."""
+        """Return the requirements of the person's vllm-ascend checkout, or else of the release that is named."""
         if checkout := self.setting("vllm_ascend_source"):
             from npubuild.ascend.vllm_checkout import read_needs
 
@@ -101,7 +101,7 @@ class Ascend:
         return self.matrix.vllm_ascend.get(ref) if ref else None
 
     def _with_chosen_torch(self, master: Release, based_on: str) -> Release:
-        """master builds for several versions of torch, and based_on= picks one."""
+        """Apply based_on= to master, which builds for several versions of torch."""
         torch = self.matrix.find(based_on or "master", "master").torch
         return master._replace(torch=torch) if torch and is_at_least(torch, master.torch) else master
 
@@ -111,7 +111,7 @@ class Ascend:
         return self.matrix.published_for(self.hardware.cann_version, torch)
 
     def inferred_settings(self, last_build: Mapping[str, Stored], arguments: Collection[str]) -> dict[str, str]:
-        """vllm-ascend picks the torch_npu that it pins. A pull request keeps the release that was built before it."""
+        """Infer the branch: vllm-ascend pins a torch_npu, and a pull request keeps the release of the last build."""
         if self.vllm_ascend and not {"branch", "source"} & self.settings.origins.keys():
             return {"branch": self.matrix.ref_for(self.vllm_ascend.torch_npu)}
         if "based_on" not in self.settings.declared or "branch" not in self.settings.origins:
@@ -141,11 +141,11 @@ class Ascend:
 
     @staticmethod
     def settings_given_for(pins: Mapping[str, object]) -> list[str]:
-        """A person's own checkout gets only the patches that were asked for, though they be the default ones."""
+        """List the settings that count as given. A person's own checkout gets only the patches that were named."""
         return ["patches"] if pins.get("clone:patch:@commits") and pins.get("clone:patch") else []
 
     def settings_in_use(self, deciding: Mapping[str, Stored]) -> dict[str, Stored]:
-        """Without the defaults that only a clone has a use for."""
+        """Return the deciding settings, without the defaults that apply only to a clone."""
         used = dict(deciding)
         if self.setting("source"):
             for name in {"branch", "repo", "op_plugin_repo"} - ({"branch"} & self.settings.origins.keys()):
@@ -158,8 +158,8 @@ class Ascend:
     def is_a_release(settings: Mapping[str, object]) -> bool:
         return bool(settings.get("local_version") or settings.get("manylinux"))
 
-    def refuse_a_forgotten_mix(self, remembered: Collection[str]) -> None:
-        """Of a release and a setting for development, unless the person has named both just now."""
+    def reject_release_with_dev_settings(self, remembered: Collection[str]) -> None:
+        """Refuse a release build with a development setting, unless this very command names both."""
         releasing = [name for name in ("local_version", "manylinux") if self.setting(name)]
         developing = ["debug_files"] if self.setting("debug_files") and self.settings["debug_files"] else []
         if self.setting("build_type") in ("dev", "debug"):
@@ -216,7 +216,7 @@ class Ascend:
         }
 
     def examine_environment(self) -> "Environment":
-        """The Python of install_into=, or else the shell's."""
+        """Examine the Python of install_into=, or else the shell's."""
         from npubuild.ascend.environment import examine
         from npubuild.ascend.pip_commands import Indexes
 
@@ -224,16 +224,16 @@ class Ascend:
         return examine(self.setting("install_into"), self.matrix, self.hardware, self.machine.arch, indexes)
 
     def facts_for_lock(self) -> dict[str, str]:
-        """What can change a result, but cannot be pinned."""
+        """Return the facts that can change a result, but cannot be pinned."""
         return {"cann": self.hardware.cann_version}
 
     def _vllm_ref(self) -> str:
-        """A release of vllm-ascend has the number of its vllm."""
+        """Return the vllm ref to build. A release of vllm-ascend has the same number as its vllm."""
         if self.vllm_ascend:
             return f"v{self.vllm_ascend.vllm}"
         number = re.match(r"v\d+\.\d+\.\d+", self.setting("vllm_ascend"))
         return number[0] if number else ""
 
     def setting(self, name: str) -> str:
-        """A user's recipe may have replaced the one that declares it."""
-        return "" if name in self.settings.taken_over else str(self.settings.values.get(name, ""))
+        """Return a setting's value. It may be missing, if a user's recipe replaces the one that declares it."""
+        return str(self.settings.values.get(name, ""))

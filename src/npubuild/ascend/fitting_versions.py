@@ -1,4 +1,4 @@
-"""The versions that fit each other and the machine, with the fewest changes to what is installed."""
+"""Finds the versions that fit each other and the machine, with the fewest changes to what is installed."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ Versions = dict[str, str]
 
 
 def pin_of(package: Package, name: str) -> str:
-    """The one version of `name` that the package asks for, if it does."""
+    """Return the exact version of `name` that a package requires, if it pins one."""
     requirement = package.requirements.get(name)
     pins = [each.version for each in requirement.specifier if each.operator in ("==", "===")] if requirement else []
     return public(pins[0]).removesuffix(".*") if pins else ""
@@ -30,7 +30,7 @@ def _is_from_a_commit(version: str) -> bool:
 class Fitting(NamedTuple):
     interpreter: Interpreter
     matrix: Matrix
-    # Empty if there is none.
+    # CANN's version, or "" if it is not installed.
     cann: str
     family: str
     has_cuda_torch: bool
@@ -40,7 +40,7 @@ class Fitting(NamedTuple):
         return public(package.version) if package else ""
 
     def best(self) -> Versions:
-        """Among equally small changes, the first. If none fits this machine, the packages at least fit each other."""
+        """Choose the set with the fewest changes. If none fits this machine, the packages at least fit each other."""
         choices = list(self._sets_of_vllm() if self.version("vllm-ascend") else self._sets_of_torch_npu())
         fitting = [versions for versions in choices if self._fits_the_machine(versions)]
         return min(fitting or choices[:1], key=self._cost)
@@ -52,7 +52,7 @@ class Fitting(NamedTuple):
         changed = self.changes_for(versions).keys() | ({"torch"} if self.has_cuda_torch else set())
         torch_npu = self.interpreter.package("torch-npu")
         replaces_own_build = "torch-npu" in changed and torch_npu is not None and "+" in torch_npu.version
-        # An old release that names no triton-ascend must not win by that.
+        # triton-ascend is not counted, or an old release that does not name it would win.
         return len(changed - {"triton-ascend"}) + replaces_own_build
 
     def _fits_the_machine(self, versions: Versions) -> bool:
@@ -68,7 +68,7 @@ class Fitting(NamedTuple):
         return not release or not self.cann or self.matrix.is_near_cann(release, self.cann)
 
     def _sets_of_torch_npu(self) -> Iterator[Versions]:
-        """What is installed comes first if it fits. Otherwise a tie keeps torch, on which more depends."""
+        """Yield the candidate sets, the installed one first. A tie then keeps torch, on which more depends."""
         installed = self.interpreter.packages["torch-npu"][0]
         own = self._with_torch(pin_of(installed, "torch") or torch_of(installed.version), self.version("torch-npu"))
         releases = [release for release in reversed(self.matrix.releases) if release.published]
@@ -82,7 +82,7 @@ class Fitting(NamedTuple):
         yield from others
 
     def needs_of_vllm_ascend(self) -> Versions:
-        """Of the installed one."""
+        """Return the requirements of the installed vllm-ascend."""
         installed = self.interpreter.packages["vllm-ascend"][0]
         return self._set_of(self._needs_of(installed), public(installed.version))
 
@@ -95,7 +95,7 @@ class Fitting(NamedTuple):
                     yield self._set_of(release, ref.removeprefix("v"))
 
     def _needs_of(self, package: Package) -> VllmAscend:
-        """Its own metadata comes before the table. A release has the number of its vllm."""
+        """Return a vllm-ascend's requirements, from its metadata or else from the table."""
         vllm = "" if _is_from_a_commit(package.version) else torch_of(package.version)
         listed = self.matrix.vllm_ascend_of(package.version) or VllmAscend("", vllm, "", "", ())
         return listed._replace(
@@ -119,7 +119,7 @@ class Fitting(NamedTuple):
         return versions
 
     def _with_torch(self, torch: str, torch_npu: str) -> Versions:
-        """A nightly counts as its release."""
+        """Return the versions of torch and torch_npu as a set. A nightly counts as its release."""
         is_installed = torch_of(self.version("torch")) == torch_of(torch)
         versions = {"torch": self.version("torch") if is_installed else torch}
         _, minor, patch = [*torch_of(torch).split("."), "0", "0"][:3]

@@ -1,4 +1,4 @@
-"""CANN, the driver and the NPUs of this machine. Each probe runs when it is first asked for."""
+"""Probes CANN, the driver and the NPUs of this machine. Each probe runs when it is first needed."""
 
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ _MOUNTS = (
 
 class Hardware:
     def __init__(self, root: Path, named_cann: str, own_prefix: Path) -> None:
-        """`own_prefix` is where `install_cann` puts CANN."""
+        """Prepare the probes. `own_prefix` is where `install_cann` puts CANN."""
         self.root, self._named_cann, self._own_prefix = root, named_cann, own_prefix
 
     @cached_property
@@ -45,7 +45,7 @@ class Hardware:
 
     @cached_property
     def device_fault(self) -> str:
-        """Why no NPU can be used, or nothing."""
+        """Return the reason why no NPU can be used, or ""."""
         return joined("; ", npus.node_faults(self.root))
 
     @cached_property
@@ -55,7 +55,7 @@ class Hardware:
         return self.smi.chips[0].name if self.smi.chips else ""
 
     def docker_flags(self) -> list[str]:
-        """What `docker run` needs to hand these NPUs to a container."""
+        """Return the options with which `docker run` passes these NPUs to a container."""
         nodes = [node.name for node in npus.device_nodes(self.root)]
         if not nodes:
             return []

@@ -1,11 +1,11 @@
-"""The version matrix: which torch, Python, GCC, CANN and driver go together."""
+"""Reads the version matrix, which says which torch, Python, GCC, CANN and driver go together."""
 
 import re
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from npubuild.core import Problem, document, msg, yaml_memory
+from npubuild.core import Problem, document, msg, yaml_cache
 from npubuild.core.document import Data
 from npubuild.diagnose.findings import Finding
 
@@ -18,13 +18,17 @@ _TORCH_IN_REF = re.compile(r"(?<![A-Za-z0-9])v(\d+\.\d+\.\d+)")
 
 
 class Support(NamedTuple):
-    """Whether two versions go together: `word` is one of the three above."""
+    """Says whether two versions go together. `word` is one of the three constants above."""
 
     word: str
     why: str = ""
 
+    @property
+    def is_declared(self) -> bool:
+        return self.word == SUPPORTED
+
     def as_finding(self, subject: str, text: str, fix: str) -> Finding:
-        if self.word == SUPPORTED:
+        if self.is_declared:
             return Finding(subject, "ok", msg("{0}, supported", text))
         return Finding(
             subject, "problem" if self.word == BROKEN else "warning", msg("{0}: {1}", self.word, self.why), fix
@@ -59,17 +63,17 @@ class VllmAscend(NamedTuple):
 
 
 def public(version: str) -> str:
-    """Without +cpu or +git…."""
+    """Return a version without its local part, such as +cpu."""
     return version.partition("+")[0]
 
 
 def torch_of(torch_npu: str) -> str:
-    """A version of torch_npu begins with that of its torch."""
+    """Return the version of torch, with which a version of torch_npu begins."""
     return ".".join(re.findall(r"\d+", torch_npu)[:3])
 
 
 def version_of(text: str) -> "Version | None":
-    """Reads Ascend's forms too. 8.0.RC3 is a release before 8.0.0, and 8.0.T63 a test build before either."""
+    """Parse a version, also in Ascend's forms. 8.0.RC3 comes before 8.0.0, and the test build 8.0.T63 before both."""
     from packaging.version import InvalidVersion, Version
 
     text = re.sub(r"\.t(\d+).*", r".dev\1", text.strip().lower())
@@ -81,7 +85,7 @@ def version_of(text: str) -> "Version | None":
 
 
 def fits(text: str, pattern: str) -> bool:
-    """`pattern` is a version, or a line such as 8.5.x. A beta or test build is in no line."""
+    """Tell whether a version matches a version or a series such as 8.5.x. A beta or test build is in no series."""
     version = version_of(text)
     if version is None:
         return False
@@ -91,7 +95,7 @@ def fits(text: str, pattern: str) -> bool:
 
 
 def is_at_least(text: str, least: str) -> bool:
-    """A beta of a release counts as that release. A version that cannot be read is given the benefit of the doubt."""
+    """Compare two versions. A beta counts as its release, and a version that cannot be parsed passes."""
     version, floor = version_of(text), version_of(least)
     return not version or not floor or (*version.release, 0)[:3] >= (*floor.release, 0)[:3]
 
@@ -102,7 +106,7 @@ class Matrix:
 
     @cached_property
     def data(self) -> dict[str, Data]:
-        return document.fields(yaml_memory.load(self._path, self._state), msg("the matrix"))
+        return document.fields(yaml_cache.load(self._path, self._state), msg("the matrix"))
 
     @cached_property
     def releases(self) -> list[Release]:
@@ -127,7 +131,7 @@ class Matrix:
         )
 
     def find(self, ref: str, default: str) -> Release:
-        """The release that a branch or tag names. For any other ref it is the nearest one, marked as not known."""
+        """Find the release that a branch or tag names. For any other ref, return the nearest, marked as not known."""
         name = ref
         if tag := _TAG.fullmatch(ref):
             name = f"v{tag[2]}-{tag[1]}.0"
@@ -143,19 +147,19 @@ class Matrix:
         return Release(ref, torch, pythons=nearest.pythons, gcc=nearest.gcc, known=False)
 
     def _development_branch(self, branch: str) -> Release:
-        """It has the name of its torch, and leads to the next release for that."""
+        """Describe a development branch, which is named after its torch and leads to the next release for it."""
         last = self._nearest_to(branch[1:])
         if accepted := self.data.get("development", {}).get(branch):
             last = self._release(last.branch, last.cann, "", accepted)
         return last._replace(branch=branch, series="", published="")
 
     def _nearest_to(self, torch: str) -> Release:
-        """The last release for that torch, or else for the newest torch before it."""
+        """Return the last release for a torch, or else for the newest torch before it."""
         not_newer = [release for release in self.releases if is_at_least(torch, release.torch)]
         return max(reversed(not_newer), key=lambda release: _numbers(release.torch), default=self.releases[0])
 
     def recognises(self, ref: str) -> bool:
-        """Whether the ref's name tells which torch it is for."""
+        """Tell whether a ref's name shows which torch it is for."""
         return bool(self.find(ref, "master").torch)
 
     def is_a_release_name(self, ref: str) -> bool:
@@ -164,7 +168,7 @@ class Matrix:
         return release.known and (ref == release.branch or bool(_TAG.fullmatch(ref)))
 
     def published_for(self, cann: str, torch: str) -> Release:
-        """The published wheel for this CANN: with this torch if there is one, and made for it rather than tolerated."""
+        """Choose the published wheel for a CANN. Prefer one for this torch, and one that was made for this CANN."""
         fitting = [r for r in self.releases if r.series and self.cann_support(r, cann).word == SUPPORTED]
         if not fitting:
             what = msg("no published torch_npu is known to fit CANN {0}", cann) if cann else msg("CANN was not found")
@@ -172,12 +176,12 @@ class Matrix:
         return max(reversed(fitting), key=lambda release: (release.torch == torch, fits(cann, release.cann)))
 
     def wheels_of(self, release: Release) -> list[str]:
-        """The versions of torch_npu that were published from it."""
+        """List the versions of torch_npu that were published from a release."""
         later = self.data.get("later_wheels", {}).get(release.branch)
         return [str(version) for version in (release.published, later) if version]
 
     def ref_for(self, torch_npu: str) -> str:
-        """The branch= that builds this version, or nothing. A tag comes first, since a branch moves on."""
+        """Return the branch= that builds a version, or "". Prefer a tag, since a branch moves on."""
         for start, versions in self.data.get("tags", {}).items():
             if any(fits(torch_npu, version) for version in versions):
                 return f"{start}-pytorch{torch_of(torch_npu)}"
@@ -188,7 +192,7 @@ class Matrix:
 
     @cached_property
     def vllm_ascend(self) -> dict[str, VllmAscend]:
-        """By its tag or branch."""
+        """Map each tag or branch of vllm-ascend to its requirements."""
         found = {}
         for ref, row in self.data.get("vllm_ascend", {}).items():
             found[ref] = VllmAscend(
@@ -205,13 +209,13 @@ class Matrix:
         return found
 
     def vllm_ascend_of(self, version: str) -> VllmAscend | None:
-        """By its tag, or by its version as pip has it. A post release has the needs of its release."""
+        """Look up vllm-ascend by its tag or its pip version. A post release has the requirements of its release."""
         number = public(version).removeprefix("v")
         names = (version, f"v{number}", f"v{number.partition('.post')[0]}")
         return next((self.vllm_ascend[name] for name in names if name in self.vllm_ascend), None)
 
     def release_of(self, torch_npu: str) -> Release | None:
-        """The one that has published this version."""
+        """Find the release that has published a version of torch_npu."""
         ref = self.ref_for(public(torch_npu))
         return self.find(ref, "master") if ref else None
 
@@ -221,18 +225,18 @@ class Matrix:
         return not first or not series or series >= first
 
     def needs_cpu_index(self, torch: str, arch: str) -> bool:
-        """Whether PyPI's build of this torch is not the one for the CPU."""
+        """Tell whether PyPI's build of a torch is for CUDA, so that the CPU index is needed."""
         return arch != "aarch64" or is_at_least(torch, self.data.get("cpu_index_everywhere_from", "2.11.0"))
 
     def declared_canns(self, release: Release) -> list[str]:
-        """By torch_npu's own notes, and by the releases of vllm-ascend that are made for one of its wheels."""
+        """List the CANNs that torch_npu's notes declare, and those that vllm-ascend declares for its wheels."""
         own = [release.cann, *self.data["also_fits_cann"].get(release.series.rpartition(".")[0], ())]
         wheels = self.wheels_of(release)
         used_with = [each.cann for each in self.vllm_ascend.values() if each.torch_npu in wheels]
         return own + [cann for cann in dict.fromkeys(used_with) if not any(fits(cann, pattern) for pattern in own)]
 
     def is_near_cann(self, release: Release, cann: str) -> bool:
-        """Whether a CANN with the same first two numbers is declared. So a beta draws no alarm."""
+        """Tell whether a CANN with the same first two numbers is declared. A beta then causes no warning."""
         return any(pattern.split(".")[:2] == cann.split(".")[:2] for pattern in self.declared_canns(release))
 
     def drivers_for(self, cann: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The NPUs, from `npu-smi info` and the device nodes."""
+"""Finds the NPUs, from `npu-smi info` and the device nodes."""
 
 import os
 import re
@@ -38,7 +38,7 @@ class Npu(NamedTuple):
 
 class SmiAnswer(NamedTuple):
     chips: list[Npu]
-    # Why none could be listed.
+    # Why no NPU could be listed.
     fault: str = ""
     timed_out: bool = False
 

@@ -1,4 +1,4 @@
-"""The commands that put Ascend's packages into a person's interpreter, each from its own index and without CUDA's."""
+"""Writes the pip commands that install Ascend's packages, each from its own index and without CUDA's packages."""
 
 import os
 import shlex
@@ -13,7 +13,7 @@ TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
 
 
 class Indexes(NamedTuple):
-    """Each is a URL or a folder of wheels, or nothing for the usual one."""
+    """Holds the package indexes. Each is a URL, a folder of wheels, or "" for the usual one."""
 
     pip: str
     torch: str
@@ -30,7 +30,7 @@ class PipCommands(NamedTuple):
         return self._pip("uninstall", "-y", *names)
 
     def install(self, name: str, version: str, torch: str, again: bool = False) -> str:
-        """`torch` is the version that the environment is to have. `again` replaces the same version too."""
+        """Return the command that installs a package for the version `torch`. With `again`, it reinstalls."""
         extra_index = ""
         if name in TORCH_FAMILY and self.matrix.needs_cpu_index(torch, self.arch):
             version, extra_index = f"{version}+cpu", self.indexes.torch or CPU_INDEX
@@ -43,7 +43,7 @@ class PipCommands(NamedTuple):
         return self._pip("install", *options, f"{name}=={version}" if version else name, *self._sources(extra_index))
 
     def compile_vllm_ascend(self, version: str, checkout: str, soc: str) -> str:
-        """PyPI's wheels are for A2 only."""
+        """Return the command that compiles vllm-ascend, since PyPI's wheels are only for A2."""
         what = ["-e", checkout] if checkout else [f"vllm-ascend @ git+{_VLLM_ASCEND_REPOSITORY}@v{version}"]
         options = ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
         variables = f"COMPILE_CUSTOM_KERNELS=1 SOC_VERSION={shlex.quote(soc)}" if soc else "COMPILE_CUSTOM_KERNELS=1"

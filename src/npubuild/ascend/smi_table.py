@@ -36,12 +36,12 @@ def read_chips(output: str) -> list[Chip]:
 
 
 def _cells_of(line: str) -> Line:
-    """What follows the last bar is nothing, or a cell that was cut short."""
+    """Split a line into cells. Text after the last bar is a cell that was cut short."""
     return [cell.strip() for cell in line.split("|")[1:-1]]
 
 
 def _entries_of(lines: list[Line]) -> tuple[list[Line], list[list[Line]]]:
-    """The lines of headings, and the lines of each chip. A chip begins with the line that has its name."""
+    """Return the heading lines, and the lines of each chip. A chip begins with the line that has its name."""
     headings: list[Line] = []
     entries: list[list[Line]] = []
     for line in lines:
@@ -56,14 +56,14 @@ def _entries_of(lines: list[Line]) -> tuple[list[Line], list[list[Line]]]:
 
 
 def _names_a_chip(values: dict[str, str]) -> bool:
-    """A chip's second line has a number under Name. So has the first line of a 310, but that has a health too."""
+    """Tell a chip's first line from its second. Both may have a number under Name, but only one has a health."""
     if "Name" not in values:
         return False
     return not values["Name"].isdecimal() or values.get("Health", "").lower() in _HEALTHS
 
 
 def _values(headings: list[Line], entry: list[Line]) -> dict[str, str]:
-    """Under a heading with several labels, the last one takes all the words that are left."""
+    """Map each label to its value. Under a heading with several labels, the last one takes the remaining words."""
     values: dict[str, str] = {}
     for heading, line in zip(headings, entry, strict=False):
         for title, cell in zip(heading, line, strict=False):
@@ -73,7 +73,7 @@ def _values(headings: list[Line], entry: list[Line]) -> dict[str, str]:
 
 
 def _memory(entry: list[Line]) -> tuple[int, int]:
-    """The last pair of the chip's second line: the HBM where it has one. The first line's pair counts huge pages."""
+    """Read a chip's memory from the last pair in its second line. The pair in the first line counts huge pages."""
     pairs = re.findall(r"(?<!\d)(\d{1,9}) */ *(\d{1,9})", " ".join(entry[1] if len(entry) > 1 else []))
     used, total = pairs[-1] if pairs else (0, 0)
     return int(used), int(total)

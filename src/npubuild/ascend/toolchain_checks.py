@@ -47,7 +47,7 @@ class ToolchainChecks(NamedTuple):
             yield Finding("Python", level, msg("{0} has no Python.h", chosen.path), fix)
 
     def install_into(self, arguments: Arguments) -> Iterator[Finding]:
-        """The wheel fits one version of Python, and that is better known before it is built."""
+        """Check the Python of install_into= before the build, since a wheel fits only one version of Python."""
         for target in arguments.texts():
             other = pythons.probe_python(shutil.which(target) or target)
             if not other:
@@ -106,7 +106,7 @@ class ToolchainChecks(NamedTuple):
         return pythons.choose_python(self.settings["python"], self.release().pythons, self.machine.pythons)
 
     def _level_of_missing(self, is_packaged: bool) -> Level:
-        """What the build will install from an OS package need not stop it."""
+        """Rate a missing tool. One that the build will install from an OS package need not stop it."""
         if is_packaged and self.settings.values.get("packages") == "install":
             return "warning"
         return "problem"

@@ -1,4 +1,4 @@
-"""What a checkout of vllm-ascend says about the versions that it goes with."""
+"""Reads the versions that a checkout of vllm-ascend requires."""
 
 import re
 from pathlib import Path
@@ -7,17 +7,19 @@ from npubuild.ascend.matrix import Matrix, VllmAscend
 from npubuild.core import Problem, msg
 from npubuild.host.system import read
 
-COMMIT_FILE, TAG_FILE = ".github/vllm-main-verified.commit", ".github/vllm-release-tag.commit"
 
+def verified_vllm(checkout: Path) -> tuple[str, str]:
+    """Return the commit and the tag of vllm that a checkout was tested with. Each is "" if it is not named."""
 
-def vllm_named_in(path: Path) -> str:
-    """The commit or the tag in one of those two files, or nothing."""
-    text = read(path).strip()
-    return text if re.fullmatch(r"\w[\w.+-]*", text) else ""
+    def named_in(name: str) -> str:
+        text = read(checkout / ".github" / name).strip()
+        return text if re.fullmatch(r"\w[\w.+-]*", text) else ""
+
+    return named_in("vllm-main-verified.commit"), named_in("vllm-release-tag.commit")
 
 
 def read_needs(checkout: Path, matrix: Matrix) -> VllmAscend:
-    """What the checkout does not say is as on main."""
+    """Read a checkout's requirements. Take those that it does not state from the table's entry for main."""
     pins = dict(re.findall(r"^([\w-]+)===?([\w.+]+)", read(checkout / "requirements.txt"), re.MULTILINE))
     if "torch-npu" not in pins:
         fix = msg("Name the top folder of a checkout of vllm-ascend.")
@@ -27,7 +29,7 @@ def read_needs(checkout: Path, matrix: Matrix) -> VllmAscend:
     cann = image[1].upper() if image else main.cann
     return main._replace(
         ref=checkout.resolve().name,
-        vllm=vllm_named_in(checkout / COMMIT_FILE) or msg("unknown"),
+        vllm=verified_vllm(checkout)[0] or msg("unknown"),
         torch_npu=pins["torch-npu"],
         triton_ascend=pins.get("triton-ascend", ""),
         cann=cann,

@@ -1,1 +1,1 @@
-"""One archive that holds all that a build fetches."""
+"""Packs all that a build fetches into one archive."""

@@ -1,4 +1,4 @@
-"""What goes into a bundle; writing one; and opening one into a workspace and its cache."""
+"""Chooses a bundle's contents, writes it, and opens it into a workspace and its cache."""
 
 import io
 import json
@@ -40,7 +40,7 @@ def write_bundle(target: Path, files: Mapping[str, Path], about: Mapping[str, ob
 
 
 def open_bundle(path: Path, workspace: Workspace, arch: str) -> list[str]:
-    """Returns notes for the user. It does nothing for the bundle that was opened last, so that the lock may move on."""
+    """Open a bundle, and return notes for the user. Skip the one that was opened last, so the lock may move on."""
     note, identity = workspace.state / "bundle.json", fingerprint(path)
     opened = store.load_as(note, _Opened)
     is_the_same = opened and opened["path"] == str(path) and identity in (opened["identity"], "absent")
@@ -95,7 +95,7 @@ _CHECKOUT = (
 
 
 def members(prefix: str, root: Path, paths: Iterable[Path]) -> dict[str, Path]:
-    """Files and folders under `root`, as members of a bundle."""
+    """Name files and folders under `root` as members of a bundle."""
     files: list[Path] = []
     for path in paths:
         if path.is_dir():
@@ -105,8 +105,8 @@ def members(prefix: str, root: Path, paths: Iterable[Path]) -> dict[str, Path]:
     return {f"{prefix}/{file.relative_to(root)}": file for file in files if "__pycache__" not in file.parts}
 
 
-def npubuild_itself(bundled: Path, scratch: Path, arch: str, python: str, index: str) -> dict[str, Path]:
-    """A checkout that ./run can start from, and its requirements as wheels for the target."""
+def npubuild_members(bundled: Path, scratch: Path, arch: str, python: str, index: str) -> dict[str, Path]:
+    """Collect npubuild's own files for ./run, and its requirements as wheels for the target machine."""
     files = members("npubuild", bundled, (bundled / name for name in _CHECKOUT))
     if not (bundled / "src").exists():  # installed from a wheel
         package = Path(__file__).parents[1]

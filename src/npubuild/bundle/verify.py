@@ -17,7 +17,7 @@ FORMAT = 1
 LISTING = "bundle.json"
 
 
-class Listing(TypedDict):
+class BundleListing(TypedDict):
     format: int
     arch: str
     python: str
@@ -42,15 +42,15 @@ def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
     return file
 
 
-def verify(path: str) -> Listing:
-    """Returns the listing."""
+def verify(path: str) -> BundleListing:
+    """Verify a bundle's hashes, and return its listing."""
     current = LISTING
     try:
         with tarfile.open(path, "r:") as tar:
             first = tar.next()
             if not first or first.name != LISTING or first.size > 1 << 26:
                 raise BadBundle("it is not a bundle")
-            listing: Listing = json.load(_content(tar, first))
+            listing: BundleListing = json.load(_content(tar, first))
             if listing["format"] > FORMAT:
                 raise BadBundle(
                     f"it has format {listing['format']}, and this npubuild reads up to {FORMAT}; upgrade npubuild"
@@ -72,7 +72,7 @@ def verify(path: str) -> Listing:
 
 
 def copy_out(path: str, folders: tuple[str, ...], place: Callable[[str], str]) -> None:
-    """Writes each member in these folders of a verified bundle to `place(name)`."""
+    """Write each member in these folders of a verified bundle to `place(name)`."""
     with tarfile.open(path, "r:") as tar:
         for member in tar:
             if member.name.startswith(folders):

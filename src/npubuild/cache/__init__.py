@@ -1,1 +1,1 @@
-"""The cache's entries, and the results of stages among them."""
+"""Keeps the cache's entries, among them the results of build commands."""

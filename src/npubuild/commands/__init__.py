@@ -1,4 +1,4 @@
-"""One module for a command or a few related ones: arguments, work and output. `main` turns an error into text."""
+"""Holds one module for each command or group of commands. `main` turns an error into text."""
 
 import gc
 

@@ -1,4 +1,4 @@
-"""What a command is, and what the user has typed."""
+"""Defines the commands, and parses what the user has typed."""
 
 import importlib
 import re
@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import NamedTuple, NoReturn
 
-from npubuild.compat import LATER_COMMANDS
 from npubuild.core import Problem, document, msg, unknown
 from npubuild.runs.options import RunOptions
-from npubuild.workspace.project import Project, Request
+from npubuild.workspace.layers import Request
+from npubuild.workspace.project import Project
 
 
 class Option(NamedTuple):
@@ -25,7 +25,7 @@ class Option(NamedTuple):
         return self.spellings.split()[-1].lstrip("-").replace("-", "_")
 
 
-class Command(NamedTuple):
+class CommandSpec(NamedTuple):
     usage: str
     help: str
     options: tuple[Option, ...]
@@ -48,12 +48,12 @@ COMMANDS = {
 }
 
 
-def command(usage: str, help: str, *options: Option) -> "Callable[[Callable[[Call], int | None]], Command]":
-    return lambda perform: Command(usage, help, options, perform)
+def command(usage: str, help: str, *options: Option) -> "Callable[[Callable[[Call], int | None]], CommandSpec]":
+    return lambda perform: CommandSpec(usage, help, options, perform)
 
 
-def command_named(name: str) -> Command:
-    found: Command = getattr(importlib.import_module(f"npubuild.commands.{COMMANDS[name]}"), f"{name}_command")
+def command_named(name: str) -> CommandSpec:
+    found: CommandSpec = getattr(importlib.import_module(f"npubuild.commands.{COMMANDS[name]}"), f"{name}_command")
     return found
 
 
@@ -75,7 +75,7 @@ class Call(NamedTuple):
         return Project(self.request())
 
     def request(self) -> Request:
-        return Request(self.settings, COMMANDS.keys() - LATER_COMMANDS, self.isolated, tasks=self.names)
+        return Request(self.settings, COMMANDS, self.isolated, tasks=self.names)
 
     def run_options(self) -> RunOptions:
         return RunOptions(f"{self.program} {shlex.join(self.words)}".strip())
@@ -93,7 +93,7 @@ class Call(NamedTuple):
 
 
 def with_rest_marked(words: Sequence[str]) -> list[str]:
-    """`exec CMD` is `exec -- CMD`, so that the command's own options and name=value words are left alone."""
+    """Turn `exec CMD` into `exec -- CMD`, so that CMD's own options and name=value words are left alone."""
     plain = [number for number, word in enumerate(words) if split_settings([word])[1] and word != "demo"]
     if len(plain) > 1 and words[plain[0]] == "exec" and not words[plain[1]].startswith("-"):
         return [*words[: plain[1]], "--", *words[plain[1] :]]
@@ -123,7 +123,7 @@ def parse(words: Sequence[str], program: str) -> Call:
 
 
 def split_settings(words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The name=value arguments, and the other words."""
+    """Separate the name=value arguments from the other words."""
     settings: dict[str, str] = {}
     others = []
     for word in words:
@@ -141,7 +141,7 @@ def _command_in(words: Sequence[str]) -> str:
 
 
 def _parse_options(words: Sequence[str], command: str, program: str, options: SimpleNamespace) -> list[str]:
-    """Fills in `options`, and returns the other words."""
+    """Fill in `options`, and return the other words."""
     import argparse  # most calls have no option, and start faster without it
 
     class Parser(argparse.ArgumentParser):
@@ -166,7 +166,7 @@ def _parse_options(words: Sequence[str], command: str, program: str, options: Si
 
 
 def _without_booleans(words: Sequence[str], switches: Sequence[str]) -> list[str]:
-    """--all=yes is --all, and --all=no is nothing."""
+    """Turn --all=yes into --all, and drop --all=no."""
     found = []
     for word in words:
         name, equals, value = word.partition("=")

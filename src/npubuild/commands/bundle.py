@@ -1,4 +1,4 @@
-"""`bundle`: fetches in a scratch workspace, as if on the target machine, and packs what that has pinned."""
+"""Implements `bundle`: fetches in a scratch workspace, as if on the target machine, and packs what that has pinned."""
 
 import tempfile
 from pathlib import Path
@@ -81,7 +81,7 @@ def pack(project: Project, there: Project, target: Path, with_toolchains: bool) 
     files |= _lock_and_patches(there.assessor(), project.ascend.default_task, workspace)
     python = next(str(pin["python"]) for pin in there.lock.pins.values() if "wheels" in pin)
     with tempfile.TemporaryDirectory(dir=there.workspace.state) as scratch:
-        files |= archive.npubuild_itself(workspace.bundled, Path(scratch), arch, python, project.settings["pip_index"])
+        files |= archive.npubuild_members(workspace.bundled, Path(scratch), arch, python, project.settings["pip_index"])
         write_bundle(target, files, {"arch": arch, "python": python, "left_out": left_out})
     size = text.size(target.stat().st_size)
     say("", msg("Wrote {0} ({1}), for {2} and Python {3}.", text.near(target), size, arch, python))

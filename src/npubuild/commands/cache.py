@@ -1,4 +1,4 @@
-"""`cache`: measures the cache, and prunes it."""
+"""Implements `cache`, which measures and prunes the cache."""
 
 from npubuild.cache.access import PARTS
 from npubuild.cache.entries import own_entries
@@ -23,11 +23,11 @@ def cache_command(call: Call) -> None:
     cache = project.workspace.cache
     limit = 0 if call.options.all else limit_in(project)
     if call.options.dry_run:
-        doomed = entries_to_prune(project.assessor(), limit, UNUSED_DAYS)
-        for entry in doomed:
+        to_delete = entries_to_prune(project.assessor(), limit, UNUSED_DAYS)
+        for entry in to_delete:
             sized = f"{text.near(entry)} ({text.size(bytes_in([entry]))})"
             say(msg("would delete {0}", sized))
-        say(msg("That would free {0}. Nothing was deleted.", text.size(bytes_in(doomed))))
+        say(msg("That would free {0}. Nothing was deleted.", text.size(bytes_in(to_delete))))
         return
     if call.options.prune:
         with project.lock_workspace():

@@ -1,4 +1,4 @@
-"""`clean`, `forget` and `ignore`. `clean` deletes only what npubuild can prove that it made and can make again."""
+"""Implements `clean`, `forget` and `ignore`. `clean` deletes only what npubuild has made and can make again."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -24,11 +24,11 @@ MOST_NAMED = 100
 
 
 class Cleaning(NamedTuple):
-    """What `clean` is going to do."""
+    """Holds what `clean` is going to do."""
 
     steps: list[str]
-    doomed: list[Path]
-    # What a person has in the folders of sources among the doomed ones.
+    to_delete: list[Path]
+    # The person's files in the folders of sources that are to be deleted.
     users_files: dict[Path, UsersFiles]
     # The recipes that are cleaned whole, and what stays in their folders.
     recipes: list[str]
@@ -36,7 +36,7 @@ class Cleaning(NamedTuple):
 
     @property
     def outermost(self) -> list[Path]:
-        return sorted(path for path in self.doomed if path.parent not in self.doomed)
+        return sorted(path for path in self.to_delete if path.parent not in self.to_delete)
 
 
 @command(
@@ -98,17 +98,17 @@ def plan_cleaning(assessor: Assessor, names: Sequence[str]) -> Cleaning:
     views = {name: assessor.view_of_last_run(step) for name, step in plan.steps.items()}
     recipes = list(dict.fromkeys(views[name].step.recipe for name in names if _stands_for_recipe(views[name], names)))
     present = _made_and_present(workspace, [views[name] for name in names], recipes)
-    doomed = sorted(path for path in present if present.isdisjoint(path.parents))
+    to_delete = sorted(path for path in present if present.isdisjoint(path.parents))
     # Steps that share a deleted folder lose their work too.
     sharing = [name for name, view in views.items() if name not in names and present.intersection(_made_by(view))]
     kept = []
     for recipe in recipes:
         folder = workspace.work / recipe
-        others = [path for path in sorted(folder.glob("*")) if path not in doomed]
-        kept += [path for path in others if not _holds_any(path, doomed)]
+        others = [path for path in sorted(folder.glob("*")) if path not in to_delete]
+        kept += [path for path in others if not _holds_any(path, to_delete)]
         if folder.is_dir() and not folder.is_symlink() and not others:
-            doomed.append(folder)
-    return Cleaning([*names, *sharing], doomed, work_folders.users_files_within(assessor, doomed), recipes, kept)
+            to_delete.append(folder)
+    return Cleaning([*names, *sharing], to_delete, work_folders.users_files_within(assessor, to_delete), recipes, kept)
 
 
 def refuse_to_lose_edits(cleaning: Cleaning) -> None:
@@ -124,11 +124,11 @@ def refuse_to_lose_edits(cleaning: Cleaning) -> None:
 
 
 def carry_out(assessor: Assessor, cleaning: Cleaning) -> tuple[list[str], list[Path]]:
-    """Returns the steps that will run again, and the folders to which a person's added files went."""
+    """Clean. Return the steps that will run again, and the folders to which a person's files were moved."""
     workspace = assessor.workspace
     forgotten = forget(assessor.plan, assessor.records, cleaning.steps)
     moved_to = [set_aside(workspace.work, path, own.added) for path, own in cleaning.users_files.items() if own.added]
-    for path in cleaning.doomed:
+    for path in cleaning.to_delete:
         work_folders.discard(workspace, path)
     for folder in cleaning.users_files:
         remove(notes_on(folder, workspace.state))
@@ -138,7 +138,7 @@ def carry_out(assessor: Assessor, cleaning: Cleaning) -> tuple[list[str], list[P
 
 
 def allow_cached_artifacts(assessor: Assessor) -> None:
-    """A start from nothing may use the cache, which a forgotten artifact does not."""
+    """Let forgotten artifacts come from the cache again, as they may in a new workspace."""
     for name in (*assessor.plan.steps, *map(artifact_name, assessor.plan.recipes)):
         assessor.records.unmark(name)
 

@@ -1,4 +1,4 @@
-"""Finding what is wrong: `doctor` checks the machine, `explain` reads a log, and `support` packs both for others."""
+"""Implements `doctor`, which checks the machine, `explain`, which reads a log, and `support`, which packs both."""
 
 import json
 import os
@@ -22,9 +22,10 @@ from npubuild.diagnose.findings import Finding
 from npubuild.engine.events import EVENTS_FILE, last_failures, runs
 from npubuild.report import text
 from npubuild.report.text import near, say
+from npubuild.workspace.diagnosis import describe_machine, examine_machine, load_rules
 from npubuild.workspace.project import Project
 
-# Of a longer log, this much of each end is kept.
+# A longer log keeps this many bytes at each end.
 LOG_BYTES = 4 << 20
 _LEVELS = {"ok": msg("ok"), "warning": msg("warning"), "problem": msg("problem")}
 
@@ -41,7 +42,7 @@ def doctor_command(call: Call) -> int:
         environment = meanwhile.submit(project.ascend.examine_environment)
         findings = examine(project, call.names, call.options.network)
     if call.options.json:
-        say(json.dumps(project.describe_machine(findings) | {"environment": environment.result()}, indent=2))
+        say(json.dumps(describe_machine(project, findings) | {"environment": environment.result()}, indent=2))
         return 0
     rows: list[tuple[str, str, str]] = []
     for finding in [*checks.basics(project.machine), *findings]:
@@ -84,7 +85,7 @@ def support_command(call: Call) -> None:
 def examine(project: Project, names: list[str], try_network: bool = False) -> list[Finding]:
     assessor, targets = project.assessor(), project.targets(names)
     steps = [step for step in assessor.plan.steps_for(targets) if assessor.is_on(step)]
-    findings = project.examine_machine(assessor.plan.recipes_of(steps), assessor.scope())
+    findings = examine_machine(project, assessor.plan.recipes_of(steps), assessor.scope())
     if try_network:
         from npubuild.diagnose.network import check_sources
 
@@ -95,7 +96,7 @@ def examine(project: Project, names: list[str], try_network: bool = False) -> li
 @command("[FILE|-]", msg("Find the cause of a failure in a log."), JSON)
 def explain_command(call: Call) -> None:
     project = call.open_project()
-    rules = project.load_rules()
+    rules = load_rules(project)
     source = call.one_name("") or _default_log(project.workspace)
     with sys.stdin.buffer if source == "-" else open(source, "rb") as log:
         found = explain(log, rules)
@@ -125,8 +126,8 @@ def _failed_logs(workspace: Workspace) -> list[Path]:
 
 def write_support_archive(project: Project, findings: list[Finding]) -> Path:
     workspace, settings = project.workspace, project.settings
-    machine = project.describe_machine(findings) | {"environment": project.ascend.examine_environment()}
-    rules = project.load_rules()
+    machine = describe_machine(project, findings) | {"environment": project.ascend.examine_environment()}
+    rules = load_rules(project)
     logs, diagnoses = _failed_logs(workspace), {}
     for log in logs:
         with open(log, "rb") as file:

@@ -1,4 +1,4 @@
-"""The plan as doit tasks, for the commands that doit carries out itself, and for a user's own tasks to depend on."""
+"""Turns the plan into doit tasks, for doit's own commands and for a user's tasks to depend on."""
 
 import io
 import os
@@ -24,7 +24,7 @@ Dodo = Mapping[str, object]
 
 
 class _IsUpToDate:
-    """An `uptodate` check. `doit info` prints it as the reason to run."""
+    """Implements doit's `uptodate` check. `doit info` prints it as the reason to run."""
 
     def __init__(self, assessor: Assessor, names: Sequence[str]) -> None:
         self._assessor, self._names = assessor, names
@@ -40,7 +40,7 @@ class _IsUpToDate:
 
 
 def tasks_to_show(assessor: Assessor, default_task: str) -> Iterator[Task]:
-    """Each recipe as a group of its steps, in run order. They have no actions."""
+    """Yield each recipe as a group of its steps, in run order. The tasks have no actions."""
     plan = assessor.plan
     in_run_order = [recipe.name for recipe in plan.recipes_of(plan.steps_for([default_task]))]
     for recipe in (plan.recipes[name] for name in dict.fromkeys([*in_run_order, default_task, *plan.recipes])):
@@ -61,7 +61,7 @@ def tasks_to_show(assessor: Assessor, default_task: str) -> Iterator[Task]:
 
 
 def tasks_to_run(plan: Plan, workspace: Workspace, arguments: Sequence[str]) -> Iterator[Task]:
-    """Each runs npubuild, which knows what the task needs and what is done. `arguments` are passed on to it."""
+    """Yield tasks that run npubuild with `arguments`. npubuild knows what each needs, and what is done."""
     docs = {name: recipe.doc for name, recipe in plan.recipes.items()}
     docs |= {name: step.doc for name, step in plan.steps.items()}
     for name, doc in docs.items():
@@ -71,13 +71,13 @@ def tasks_to_run(plan: Plan, workspace: Workspace, arguments: Sequence[str]) -> 
 
 
 def _run_in_turn(command: list[str], turn: Path) -> bool:
-    """With `doit -n`, two tasks may want the workspace at once."""
+    """Run one command at a time. With `doit -n`, two tasks may want the workspace at once."""
     with locked(turn):
         return subprocess.call(command) == 0
 
 
 def ask_doit(words: Sequence[str], tasks: Sequence[Task], dodo: Dodo, commands: Sequence[type] = ()) -> int:
-    """Has doit itself carry out a command. `commands` are further commands for it to know of."""
+    """Let doit itself run a command. `commands` are further commands that it should know."""
 
     def task_npubuild() -> Iterator[Task]:
         yield from tasks
@@ -93,7 +93,7 @@ def ask_doit(words: Sequence[str], tasks: Sequence[Task], dodo: Dodo, commands: 
 
 
 def show_through_doit(words: Sequence[str], tasks: Sequence[Task], dodo: Dodo, commands: Sequence[type] = ()) -> int:
-    """For a command that only prints. doit itself would give a traceback if the output is closed."""
+    """Let doit run a command that only prints. doit alone would show a traceback if the output is closed."""
     with redirect_stdout(io.StringIO()) as answer:
         status = ask_doit(words, tasks, dodo, commands)
     if answer.getvalue():

@@ -1,4 +1,4 @@
-"""`help` and `tabcompletion`."""
+"""Implements `help` and `tabcompletion`."""
 
 import os
 import sys
@@ -97,7 +97,7 @@ def _show_commands(title: str) -> None:
 
 
 def _tasks_to_ask_for(plan: Plan) -> dict[str, str]:
-    """Those that are more than a part of other tasks."""
+    """List the tasks that are more than a part of other tasks."""
     parts = set[str]()
     for name in plan.recipes:
         parts.update(step.recipe for step in plan.steps_for([name]) if step.recipe != name)
@@ -133,7 +133,7 @@ def _show_all_settings(project: Project) -> None:
 
 
 def grouped_settings(declared: Collection[str], recipes: Iterable[Recipe]) -> dict[str, list[str]]:
-    """Each setting is in one group. Those that no group names come last, under their recipe."""
+    """Put each setting into one group. Those that no group names come last, under their recipe."""
     groups = {title: names.split() for title, names in _SETTING_GROUPS.items()}
     listed = {name for names in groups.values() for name in names}
     for recipe in recipes:

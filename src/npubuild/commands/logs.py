@@ -1,4 +1,4 @@
-"""`logs` and `report`: what earlier runs have left."""
+"""Implements `logs` and `report`, which show earlier runs."""
 
 import sys
 import time
@@ -51,14 +51,14 @@ def _write(pieces: Iterable[bytes]) -> None:
 
 
 def _notable_step(workspace: Workspace) -> list[str]:
-    """The step of the last run that failed or still runs, else its last one. Empty before the first run."""
+    """Return the last run's failed or running step, or else its last step. Before the first run there is none."""
     every_run = runs(workspace)
     started = list(step_verdicts(every_run[0])) if every_run else []
     return list(last_failures(workspace))[:1] or started[-1:]
 
 
 def follow(workspace: Workspace, run: Path, step: str) -> Iterator[bytes]:
-    """A log in pieces, until its step has ended."""
+    """Yield a log in pieces, until its step has ended."""
     is_the_last_run = run == runs(workspace)[0]
     with open(log_path(run, step), "rb") as log:
         while True:
@@ -70,7 +70,7 @@ def follow(workspace: Workspace, run: Path, step: str) -> Iterator[bytes]:
 
 
 def follow_run(workspace: Workspace, run: Path) -> Iterator[bytes]:
-    """The logs of the steps that are running, and of all that follow, one after the other until the run has ended."""
+    """Yield the logs of the running steps and of all later ones, one after the other, until the run has ended."""
     seen = {step for step, verdict in step_verdicts(run).items() if verdict != "running"}
     while True:
         holder = current_run(workspace)

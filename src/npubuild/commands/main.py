@@ -1,4 +1,4 @@
-"""The entry point: reads the arguments, runs a command, and turns an error into text. `demo` wraps any command."""
+"""Reads the arguments, runs a command, and turns an error into text. `demo` wraps any command."""
 
 import atexit
 import errno
@@ -8,16 +8,14 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from npubuild.commands.arguments import Call, command, command_named, parse, split_settings
-from npubuild.compat import LATER_COMMANDS
 from npubuild.core import Problem, msg
 from npubuild.core.messages import LANGUAGES, Reader
 from npubuild.core.redact import learn_secrets
 from npubuild.host import system
 from npubuild.report.text import near, say
-from npubuild.workspace.project import workspace_root
+from npubuild.workspace.layers import workspace_root
 
 
 def main(words: Sequence[str] | None = None, program: str = "npubuild") -> int:
@@ -26,7 +24,7 @@ def main(words: Sequence[str] | None = None, program: str = "npubuild") -> int:
 
 
 def as_typed(program: str) -> str:
-    """So that the commands that are shown can be pasted. ./run says how it was called."""
+    """Return the program's name as it was typed, so that a suggested command can be pasted."""
     if launcher := os.environ.get("_NPUBUILD_LAUNCHER"):
         return f"{launcher} {program}"
     called = sys.argv[0]
@@ -42,20 +40,11 @@ def _as_found(path: str) -> str:
 
 def dispatch(call: Call) -> int:
     Reader.program = _start_of_hints(call)
-    if call.command in LATER_COMMANDS and _names_a_recipe(call):
-        as_task = parse(["run", call.command, *call.names], call.program)
-        call = call._replace(command="run", names=as_task.names, options=as_task.options)
     return command_named(call.command).perform(call) or 0
 
 
-def _names_a_recipe(call: Call) -> bool:
-    with suppress(Problem):  # the command reports it, with its own exit status
-        return call.command in call.open_project().plan.recipes
-    return False
-
-
 def _start_of_hints(call: Call) -> str:
-    """With the words that lead to the same workspace."""
+    """Return the start of a suggested command, with the arguments that select the same workspace."""
     places = [word for word in call.words if word.startswith("workspace=")]
     if call.isolated:
         places.append("demo")
@@ -67,13 +56,13 @@ def _say_what_is_waited_for(command: str) -> None:
 
 
 def reporting_errors(action: Callable[[], int]) -> int:
-    """Returns the exit status."""
+    """Run an action, turn its error into text, and return the exit status."""
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # it was closed before npubuild started
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace", line_buffering=True)  # type: ignore[union-attr]
-    atexit.register(gc.freeze)  # no garbage is worth looking for on the way out
+    atexit.register(gc.freeze)  # skip the garbage collection at exit
     learn_secrets(os.environ)
     # A workspace may name the language too, but an error can come before that is read.
     language = split_settings(sys.argv[1:])[0].get("language") or os.environ.get("NPUBUILD_LANGUAGE", "")

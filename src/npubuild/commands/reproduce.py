@@ -1,4 +1,4 @@
-"""`reproduce`: builds the same sources again in another folder, without the compiler cache."""
+"""Implements `reproduce`, which builds the same sources again in another folder, without the compiler cache."""
 
 import shutil
 import subprocess

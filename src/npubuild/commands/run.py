@@ -1,4 +1,4 @@
-"""`npubuild TASK`, `update` and `stop`."""
+"""Implements `npubuild TASK`, `update` and `stop`."""
 
 import json
 import sys
@@ -13,7 +13,7 @@ from npubuild.kinds import follows_upstream
 from npubuild.report import text
 from npubuild.report.text import say
 from npubuild.runs.options import DEFAULT_STEPS_AT_ONCE
-from npubuild.runs.start import bring_up_to_date, outliving_the_terminal
+from npubuild.runs.start import bring_up_to_date, ignoring_hangup
 from npubuild.workspace.project import Project
 
 MAX_STEPS_AT_ONCE = 64
@@ -65,7 +65,7 @@ def _run(call: Call, answer: dict[str, object] | None) -> int:
 
 @command("[STEP...]", msg("Move the lock to the branch's head and the newest wheels."))
 def update_command(call: Call) -> int:
-    """The only way in which a pin follows its branch or index."""
+    """Move the pins to the newest state of their branch or index. Nothing else moves them."""
     return for_each_variant(call, partial(_update, call))
 
 
@@ -87,7 +87,7 @@ def stop_command(call: Call) -> None:
 
 
 def for_each_variant(call: Call, action: Callable[[Project], int], answer: dict[str, object] | None = None) -> int:
-    """Once, unless an argument such as python=3.10,3.11 asks for several builds. `answer` gets the result."""
+    """Run an action once, or for each build of a list such as python=3.10,3.11. `answer` gets the result."""
     if not (wanted := variants_of(call)):
         project = call.open_project()
         status = action(project)
@@ -98,7 +98,7 @@ def for_each_variant(call: Call, action: Callable[[Project], int], answer: dict[
         return status
     from npubuild.runs import variants
 
-    with outliving_the_terminal():
+    with ignoring_hangup():
         outcomes = list(variants.build_each(call.request(), wanted, call.names, action, call.command == "run"))
     rows = []
     for each in outcomes:

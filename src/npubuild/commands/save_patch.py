@@ -1,4 +1,4 @@
-"""`save_patch`: turns a person's edits and commits into one diff, which applies on top of the other patches."""
+"""Implements `save_patch`, which turns a person's edits and commits into one diff on top of the other patches."""
 
 import re
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ def _save(project: Project, target: Path) -> None:
 
 
 def diff_of_edits(history: History, patches: Sequence[Path], target: Path) -> tuple[list[str], bytes]:
-    """The files that differ, and the diff. If `target` is among the patches, the diff holds what it holds too."""
+    """Return the changed files and their diff. If `target` is among the patches, its changes are included."""
     if target not in patches:
         return _diff(history, patches, [])
     try:

@@ -1,4 +1,4 @@
-"""The second workspace in which `reproduce` and `bundle` work, and which they delete afterwards."""
+"""Manages the second workspace in which `reproduce` and `bundle` work, and deletes it afterwards."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,7 +48,7 @@ def _files_made_in(project: Project) -> list[str]:
     """List the files that a workspace can prove to be npubuild's: those that `clean` deletes, and its results."""
     workspace = project.workspace
     cleaning = plan_cleaning(project.assessor(), list(project.plan.steps))
-    made = {*cleaning.doomed, workspace.state, workspace.lock_file, workspace.logs / "latest", env_script(workspace)}
+    made = {*cleaning.to_delete, workspace.state, workspace.lock_file, workspace.logs / "latest", env_script(workspace)}
     made.update(path for run in runs(workspace) for path in files_of_run(run))
     made.update(path for path in [workspace.root / "patches"] if path.is_symlink())
     for product in filter(read_manifest, workspace.dist.glob("*")):

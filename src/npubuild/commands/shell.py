@@ -1,4 +1,4 @@
-"""`shell` and `exec`: a person's own commands, in the environment of a step or of env.sh."""
+"""Implements `shell` and `exec`, which run a person's commands in the environment of a step or of env.sh."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ from typing import NoReturn, TypedDict
 
 from npubuild.commands.arguments import Call, command
 from npubuild.core import Problem, msg, store
-from npubuild.core.job import after_sourcing
+from npubuild.core.environment import after_sourcing
 from npubuild.core.layout import Workspace, callers_folder
 from npubuild.engine.assess import Assessor
 from npubuild.engine.records import file_stem
@@ -19,6 +19,7 @@ from npubuild.plan.resolve import resolve
 from npubuild.plan.scope import Pending
 from npubuild.report.text import say
 from npubuild.trees.build_tree import BuildTree
+from npubuild.workspace.checkouts import check_callers_checkout
 from npubuild.workspace.project import Project
 
 
@@ -54,7 +55,7 @@ def exec_command(call: Call) -> None:
         fix = msg("Run `{program} {0}` first.", project.ascend.default_task)
         raise Problem(msg("nothing is installed in this workspace yet"), fix=fix)
     _say_if_outdated(project)
-    project.check_callers_checkout()
+    check_callers_checkout(project)
     plugin = plugin_env_script(project)
     become(*in_environment(plugin if plugin.exists() else env_script(project.workspace), call.rest, {}))
 
@@ -70,7 +71,7 @@ def _say_if_outdated(project: Project) -> None:
 
 
 def plugin_env_script(project: Project) -> Path:
-    """It sources the workspace's own first."""
+    """Return the plugin's env script, which sources the workspace's env.sh first."""
     return project.workspace.work / project.ascend.plugin_task / "env.sh"
 
 
@@ -84,14 +85,14 @@ def become(words: list[str], env: dict[str, str]) -> NoReturn:
 
 
 def in_environment(script: Path, command: Sequence[str], added: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """The words and the variables that run the command after the script, in the caller's folder."""
+    """Return the arguments and variables that run a command after a script, in the caller's folder."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("_NPUBUILD_")}
     words = ["bash", "-c", 'source "$0" && exec "$@"', str(script), *command]
     return words, {**env, "PWD": str(callers_folder()), **added}
 
 
 def folder_and_environment(assessor: Assessor, name: str, jobs: int) -> tuple[Path, dict[str, str]]:
-    """As the step last had them. Raises `Pending` if it reads a value that no step has published yet."""
+    """Return a step's last folder and environment. Raise `Pending` if it reads a value that is not known yet."""
     workspace = assessor.workspace
     for earlier in assessor.plan.order([name]):  # in order, so that a long chain needs no deep recursion
         assessor.assess(earlier)

@@ -1,4 +1,4 @@
-"""`status`, `list` and `info`: the state of each step."""
+"""Implements `status`, `list` and `info`, which show the state of each step."""
 
 import json
 from collections.abc import Container
@@ -11,25 +11,25 @@ from npubuild.commands.run import variants_of
 from npubuild.core import Problem, joined, msg, store
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import read_events
-from npubuild.engine.records import artifact_name
 from npubuild.engine.workspace_lock import Holder, current_run
 from npubuild.report import text
-from npubuild.report.progress import Activity, just_begun, read_activities
+from npubuild.report.progress import Activity, initial_activity, read_activities
 from npubuild.report.text import say
+from npubuild.workspace.layers import workspace_root
 from npubuild.workspace.nested import VARIANTS
-from npubuild.workspace.project import Project, workspace_root
+from npubuild.workspace.project import Project
 
 _COLUMNS, _USUAL_NAME_COLUMNS = 80, 20
 
 
-class _Step(TypedDict):
+class _ListedStep(TypedDict):
     state: str
     doc: str
 
 
 class _Task(TypedDict):
     doc: str
-    steps: dict[str, _Step]
+    steps: dict[str, _ListedStep]
 
 
 class Outlook(TypedDict):
@@ -56,7 +56,7 @@ def status_command(call: Call) -> None:
 
 
 def _builds_of_a_list(call: Call) -> dict[str, Project]:
-    """Those that the arguments name, or else those that this workspace has made."""
+    """Open the builds that the arguments name, or else those that this workspace has made."""
     if wanted := variants_of(call):
         from npubuild.runs.variants import home_of, open_variant
 
@@ -127,7 +127,7 @@ def list_command(call: Call) -> int:
         for step in plan.steps_for([target]):
             steps = tasks.setdefault(step.recipe, _Task(doc=plan.recipes[step.recipe].doc, steps={}))["steps"]
             if step.id not in steps:
-                steps[step.id] = _Step(state=state_of(assessor, step.id, running), doc=step.doc)
+                steps[step.id] = _ListedStep(state=state_of(assessor, step.id, running), doc=step.doc)
         if target in plan.recipes:
             tasks.setdefault(target, _Task(doc=plan.recipes[target].doc, steps={}))
     if not call.names:
@@ -150,7 +150,7 @@ def info_command(call: Call) -> int:
 
 
 def _show(tasks: dict[str, _Task]) -> None:
-    """Each task has a table of its own, so that one long name does not take the room of all."""
+    """Print one table for each task, so that one long name does not widen all of them."""
     names = [f"  {step}" for task in tasks.values() for step in task["steps"]]
     least = [min(max(map(len, names), default=0), _USUAL_NAME_COLUMNS)]
     for name, task in tasks.items():
@@ -160,7 +160,7 @@ def _show(tasks: dict[str, _Task]) -> None:
 
 
 def _options_for_doit(call: Call) -> list[str]:
-    """Empty unless one of doit's own formats is asked for."""
+    """Return the options that ask for one of doit's own formats, if there are any."""
     options = [f"--{name}" for name in ("quiet", "status") if getattr(call.options, name)]
     if call.options.template:
         options.append(f"--template={call.options.template}")
@@ -174,9 +174,9 @@ def running_steps(holder: Holder | None) -> dict[str, Activity]:
         return {}
     latest = {activity["step"]: activity for activity in read_activities(holder.run)}
     found = {}
-    for event in read_events(holder.run):  # they are never behind, as the progress may be
+    for event in read_events(holder.run):  # the events are always current, while the saved progress may be old
         if event["event"] == "start":
-            found[event["step"]] = latest.get(event["step"]) or just_begun(event)
+            found[event["step"]] = latest.get(event["step"]) or initial_activity(event)
         elif event["event"] == "end":
             found.pop(event["step"], None)
     return found
@@ -199,19 +199,11 @@ def outlook_of(assessor: Assessor, name: str, running: Container[str]) -> Outloo
     return Outlook(name=name, state=msg("done"), reasons=[])
 
 
-def state_of(assessor: Assessor, name: str, running: Container[str] = ()) -> str:
-    step, records = assessor.plan.steps[name], assessor.records
-    if name in running:
-        return msg("running")
-    if not assessor.is_on(step):
+def state_of(assessor: Assessor, name: str, running: Container[str]) -> str:
+    """Return the state that `status` shows, also for a step that it would leave out or refuse."""
+    if not assessor.is_on(assessor.plan.steps[name]):
         return msg("off")
-    has_artifact = assessor.artifact_steps(name) and records.get(artifact_name(step.recipe))
-    if not has_artifact and not records.get(name):
-        return msg("to do")
     try:
-        assessment = assessor.assess(name)
+        return outlook_of(assessor, name, running)["state"]
     except Problem:
         return msg("error")  # `status` says which
-    if assessment.record and assessment.settled:
-        return msg("skipped") if assessment.record["skipped"] else msg("done")
-    return msg("waits") if assessment.state == "waits" else msg("stale")

@@ -1,4 +1,4 @@
-"""`test`: runs pytest on what a workspace has installed."""
+"""Implements `test`, which runs pytest on what a workspace has installed."""
 
 import importlib.util
 import os
@@ -20,6 +20,7 @@ from npubuild.runs.options import EXIT_STATUS
 from npubuild.runs.start import bring_up_to_date
 from npubuild.trees.history import History
 from npubuild.trees.snapshot import Snapshot
+from npubuild.workspace.checkouts import unbuilt_checkout
 from npubuild.workspace.project import Project
 
 _PYTEST_NEEDS = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "exceptiongroup", "tomli")
@@ -72,7 +73,7 @@ class Verdict:
 
 sys.exit(pytest.main(plugins=[Verdict()]))
 """
-# The shell's, if it cannot start Python.
+# The shell's exit statuses if it cannot start Python.
 _NOT_STARTED = (126, 127)
 # What `git bisect run` understands.
 _BAD, _CANNOT_TELL, _GIVE_UP = 1, 125, 128
@@ -80,7 +81,7 @@ _OWN_OPTIONS = ("--changed", "--bisect")
 
 
 class _Subject(NamedTuple):
-    """What is built and tested."""
+    """Describes what is built and tested."""
 
     task: str
     env_sh: Path
@@ -113,7 +114,7 @@ def _open_project(call: Call) -> Project:
     """Open the workspace. Tests that are run from a checkout must be a verdict on that checkout."""
     project = call.open_project()
     project.refuse_to_start_in_a_checkout()
-    if problem := project.unbuilt_checkout():
+    if problem := unbuilt_checkout(project):
         raise problem
     return project
 
@@ -143,7 +144,7 @@ def _bisect(call: Call) -> int:
 
 
 def _subject_of(project: Project, call: Call) -> _Subject:
-    """The plugin, if the person is in its checkout or names a path in it."""
+    """Choose what to test: the plugin if the person is in its checkout or names a path in it, else torch_npu."""
     ascend = project.ascend
     if plugin := ascend.setting(ascend.plugin_setting):
         places = (callers_folder() / word for word in (".", *call.names, *call.rest))
@@ -154,7 +155,7 @@ def _subject_of(project: Project, call: Call) -> _Subject:
 
 
 def _snapshot(project: Project, task: str) -> Snapshot | None:
-    """Of the task's own sources."""
+    """Take a snapshot of the task's own sources."""
     assessor = project.assessor()
     for view in map(assessor.view, filter(assessor.is_on, reversed(project.plan.steps_for([task])))):
         if isinstance(view.kind, CheckoutKind) and view.kind.patched_folder(view).is_dir():
@@ -174,7 +175,7 @@ def _test(project: Project, subject: _Subject, call: Call, run: Callable[[list[s
     folder = workspace.state / "pytest"
     arguments = ["-o", f"cache_dir={folder / 'cache'}", *_with_paths(words, workspace, snapshot, subject.own_tests)]
     return run(
-        *in_environment(subject.env_sh, ["python", "-c", _START, *arguments], _lend_pytest(folder, subject.packages))
+        *in_environment(subject.env_sh, ["python", "-c", _START, *arguments], _provide_pytest(folder, subject.packages))
     )
 
 
@@ -201,8 +202,8 @@ def _changed_tests(project: Project, subject: _Subject, snapshot: Snapshot | Non
     return [str(snapshot.path_of(test)) for test in chosen]
 
 
-def _lend_pytest(folder: Path, packages: Sequence[str]) -> dict[str, str]:
-    """To a venv that has none. Returns the variables for that, with which nothing is written beside the tests."""
+def _provide_pytest(folder: Path, packages: Sequence[str]) -> dict[str, str]:
+    """Make pytest available to a venv that has none. Return the variables that do so."""
     for stale in folder.glob("lent/*.dist-info"):
         if not stale.exists():
             stale.unlink(missing_ok=True)
@@ -223,7 +224,7 @@ def _lend_pytest(folder: Path, packages: Sequence[str]) -> dict[str, str]:
 
 
 def _with_paths(words: Sequence[str], workspace: Workspace, snapshot: Snapshot | None, own_tests: str) -> list[str]:
-    """A path that is not found from here is looked for in the checkouts. With no path, a checkout's own tests run."""
+    """Look for relative paths in the checkouts too. If there is no path, add the checkout's own tests."""
     here, found, has_path = callers_folder(), [], False
     checkouts = [*map(Path, snapshot.elsewhere.values()), snapshot.root] if snapshot else []
     for word, previous in zip(words, ["", *words], strict=False):

@@ -1,4 +1,4 @@
-"""`versions`: which releases fit what a person has."""
+"""Implements `versions`, which shows the releases that fit what a person has."""
 
 import os
 import re
@@ -85,7 +85,7 @@ def versions_command(call: Call) -> None:
 
 
 def _split(arguments: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The versions to start from, which may be written as pip has them, and the settings."""
+    """Separate the versions to start from, which may be in pip's form, from the settings."""
     given, settings = {}, {}
     for spelling, value in arguments.items():
         name = spelling.replace("-", "_").lower().replace("vllm_ascend_source", "vllm_ascend")
@@ -100,7 +100,7 @@ def _split(arguments: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]
 
 
 class Question:
-    """What goes with every given value, by the names in STARTING_POINTS."""
+    """Finds what goes with all the given versions. Their names are those in STARTING_POINTS."""
 
     def __init__(self, matrix: Matrix, given: Mapping[str, str]) -> None:
         for name, version in given.items():
@@ -125,7 +125,7 @@ class Question:
         return list(filter(self._plugin_fits, self._plugins))
 
     def unlisted(self) -> list[str]:
-        """A line for each given version that the table lacks, with its neighbours."""
+        """Describe each given version that the table lacks, with its neighbours."""
         matrix, plugins = self._matrix, self._matrix.vllm_ascend.values()
         listed = {
             "cann": [each.cann for each in matrix.releases] + [each.cann for each in plugins],
@@ -175,7 +175,7 @@ def _starts_with(version: str, start: str) -> bool:
 
 
 def _neighbours(version: str, listed: Iterable[str]) -> list[str]:
-    """The last one before it, and the first one after it."""
+    """Return the listed versions just before and just after a version."""
     wanted, ordered = version_of(version), sorted((each, name) for name in set(listed) if (each := version_of(name)))
     assert wanted
     before, after = [name for each, name in ordered if each < wanted], [name for each, name in ordered if each > wanted]
@@ -192,7 +192,7 @@ def _family_named(soc: str) -> str:
 
 
 def _vllm_ascend_named(matrix: Matrix, name: str) -> list[VllmAscend]:
-    """One, or none for a version that the table lacks."""
+    """Look up a release of vllm-ascend. The list is empty if the table lacks it."""
     if found := matrix.vllm_ascend_of(name):
         return [found]
     if os.path.isdir(folder := os.path.expanduser(name)):
@@ -229,7 +229,7 @@ def _builds_on(matrix: Matrix, plugin: VllmAscend, rows: Sequence[Row]) -> bool:
 
 
 def declared_canns(matrix: Matrix, releases: Sequence[Release]) -> list[str]:
-    """A line for each series."""
+    """Describe the declared CANNs, with a line for each series."""
     by_series: dict[str, dict[str, None]] = {}
     for release in releases:
         by_series.setdefault(release.series or release.branch, {}).update(dict.fromkeys(matrix.declared_canns(release)))

@@ -1,4 +1,4 @@
-"""What every other package needs: errors, messages, files, stored JSON, YAML and secrets."""
+"""Provides what every other package needs: errors, messages, files, stored JSON, YAML and secrets."""
 
 from npubuild.core.errors import Problem, some_of, unknown
 from npubuild.core.messages import joined, msg

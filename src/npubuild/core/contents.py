@@ -1,4 +1,4 @@
-"""What a file holds, as a short text that can be compared: git's mode and git's hash, such as "100644 e69de2…"."""
+"""Identifies a file's content by git's mode and git's hash, such as "100644 e69de2…"."""
 
 import hashlib
 import os
@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from npubuild.core import store
-from npubuild.core.files import CHUNK, remove
+from npubuild.core.files import hash_file, remove
 
 PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
-# A file can change again within this time, and keep its time stamps: if those are whole seconds, and if they are finer.
+# For this long, a file can change and keep its time stamps: with whole seconds, and with a finer clock.
 _UNSETTLED_NS, _UNSETTLED_IF_FINE_NS = 2_000_000_000, 100_000_000
 # The content id of each file, by its path from the top of a tree.
 Listing = dict[str, str]
@@ -46,7 +46,7 @@ def read_file(path: Path, follow_link: bool = False) -> File | None:
 
 
 def write_file(root: Path, name: str, file: File | None) -> None:
-    """Makes a file in one of npubuild's own folders, whatever is in its way. None deletes it."""
+    """Write a file in one of npubuild's own folders, and replace whatever is in its way. None deletes it."""
     path = root / name
     parent = root
     for part in name.split("/")[:-1]:
@@ -73,13 +73,13 @@ def remove_empty_parents(root: Path, name: str) -> None:
 
 
 def differing(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    """The names that were added, changed or deleted."""
+    """List the names that were added, changed or deleted."""
     changed = [name for name, value in new.items() if old.get(name) != value]
     return sorted([*changed, *(old.keys() - new.keys())])
 
 
 def path_matcher(patterns: Iterable[str]) -> re.Pattern[str]:
-    """A pattern with a slash starts at the top. Any other fits a name at any depth. A folder stands for all in it."""
+    """Compile path patterns. One with a slash starts at the top, others at any depth. A folder includes its files."""
     return _compiled(tuple(patterns))
 
 
@@ -96,7 +96,7 @@ def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def walk(root: Path, skip: re.Pattern[str] | None = None, prefix: str = "") -> Iterator[str]:
-    """The files and links under `root`, as paths from it. Links are not followed."""
+    """Yield the files and links under `root`, as relative paths. Links are not followed."""
     with os.scandir(f"{root}/{prefix}") as found:
         entries = list(found)
     for entry in entries:
@@ -109,7 +109,7 @@ def walk(root: Path, skip: re.Pattern[str] | None = None, prefix: str = "") -> I
             yield name
 
 
-class _Memory(TypedDict):
+class _HashCacheFile(TypedDict):
     # For each file, its size, inode and times, then "=" and its content id.
     files: dict[str, str]
 
@@ -118,18 +118,18 @@ class ContentIds:
     """Finds content ids. A file is read again only if its size, its inode or one of its two times has changed."""
 
     def __init__(
-        self, root: Path, memory_file: Path | None = None, identify: Callable[[str, os.stat_result], str] | None = None
+        self, root: Path, cache_file: Path | None = None, identify: Callable[[str, os.stat_result], str] | None = None
     ) -> None:
-        """`identify` gives another kind of id than git's."""
+        """Identify the files under `root`. `identify` replaces git's kind of id with another."""
         self._root = str(root).rstrip("/")
         self._identify = identify or _read_content_id
-        self._memory_file = memory_file
-        memory = store.load_as(memory_file, _Memory) if memory_file else None
-        self._known = memory["files"] if memory else {}
+        self._cache_file = cache_file
+        stored = store.load_as(cache_file, _HashCacheFile) if cache_file else None
+        self._known = stored["files"] if stored else {}
         self._seen: dict[str, str] = {}
 
     def of(self, name: str, follow_link: bool = False) -> str:
-        """Empty for a folder, or for a file that is not there."""
+        """Return a file's content id, or "" for a folder or a missing file."""
         path = f"{self._root}/{name}"
         try:
             info = os.stat(path, follow_symlinks=follow_link)
@@ -147,12 +147,12 @@ class ContentIds:
     def listing(self, names: Iterable[str]) -> Listing:
         return {name: content_id for name in names if (content_id := self.of(name))}
 
-    def remember(self, keep_unasked: bool = False) -> None:
-        """It only saves time, so a folder that is not there or cannot be written is no error."""
+    def save(self, keep_unasked: bool = False) -> None:
+        """Save the known ids. They only save time, so a missing or read-only folder is no error."""
         files = self._known | self._seen if keep_unasked else self._seen
-        if self._memory_file and files != self._known and self._memory_file.parent.is_dir():
+        if self._cache_file and files != self._known and self._cache_file.parent.is_dir():
             with suppress(OSError):
-                store.save(self._memory_file, {"files": files}, indent=None)
+                store.save(self._cache_file, {"files": files}, indent=None)
 
 
 def has_settled(info: os.stat_result) -> bool:
@@ -166,8 +166,5 @@ def _read_content_id(path: str, info: os.stat_result) -> str:
         return File(os.fsencode(os.readlink(path)), LINK).content_id
     if not stat.S_ISREG(info.st_mode):
         return ""
-    digest = hashlib.sha1(b"blob %d\0" % info.st_size, usedforsecurity=False)
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(CHUNK):
-            digest.update(chunk)
-    return f"{_mode_of(info)} {digest.hexdigest()}"
+    hasher = hashlib.sha1(b"blob %d\0" % info.st_size, usedforsecurity=False)
+    return f"{_mode_of(info)} {hash_file(path, hasher)}"

@@ -38,7 +38,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "
 
 
 def load(path: Path) -> Data:
-    """The file's one document. An empty file is an empty mapping."""
+    """Load a YAML file's one document. An empty file is an empty mapping."""
     from npubuild.core.yaml_reader import read  # most steps' processes read no YAML, and start faster without it
 
     if path.stat().st_size > MAX_BYTES:
@@ -70,7 +70,7 @@ def number(value: object, what: str) -> float:
 
 
 def items(value: object, what: str) -> list[Data]:
-    """A list; one value stands for a list of one."""
+    """Return a value as a list. A single value becomes a list of one."""
     if isinstance(value, dict):
         raise _wrong_shape(value, what, msg("a list"), msg("[a, b], or one '- item' per line"))
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""Defines the one error that users are meant to see."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +10,7 @@ _MOST_LISTED = 30
 
 
 class Problem(Exception):
-    """What went wrong, where, and what to do about it."""
+    """Says what went wrong, where, and what to do about it."""
 
     def __init__(self, what: str, *, where: object = "", fix: str = "") -> None:
         super().__init__(what)
@@ -37,7 +37,7 @@ def unknown(kind: str, name: str, known: Iterable[str], where: object = "", fix_
 
 
 def some_of(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
-    """A list for a message, cut short if it is long."""
+    """Join names for a message, and cut the list short if it is long."""
     shown = joined(separator, names[:most])
     return msg("{0} and {1} more", shown, len(names) - most) if len(names) > most else shown
 

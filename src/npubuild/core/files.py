@@ -1,4 +1,4 @@
-"""File operations that are safe against a kill at any moment."""
+"""Provides file operations that are safe against a kill at any moment."""
 
 import fcntl
 import hashlib
@@ -14,21 +14,28 @@ from pathlib import Path
 CHUNK = 1 << 20
 
 
-def sha256_of(path: Path | str) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
+def hash_file(path: Path | str, hasher: "hashlib._Hash") -> str:
+    with open(path, "rb", buffering=0) as file:
         while chunk := file.read(CHUNK):
-            digest.update(chunk)
-    return digest.hexdigest()
+            hasher.update(chunk)
+    return hasher.hexdigest()
+
+
+def sha256_of(path: Path | str) -> str:
+    return hash_file(path, hashlib.sha256())
+
+
+def short_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]
 
 
 def digest_of(value: object) -> str:
-    """The hash of plain JSON: the form of every key."""
+    """Hash a JSON value. Every key has this form."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def fingerprint(path: Path | str) -> str:
-    """Changes when the file does: by content if it is small, else by size and time."""
+    """Return a text that changes with a file: from its content if it is small, else from its size and time."""
     try:
         info = os.stat(path)
         if info.st_size < CHUNK and os.path.isfile(path):
@@ -46,17 +53,17 @@ def remove(path: Path) -> None:
 
 
 def remove_whole(path: Path) -> None:
-    """A kill in the middle leaves no half of it under its name."""
-    doomed = path.with_name(f".{path.name}.deleted")
-    remove(doomed)
+    """Delete a path, so that a kill never leaves a part of it under its name."""
+    to_delete = path.with_name(f".{path.name}.deleted")
+    remove(to_delete)
     if os.path.lexists(path):
-        path.rename(doomed)
-        remove(doomed)
+        path.rename(to_delete)
+        remove(to_delete)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a sibling to write, which takes the place of `path` only if the block succeeds."""
+    """Yield a temporary sibling to write. It replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_native_id()}.draft")
     try:
@@ -90,7 +97,7 @@ def empty_folder(path: Path) -> Path:
 
 @contextmanager
 def locked(entry: Path) -> Iterator[None]:
-    """Keeps other processes off a cache entry."""
+    """Lock a cache entry against other processes."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     path = entry.with_name(f".{entry.name}.lock")
     # It may be another user's. NFS locks only a file that is open for writing.
@@ -114,7 +121,7 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 
 def dated_path(parent: Path, label: str = "") -> Path:
-    """A path that is named by the time and the label, and by a number if that name is taken."""
+    """Return a new path that is named by the time and the label, and by a number if that name is taken."""
     stem = time.strftime("%Y%m%d-%H%M%S") + label
     folder, count = parent / stem, 1
     while folder.exists():

@@ -1,4 +1,4 @@
-"""Where things are."""
+"""Defines the paths in a workspace."""
 
 import os
 import re
@@ -11,7 +11,7 @@ _LABEL = re.compile(r"<workspace>/work(?![\w.-])|<workspace>|<cache>")
 
 
 def callers_folder() -> Path:
-    """./run changes to its own folder for doit's sake, and says where it came from."""
+    """Return the folder in which the command was typed. ./run leaves it for doit's sake."""
     return Path(os.environ.get("_NPUBUILD_CALLER") or Path.cwd())
 
 
@@ -23,7 +23,7 @@ class Workspace:
 
     @cached_property
     def work(self) -> Path:
-        """With links resolved, since the programs that run in it see only its real path."""
+        """Return the real path of work/, which is the only one that the programs in it see."""
         return (self.root / "work").resolve()
 
     @cached_property
@@ -52,10 +52,10 @@ class Workspace:
         return re.compile(rf"(?<![\w.-])(?:{paths})(?![\w.-])")
 
     def portable(self, value: Value) -> Value:
-        """The value with this workspace's paths replaced by labels, so that it means the same elsewhere."""
+        """Replace this workspace's paths in a value by labels, so that it means the same elsewhere."""
         return map_texts(value, lambda text: self._own_paths.sub(lambda match: self._labels[match[0]], text))
 
     def local(self, value: Value) -> Value:
-        """The reverse of `portable`."""
+        """Replace the labels of `portable` by this workspace's paths."""
         paths = {"<workspace>/work": self.work, "<workspace>": self.root, "<cache>": self.cache}
         return map_texts(value, lambda text: _LABEL.sub(lambda match: str(paths[match[0]]), text))

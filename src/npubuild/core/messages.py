@@ -1,4 +1,4 @@
-"""What a person reads at the console, in their language.
+"""Translates the console's messages into the reader's language.
 
 A `Message` is English text, as logs and JSON need it. It also keeps its template and its arguments, so gettext can
 translate it when it is shown. Any other text, such as a path or a user's own words, is never changed.
@@ -30,7 +30,7 @@ class Message(str):
 
 
 def msg(template: str, *arguments: object) -> str:
-    """`template` has {0}, {1} and so on for the arguments, and {program} for the command as the person types it."""
+    """Create a message. {0}, {1} and so on are the arguments, and {program} is the command as the person types it."""
     texts = tuple(map(str, arguments))
     message = Message(template.format(*texts, program="npubuild"))
     message.template, message.arguments = template, texts
@@ -38,14 +38,14 @@ def msg(template: str, *arguments: object) -> str:
 
 
 def joined(separator: str, parts: Iterable[object]) -> str:
-    """Like `separator.join`, but each part can still be translated."""
+    """Join texts like `separator.join`, so that each part can still be translated."""
     arguments = list(parts)
     template = separator.join(["{}"] * len(arguments))
     return msg(template, *arguments)
 
 
 def as_template(text: str, is_own: bool = True) -> str:
-    """For a text from a YAML file. Only in one of npubuild's own does a command begin with {program}."""
+    """Turn a text from a YAML file into a template. Only in npubuild's own files does a command get {program}."""
     template = text.replace("{", "{{").replace("}", "}}")
     return (
         re.sub(r"(?<=`)npubuild |npubuild (?=system|forget|exec|build_)", "{program} ", template)
@@ -80,7 +80,7 @@ def _catalogue() -> "gettext.NullTranslations":
 
 
 def map_texts(value: Value, change: Callable[[str], str]) -> Value:
-    """A copy of JSON data, with each text in it changed. A message stays one if only its arguments change."""
+    """Copy JSON data, and change each text in it. A message stays a message if only its arguments change."""
     if isinstance(value, dict):
         return cast(Value, {key: map_texts(item, change) for key, item in value.items()})
     if isinstance(value, list):
@@ -94,7 +94,7 @@ def map_texts(value: Value, change: Callable[[str], str]) -> Value:
 
 
 def with_templates(data: Mapping[str, object]) -> dict[str, object]:
-    """For a JSON object whose messages another process is to show. Its own values stay English text."""
+    """Add the templates of a JSON object's messages, so that another process can translate them."""
     templates = {}
 
     def note(text: str) -> str:
@@ -107,7 +107,7 @@ def with_templates(data: Mapping[str, object]) -> dict[str, object]:
 
 
 def with_messages(data: Value) -> Value:
-    """The reverse of `with_templates`."""
+    """Restore the messages in an object that `with_templates` has made."""
     templates: Any = data.pop(_TEMPLATES, None) if isinstance(data, dict) else None
 
     def restored(text: str) -> str:

@@ -33,7 +33,7 @@ _DEFINITION = re.compile(rf"""(?<![^\s"',;])(-D|-*)([A-Za-z_][\w.-]{{0,200}})(?:
 _OPTION = re.compile(rf"""(?<![^\s"'])(--)([A-Za-z][\w-]{{0,200}}) +(?!-){_WORD}""")
 _MAX_NESTED_DEFINITIONS = 4
 _SHORTEST_SECRET = 6  # masking a shorter word would shred ordinary output
-# Texts that are credentials by their form or their name, and those that only may be. Each has what is shown for it.
+# Each maps a text to its masked form: the certain credentials, and the possible ones.
 _certain: dict[str, str] = {}
 _possible: dict[str, str] = {}
 
@@ -83,7 +83,7 @@ def is_plainly_secret(name: str, value: str) -> bool:
 
 
 def shown_value(name: str, value: str) -> str:
-    """Of a variable. A proxy or an index keeps its address, which a reader of the log needs."""
+    """Return a variable's value for a log. A proxy or an index keeps its address, which the reader needs."""
     return value if is_harmless(name, value) or _ADDRESS_NAME.fullmatch(name) else MASK
 
 
@@ -92,14 +92,14 @@ def has_credentials(text: str) -> bool:
 
 
 def may_hold_credentials(settings_file: Path) -> bool:
-    """They can be in a URL's user or query, under `env`, or in a setting. An escape or UTF-16 could hide those."""
+    """Tell whether a settings file may hold credentials. One with escapes or in UTF-16 counts, as they hide text."""
     with open(settings_file, "rb") as file:
         text = os.fsdecode(file.read(1 << 20))
     return bool(re.search(rf"[@?\\\0]|env|{_SECRET_WORD}|_(key|pass|pwd|auth)\b", text, re.IGNORECASE))
 
 
 def learn_secrets(values: Mapping[str, str]) -> None:
-    """From now on, masks the credentials in these settings or variables wherever they turn up."""
+    """Mask the credentials in these settings or variables from now on, wherever they appear."""
     for name, value in values.items():
         found = [info.rpartition(":")[2] for info in _USER_INFO.findall(value) if ":" in info or len(info) > 15]
         if _NAME_OF_A_URL.search(name) and " " not in value and "," not in value:
@@ -114,7 +114,7 @@ def learn_secrets(values: Mapping[str, str]) -> None:
 
 
 def learn_variables(variables: Mapping[str, str], harmless: Collection[str] = ()) -> None:
-    """For those that a person has given. Each value is masked unless it is known to be harmless."""
+    """Mask the value of each variable that a person has given, unless it is known to be harmless."""
     learn_secrets(variables)
     for name, value in variables.items():
         plain_name = name.rpartition(":")[2]

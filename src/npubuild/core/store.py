@@ -1,15 +1,15 @@
-"""Versioned JSON files: everything that npubuild keeps between runs. Each is checked against a type when read."""
+"""Stores all that npubuild keeps between runs, as versioned JSON. Each file is checked against a type when read."""
 
 import json
 import os
-import types
-import typing
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, cast
+
+import msgspec
 
 from npubuild.core.errors import Problem
 from npubuild.core.files import write_atomically
@@ -17,7 +17,7 @@ from npubuild.core.messages import msg
 
 FORMAT = 1
 _BEFORE_CHECKSUM = b', "crc32": '
-Stored = TypeVar("Stored")
+Loaded = TypeVar("Loaded")
 
 
 def check_format(found: object, where: object) -> None:
@@ -30,7 +30,7 @@ def check_format(found: object, where: object) -> None:
 
 
 def load(path: Path) -> dict[str, Any]:
-    """The stored mapping, of any shape. A missing or damaged file is an empty one."""
+    """Load a stored mapping of any shape. A missing or damaged file gives an empty one."""
     if not os.path.isfile(path):
         return {}
     try:
@@ -50,56 +50,34 @@ def _checksum(content: bytes) -> str:
     return f"{zlib.crc32(content):08x}"
 
 
-def load_as(path: Path, shape: type[Stored]) -> Stored | None:
-    """`shape` is a TypedDict. A file that is missing or has another shape gives None, so its work is done again."""
+def load_as(path: Path, shape: type[Loaded]) -> Loaded | None:
+    """Load a file as a TypedDict or a dataclass. Return None if it is missing or has another shape."""
     data = load(path)
-    return cast(Stored, data) if data and fits(data, shape) else None
+    try:
+        loaded = msgspec.convert(data, shape) if data else None
+    except msgspec.ValidationError:
+        return None
+    # A TypedDict keeps the keys that it does not name, such as the templates of its messages.
+    return cast(Loaded, data) if isinstance(loaded, dict) else loaded
 
 
-def save(path: Path, data: Mapping[str, object], indent: int | None = 1, sealed: bool = True) -> None:
-    """A file that people or their tools may reformat is not `sealed` with a checksum."""
-    content = json.dumps({"format": FORMAT, **data}, indent=indent).encode()
+def save(path: Path, data: object, indent: int | None = 1, sealed: bool = True) -> None:
+    """Save a mapping or a dataclass. A file that people or their tools may reformat is not `sealed` with a checksum."""
+    fields = data if isinstance(data, Mapping) else msgspec.to_builtins(data)
+    # msgspec's own JSON cannot hold a file name that is not UTF-8.
+    content = json.dumps({"format": FORMAT, **fields}, indent=indent).encode()
     if sealed:
         start = content.removesuffix(b"}").rstrip()
         content = start + _BEFORE_CHECKSUM + f'"{_checksum(start)}"}}'.encode()
     write_atomically(path, content + b"\n")
 
 
-def fits(value: object, shape: Any) -> bool:
-    """`shape` is made of TypedDicts, mappings, lists, unions, literals and plain types."""
-    if shape is Any:
-        return True
-    if shape is float:
-        return isinstance(value, int | float)
-    origin, arguments = _parts(shape)
-    if origin is None:
-        return _fits_fields(value, shape) if typing.is_typeddict(shape) else isinstance(value, shape)
-    if origin in (typing.Union, types.UnionType):
-        return any(fits(value, each) for each in arguments)
-    if origin is typing.Literal:
-        return value in arguments
-    if origin in (dict, Mapping):
-        return isinstance(value, dict) and _all_fit(list(value.values()), arguments[1])
-    if origin in (list, Sequence):
-        return isinstance(value, list) and _all_fit(value, arguments[0])
-    raise TypeError(f"{shape} is not a shape of JSON")
-
-
-@cache
-def _parts(shape: Any) -> tuple[Any, tuple[Any, ...]]:
-    return typing.get_origin(shape), typing.get_args(shape)
-
-
-def _all_fit(values: list[object], shape: Any) -> bool:
-    if shape is str:  # the listing of a source tree has thousands
-        return set(map(type, values)) <= {str}
-    return all(fits(value, shape) for value in values)
-
-
-def _fits_fields(value: object, shape: Any) -> bool:
-    if not isinstance(value, dict) or not value.keys() >= shape.__required_keys__:
+def has_shape(value: object, shape: object) -> bool:
+    try:
+        msgspec.convert(value, shape)
+    except msgspec.ValidationError:
         return False
-    return all(fits(value[name], field) for name, field in shape.__annotations__.items() if name in value)
+    return True
 
 
 class _Memo(TypedDict):
@@ -107,15 +85,15 @@ class _Memo(TypedDict):
     answers: dict[str, list[Any]]
 
 
-def remembered(file: Path, name: str, source: str, work_out: Callable[[], Stored]) -> Stored:
-    """Only saves time, and may be lost at any moment. `source` is a hash of all that the JSON answer follows from."""
+def memoised(file: Path, name: str, source: str, compute: Callable[[], Loaded]) -> Loaded:
+    """Cache a JSON result in a file, which may be lost at any time. `source` is a hash of all its inputs."""
     answers = _answers_in(file)
     if answers.get(name, [])[:-1] != [source]:
-        answers[name] = [source, work_out()]
+        answers[name] = [source, compute()]
         if file.parent.is_dir():
             with suppress(OSError):
                 save(file, _Memo(answers=dict(answers)), indent=None)
-    return cast(Stored, answers[name][1])
+    return cast(Loaded, answers[name][1])
 
 
 @cache

@@ -19,7 +19,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 def read(path: Path) -> Data:
     _refuse_a_conflict(path)
     try:
-        return _Reader(path).document()
+        return _YamlParser(path).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise Problem(
@@ -41,7 +41,7 @@ def _refuse_a_conflict(path: Path) -> None:
         raise Problem(msg("it has a merge conflict that is not resolved"), where=f"{path}:{line}", fix=fix)
 
 
-class _Reader:
+class _YamlParser:
     def __init__(self, path: Path) -> None:
         self.path = str(path)
         self.events: Iterator[Any] = yaml.parse(path.read_bytes(), Loader=_LOADER)

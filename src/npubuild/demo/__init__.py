@@ -1,1 +1,1 @@
-"""Miniature stand-ins for all that a real build needs, with the traps of the real ones."""
+"""Provides miniature stand-ins for all that a real build needs, with the traps of the real ones."""

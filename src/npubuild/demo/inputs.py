@@ -71,7 +71,7 @@ _GIT = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull} | {
 
 
 def prepare(workspace: Path) -> None:
-    """Does nothing if the workspace has its inputs already."""
+    """Create the demo's inputs, unless the workspace has them already."""
     if missing := [name for name in ("git", "make", "gcc", "g++") if not shutil.which(name)]:
         fix = msg("Install that; the demo itself changes nothing on the machine.")
         raise Problem(msg("the demo needs {0}", ", ".join(missing)), fix=fix)
@@ -84,7 +84,7 @@ def prepare(workspace: Path) -> None:
 
 
 def make_inputs(folder: Path) -> dict[str, str]:
-    """Returns the settings that point the recipes at them."""
+    """Create the miniatures, and return the settings that point the recipes at them."""
     settings = {"packages": "skip", "python_packages": "none"}
     for name in ("gcc", "cmake"):
         archive = pack_source(name, folder / f"{name}-demo.tar.gz")
@@ -159,7 +159,7 @@ def git(folder: Path, *words: str) -> str:
 
 
 def commit_all(folder: Path, submodules: Mapping[str, tuple[str, str]], branch: str = BRANCH) -> str:
-    """Commits a folder, with each submodule at the head of its sibling repository."""
+    """Commit a folder, with each submodule at the head of its sibling repository."""
     if not (folder / ".git").exists():
         git(folder, "init", "--quiet", "--template=")
         git(folder, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
@@ -177,7 +177,7 @@ def commit_all(folder: Path, submodules: Mapping[str, tuple[str, str]], branch: 
 
 
 def add_branch(repository: Path, name: str, branch: Branch) -> None:
-    """The default branch is checked out again afterwards."""
+    """Commit a branch, and then check out the default branch again."""
     submodules = dict(SUBMODULES["pytorch"])
     for path, source in branch.get("submodules", {}).items():
         if source:
@@ -191,7 +191,7 @@ def add_branch(repository: Path, name: str, branch: Branch) -> None:
 
 
 def make_box(root: Path) -> Path:
-    """A root for host_root=, with a stand-in for CANN 9.0.0, its driver and one NPU."""
+    """Create a root for host_root=, with stand-ins for CANN 9.0.0, its driver and one NPU."""
     ascend, arch = root / "usr/local/Ascend", os.uname().machine
     home = ascend / "cann-9.0.0"
     stand_in = files_of("cann")

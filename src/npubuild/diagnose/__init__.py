@@ -1,1 +1,1 @@
-"""Failure rules, the first error of a log, and the checks before a build."""
+"""Checks the machine before a build, and explains a log after a failure."""

@@ -1,4 +1,4 @@
-"""The checks that fit any project, running those that recipes name, and describing the machine."""
+"""Defines the checks that fit any project, runs those that recipes name, and describes the machine."""
 
 import re
 import shutil
@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from npubuild.compile.ccache import fault_of_remote
 from npubuild.core import msg, unknown
 from npubuild.core.document import where
 from npubuild.diagnose.findings import Arguments, Check, Finding, Level
 from npubuild.host import system
 from npubuild.host.machine import Machine
+from npubuild.incremental.objects.ccache import why_remote_is_unusable
 from npubuild.plan.environment import BASE_PATH
 from npubuild.plan.scope import Pending, Scope
 from npubuild.recipe.model import Recipe
@@ -33,12 +33,12 @@ class GeneralChecks(NamedTuple):
         }
 
     def required(self, arguments: Arguments) -> Iterator[Finding]:
-        """Each item is a sentence that a recipe has kept with `when`, because something is missing."""
+        """Report what is missing. Each item is a sentence whose `when` in the recipe was true."""
         for item in arguments.mappings("problem", "fix"):
             yield Finding(msg("Settings"), "problem", item["problem"], item["fix"])
 
     def disk(self, arguments: Arguments) -> Iterator[Finding]:
-        """Each recipe gives the least GiB with which it can finish."""
+        """Check the free disk space. Each recipe gives the least GiB with which it can finish."""
         least, free = sum(arguments.numbers()), system.free_gib(self.workspace_root)
         text = msg("{0} GiB free; the build needs about {1} GiB", format(free, ".1f"), format(least, "g"))
         if free >= 1.25 * least:
@@ -58,14 +58,14 @@ class GeneralChecks(NamedTuple):
     def ccache_remote(self, arguments: Arguments) -> Iterator[Finding]:
         program = shutil.which("ccache", path=BASE_PATH)
         for remote in arguments.texts():
-            if program and (fault := fault_of_remote(program, remote)):
+            if program and (fault := why_remote_is_unusable(program, remote)):
                 fix = msg(
                     "Objects stay on this machine. Install a newer ccache, or reset the setting with ccache_remote="
                 )
                 yield Finding("ccache", "warning", fault, fix)
 
     def plain_paths(self, arguments: Arguments) -> Iterator[Finding]:
-        """Many build scripts and makefiles leave paths unquoted."""
+        """Check that paths need no quotes, since many build scripts and makefiles leave them out."""
         for path in (str(Path(text).resolve()) for text in arguments.texts()):
             if odd := re.search(r"[^\w/.+@~-]", path):
                 character = msg("a space") if odd[0] == " " else repr(odd[0])
@@ -82,7 +82,7 @@ _GIB_TO_BUILD_AGAIN = "0.5"
 def examine(
     checks: Mapping[str, Check], recipes: Iterable[Recipe], scope: Scope, repeated: Container[str] = ()
 ) -> list[Finding]:
-    """Runs each named check once, with every recipe's arguments, and all at the same time.
+    """Run each named check once, with every recipe's arguments, and all at the same time.
 
     The `repeated` recipes have been built here before, so their files are on the disk already.
     """
@@ -131,7 +131,7 @@ def basics(machine: Machine) -> list[Finding]:
 def describe(
     machine: Machine, root: Path, hardware: Mapping[str, object], findings: Iterable[Finding]
 ) -> dict[str, object]:
-    """The machine as JSON: `doctor --json`, and box.json in every run's logs."""
+    """Describe the machine as JSON, for `doctor --json` and for box.json in every run's logs."""
     return {
         "os": {key.lower(): machine.os_release.get(key) for key in ("ID", "VERSION_ID", "PRETTY_NAME")},
         "arch": machine.arch,

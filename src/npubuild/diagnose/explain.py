@@ -1,4 +1,4 @@
-"""From a log to its likeliest causes, or at least its first real error."""
+"""Finds the likeliest causes of a failure in a log, or at least its first real error."""
 
 import itertools
 import re
@@ -32,7 +32,7 @@ class _Search:
 
 
 class _RuleSearch:
-    """A rule fits if all the patterns of any one of its alternatives are found."""
+    """Searches a log for rules. A rule matches if all the patterns of one of its alternatives are found."""
 
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
@@ -99,7 +99,7 @@ def _repeating_a_cause(diagnoses: Sequence[Diagnosis], rules: Mapping[str, Rule]
 
 
 def _ranked(rules: Sequence[Rule], evidence: dict[str, list[Hit]]) -> list[Rule]:
-    """The rules that fit: causes before their consequences, strong before weak, and then the earliest in the log."""
+    """Sort the matching rules: causes before consequences, strong before weak, and then by their place in the log."""
 
     def rank(rule: Rule) -> tuple[bool, bool, int]:
         is_a_consequence = any(evidence[name] for name in rule.follows)

@@ -1,4 +1,4 @@
-"""What a check is given, and what it finds."""
+"""Defines the arguments and the findings of a check."""
 
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
@@ -19,7 +19,7 @@ class Finding(NamedTuple):
 
 
 class Arguments:
-    """What the recipes have written after a check's name. A wrong shape is refused with its file and line."""
+    """Holds what the recipes have written after a check's name. A wrong shape is refused with its file and line."""
 
     def __init__(self, name: str) -> None:
         self._what = msg("the check '{0}'", name)
@@ -36,7 +36,7 @@ class Arguments:
         return [document.number(text, self._what) for text in self.texts()]
 
     def mappings(self, *keys: str) -> list[dict[str, str]]:
-        """Each has text under every one of these keys."""
+        """Return the arguments as mappings, each of which must have text under all these keys."""
         for item, place in self._items:
             if not isinstance(item, dict) or not all(isinstance(item.get(key), str) for key in keys):
                 fix = msg("Write it as a list of items with {0}.", " and ".join(keys))

@@ -1,4 +1,4 @@
-"""Whether the build's sources can be reached. `doctor` asks only when told to."""
+"""Checks that the build's sources can be reached. `doctor` does this only on request."""
 
 import os
 from collections.abc import Iterable

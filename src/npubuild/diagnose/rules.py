@@ -1,4 +1,4 @@
-"""Failure rules, from YAML."""
+"""Loads the failure rules from YAML."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -15,8 +15,8 @@ _KEYS = ("id", "match", "unless", "follows", "weak", "heal", "capture", "cause",
 
 
 @dataclass(frozen=True)
-class Variant:
-    """Another fix, for a log in which one of these patterns shows where the failure happened."""
+class FixVariant:
+    """Holds another fix, for a log in which one of these patterns shows where the failure happened."""
 
     match: tuple[str, ...]
     fix: Mapping[str, str]
@@ -25,7 +25,7 @@ class Variant:
 @dataclass(frozen=True)
 class Rule:
     id: str
-    # Any one of these, each being patterns that must all be somewhere in the log.
+    # The alternatives. Each is a set of patterns that must all be somewhere in the log.
     match: tuple[tuple[str, ...], ...]
     # A line that fits one of these is no evidence.
     unless: tuple[str, ...]
@@ -42,7 +42,7 @@ class Rule:
     absent: tuple[str, ...] = ()
     # What plain patterns cannot say, such as that two versions are the same. It is tried on the evidence alone.
     only_if: re.Pattern[str] | None = None
-    variants: tuple[Variant, ...] = ()
+    variants: tuple[FixVariant, ...] = ()
 
     is_bundled: bool = False
 
@@ -55,7 +55,7 @@ class Rule:
 
 
 def load_rules(folders: Iterable[Path], read: Callable[[Path], Data] = document.load) -> list[Rule]:
-    """The first folder is the bundled one. A later rule replaces an earlier one with its id."""
+    """Load the rules. The first folder is the bundled one, and a later rule replaces one with the same id."""
     rules: dict[str, Rule] = {}
     for number, folder in enumerate(folders):
         for path in yaml_files(folder):
@@ -104,9 +104,9 @@ def _rule(entry: Data) -> Rule:
     )
 
 
-def _variant(entry: Data) -> Variant:
+def _variant(entry: Data) -> FixVariant:
     data = document.fields(entry, msg("a variant"), ("match", "fix"), ("match", "fix"))
-    return Variant(_patterns(data["match"], "'match'"), _wording(data["fix"], "'fix'"))
+    return FixVariant(_patterns(data["match"], "'match'"), _wording(data["fix"], "'fix'"))
 
 
 def _expression(value: Data, what: str) -> re.Pattern[str] | None:

@@ -29,17 +29,17 @@ class Block:
     def __init__(self, start: int, text: bytes) -> None:
         self.start, self.text, self.lower = start, text, text.lower()
         self.words = set(self.lower.translate(_LETTERS_ONLY).split())
-        # Many patterns ask for the same.
+        # Many patterns ask for the same fragments.
         self.has_fragment = cache(b" ".join(self.words).__contains__)
         self.has_piece = cache(self.lower.__contains__)
 
 
 def blocks(log: IO[bytes]) -> Iterator[Block]:
-    """Whole lines, without colour, with plain quotes, and each after a newline."""
+    """Yield a log in blocks of whole lines, without colour, with plain quotes, and each after a newline."""
     start, held = 0, b"\n"
     while chunk := log.read(BLOCK):
         text = held + chunk.replace(b"\r", b"\n")
-        # The unfinished last line waits for the next block. Of a huge one, only the end does, and is read twice.
+        # The unfinished last line waits for the next block. If it is huge, only its end waits, and is read twice.
         cut = text.rfind(b"\n")
         whole = len(text) - cut <= MAX_LINE and cut >= 0
         held = text[cut:] if whole else text[-MAX_LINE:]

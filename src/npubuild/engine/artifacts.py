@@ -28,29 +28,29 @@ if TYPE_CHECKING:
 _ARCHIVE, _ABOUT = "artifact.tar", "about.json"
 
 
-class Spec(TypedDict):
+class ArtifactSpec(TypedDict):
     action: Literal["store", "verify", "restore"]
     entry: str
     path: str
     pins: dict[str, Pin]
 
 
-class _About(TypedDict):
+class _ArtifactIndex(TypedDict):
     sha256: str
     pins: dict[str, Pin]
 
 
 class ArtifactAction(Kind):
-    """It runs like a step, so that it can be stopped. No recipe can ask for it."""
+    """Saves or restores an artifact. It runs like a step, so that it can be stopped. No recipe can ask for it."""
 
     def perform(self, job: Job) -> int:
-        spec: Spec = job.spec
+        spec: ArtifactSpec = job.spec
         entry, path = Path(spec["entry"]), Path(spec["path"])
         with using(entry):
             if spec["action"] == "store":
                 _store(entry, path, spec["pins"])
                 return 0
-            about = store.load_as(entry / _ABOUT, _About)
+            about = store.load_as(entry / _ABOUT, _ArtifactIndex)
             if about is None or (spec["action"] == "verify" and not _is_whole(entry, about)):
                 step.warn(msg("the cached {0} is damaged, so it is built again", entry.name))
                 discard(entry)
@@ -68,11 +68,11 @@ def _store(entry: Path, path: Path, pins: dict[str, Pin]) -> None:
         draft.mkdir()
         with tarfile.open(draft / _ARCHIVE, "w") as tar:
             tar.add(path, arcname=".", filter=_relocatable)
-        store.save(draft / _ABOUT, _About(sha256=sha256_of(draft / _ARCHIVE), pins=pins))
+        store.save(draft / _ABOUT, _ArtifactIndex(sha256=sha256_of(draft / _ARCHIVE), pins=pins))
         discard(entry)
 
 
-def _is_whole(entry: Path, about: _About) -> bool:
+def _is_whole(entry: Path, about: _ArtifactIndex) -> bool:
     return (entry / _ARCHIVE).is_file() and sha256_of(entry / _ARCHIVE) == about["sha256"]
 
 
@@ -99,7 +99,7 @@ class Artifacts(NamedTuple):
     supervisor: Supervisor
 
     def restore(self, step: Step, assessment: Assessment) -> bool:
-        """Returns whether the step's artifact was in the cache, and whole."""
+        """Restore a step's artifact, and tell whether the cache had it whole."""
         entry = self._usable_entry(step)
         if entry is None:
             return False
@@ -145,7 +145,7 @@ class Artifacts(NamedTuple):
     def _ask(
         self, step: Step, action: Literal["store", "verify", "restore"], entry: Path, pins: dict[str, Pin]
     ) -> Outcome:
-        spec = Spec(action=action, entry=str(entry), path=str(self._path(step)), pins=pins)
+        spec = ArtifactSpec(action=action, entry=str(entry), path=str(self._path(step)), pins=pins)
         job = self.supervisor.job(step, KIND, Resolved(spec, {}, self.assessor.workspace.state))
         return self.supervisor.run(job, KIND)
 

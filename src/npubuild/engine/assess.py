@@ -26,7 +26,7 @@ from npubuild.recipe.template import holds
 
 class Assessor:
     def __init__(self, context: Context, lock: LockFile, run_anyway: Iterable[str], other_keys: type[Keys]) -> None:
-        """The cache may also have an artifact under a key of the form `other_keys`."""
+        """Prepare to assess steps. The cache may also have an artifact under a key of the form `other_keys`."""
         self.context, self.lock = context, lock
         self.plan, self.workspace = context.plan, context.workspace
         self.records = Records(context.workspace)
@@ -70,22 +70,22 @@ class Assessor:
             self._drop_trees_outdated_by(self.plan.steps[name])
 
     def open_trees_ahead(self, steps: Iterable[Step]) -> list[StepTree]:
-        """Before a run: those of the steps that wait. What they have looked at by their step's turn is then known."""
+        """Open the trees of the waiting steps before a run, so that their files can be hashed in advance."""
         for step in steps:
-            with suppress(Pending, Problem):  # its own assessment meets that again
+            with suppress(Pending, Problem):  # the step's own assessment reports it
                 if step.tree and self.assess(step.id).state == "waits" and (rules := self.view_of_last_run(step).tree):
                     self._opened_ahead[step.id] = open_tree(rules, self.workspace, step.id)
         return list(self._opened_ahead.values())
 
     def _drop_trees_outdated_by(self, step: Step) -> None:
-        """Any step but the tree's own snapshot may have changed a file outside it."""
+        """Drop the trees that were opened in advance. Any step but their snapshot may have changed their inputs."""
         kind = kind_named(step.kind)
         filled = kind.folder(self.view(step)) if self._opened_ahead and isinstance(kind, CheckoutKind) else None
         opened = self._opened_ahead.items()
         self._opened_ahead = {name: tree for name, tree in opened if filled and tree.scratch == filled.resolve()}
 
     def settled_names(self) -> set[str]:
-        """As far as is known. It assesses nothing, and never waits."""
+        """Return the steps that are known to be settled. This assesses nothing, and never waits."""
         return set(self._settled.copy())
 
     def finished_record(self, name: str) -> Record | None:
@@ -93,7 +93,7 @@ class Assessor:
         return assessment.record if assessment.settled else None
 
     def is_on(self, step: Step) -> bool:
-        """False if its `when` is known to be false."""
+        """Tell whether a step may run. It may unless its `when` is known to be false."""
         try:
             return holds(step.when, self.scope().lookup(step.recipe, keyed=False))
         except Pending:
@@ -106,7 +106,7 @@ class Assessor:
         return StepInScope(self.scope(), step)
 
     def scope_of_last_run(self, jobs: int = 1) -> Scope:
-        """With the values that steps published when they last ran, also where they are out of date."""
+        """Return a scope with the values that steps published when they last ran, even if those are out of date."""
 
         def published(step: str, name: str) -> Data:
             if values := self.records.last_published(step):
@@ -119,7 +119,7 @@ class Assessor:
         return StepInScope(self.scope_of_last_run(), step)
 
     def artifact_steps(self, name: str) -> tuple[str, ...]:
-        """The steps of the artifact that this step helps to make, if any."""
+        """Return the steps of the artifact that this step helps to make, if any."""
         artifact = self.plan.recipes[self.plan.steps[name].recipe].artifact
         return artifact.steps if artifact and name in artifact.steps else ()
 
@@ -128,7 +128,7 @@ class Assessor:
         return bool(steps) and steps[-1] == name
 
     def artifact_inputs(self, recipe: str) -> Inputs | None:
-        """None if they are not known yet."""
+        """Return an artifact's inputs, or None if they are not known yet."""
         with self._mutex:
             try:
                 if recipe not in self._artifacts:
@@ -138,7 +138,7 @@ class Assessor:
             return self._artifacts[recipe]
 
     def artifact_entries(self, recipe: str) -> list[Path]:
-        """Where the cache has or would have it. A new entry goes to the first place."""
+        """List the cache entries that may hold an artifact. A new one goes to the first."""
         with self._mutex:
             inputs = self.artifact_inputs(recipe)
             if inputs is None:
@@ -147,7 +147,7 @@ class Assessor:
         return [self.workspace.cache / "artifacts" / f"{recipe}-{key[:32]}" for key in keys]
 
     def cloning_step(self, name: str) -> Step | None:
-        """The step that clones the sources of this one, when it is on."""
+        """Return the step that clones the sources of this one, if it is switched on."""
         step = self.plan.steps[name]
         kind = kind_named(step.kind)
         cloner = kind.cloned_by(step.spec) if isinstance(kind, CheckoutKind) else ""
@@ -156,7 +156,7 @@ class Assessor:
         return self.plan.steps[self.plan.expand(located(f"{step.recipe}:{cloner}", step.where))[0]]
 
     def locked_commits(self, name: str) -> dict[str, str]:
-        """What the lock has for the repositories that a step reads."""
+        """Return the lock's commits for the repositories that a step reads."""
         cloner = self.cloning_step(name)
         if cloner and isinstance(kind := kind_named(cloner.kind), FetchingKind):
             return kind.commits_in(self.lock.pins.get(cloner.id, {})) or self.lock.commits_of(name)
@@ -184,7 +184,7 @@ class Assessor:
             inputs["sources"] = reading.digest
         record = self.records.get(step.id)
         if record:
-            why = reasons.changed_inputs(record["inputs"], inputs, reading) or self._faults(node, record)
+            why = reasons.changed_inputs(record["inputs"], inputs, reading) or self._reasons_to_rerun(node, record)
         elif artifact:
             why = self._artifact_faults(step, artifact)
         else:
@@ -217,8 +217,8 @@ class Assessor:
                 raise Problem(what, where=view.kind.patched_folder(view), fix=fix)
         return reading
 
-    def _faults(self, node: Node, record: Record) -> list[str]:
-        """Why a step must run although its inputs are the same."""
+    def _reasons_to_rerun(self, node: Node, record: Record) -> list[str]:
+        """List the reasons why a step must run although its inputs are unchanged."""
         step = node.step
         if damage := self._damage(record):
             return damage
@@ -235,15 +235,15 @@ class Assessor:
 
     def _damage(self, record: Record) -> list[str]:
         local = self.workspace.local
-        gone = [msg("{0} is gone", _short(path)) for path in record["made"] if not is_there(local(path))]
+        gone = [msg("{0} is gone", _short(path)) for path in record["made"] if not output_exists(local(path))]
         watched = record["watched"]
         return gone or [
             msg("{0} changed", _short(path)) for path in watched if fingerprint(local(path)) != watched[path]
         ]
 
 
-def is_there(path: str | Path) -> bool:
-    """An emptied folder is as good as gone."""
+def output_exists(path: str | Path) -> bool:
+    """Tell whether an output exists. An empty folder does not count."""
     return bool(os.listdir(path)) if os.path.isdir(path) else os.path.exists(path)
 
 

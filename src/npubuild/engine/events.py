@@ -1,4 +1,4 @@
-"""A run's folder of logs, and the event log that the console, the manifest and the report read."""
+"""Manages a run's folder of logs, and the event log that the console, the manifest and the report read."""
 
 import json
 import threading
@@ -13,13 +13,13 @@ from npubuild.core.files import dated_path, link
 from npubuild.core.layout import Workspace
 from npubuild.core.messages import map_texts, with_messages, with_templates
 from npubuild.core.redact import redact
-from npubuild.core.store import fits
+from npubuild.core.store import has_shape
 from npubuild.engine.records import file_stem
 from npubuild.trees.ownership import set_aside
 
 EVENTS_FILE = "events.jsonl"
 # These are shown, but not stored.
-_PASSING = ("progress", "output")
+_NOT_STORED = ("progress", "output")
 _NOT_WELL_ENDED = ("failed", "running", "interrupted")
 # These are never masked, even if a variable has the same word as its value.
 _OWN_WORDS = ("event", "step", "verdict", "heal", "waits_for", "unit")
@@ -35,7 +35,7 @@ class Diagnosis(TypedDict):
 
 
 class Explanation(TypedDict, total=False):
-    """What a log says about a failure. The likeliest cause comes first."""
+    """Holds what a log says about a failure. The likeliest cause comes first."""
 
     diagnoses: list[Diagnosis]
     first_error: list[str]
@@ -46,8 +46,8 @@ class Explanation(TypedDict, total=False):
     symbols: list[str]
 
 
-class Stage(TypedDict):
-    """A stretch of one step."""
+class StageTime(TypedDict):
+    """Holds the time of one stage of a step."""
 
     name: str
     seconds: float
@@ -76,7 +76,9 @@ class Event(Explanation, total=False):
     done: int
     total: int
     unit: str
-    # By the step's own estimate, if it makes one. None while it cannot tell.
+    # The share of the stage's cost that is done, if the step's files differ in cost.
+    share: float
+    # The step's own estimate, if it makes one. None while it cannot tell.
     seconds_left: float | None
     # output, note, warning
     text: str
@@ -87,7 +89,7 @@ class Event(Explanation, total=False):
     peak_bytes: int
     status: int
     figures: dict[str, float]
-    stages: list[Stage]
+    stages: list[StageTime]
     log: str
     problem: str
     reason: str
@@ -103,32 +105,32 @@ def log_path(run: Path, step: str) -> Path:
 
 
 def read_events(run: Path) -> list[Event]:
-    """A line that a kill cut short, or that is damaged, is left out."""
+    """Read a run's events. Skip a line that is damaged, or that a kill has cut short."""
     events: list[Event] = []
     for line in (run / EVENTS_FILE).read_bytes().splitlines():
         with suppress(ValueError):
             data = json.loads(line)
             if isinstance(data, dict) and "format" in data:
                 store.check_format(data["format"], run / EVENTS_FILE)
-            if fits(data, Event) and data.keys() >= {"event", "time"}:
+            if has_shape(data, Event) and data.keys() >= {"event", "time"}:
                 events.append(with_messages(data))
     return events
 
 
 def runs(workspace: Workspace) -> list[Path]:
-    """Newest first."""
+    """List the folders of all runs, the newest first."""
     found = (path for path in workspace.logs.glob(f"*/{EVENTS_FILE}") if not path.parent.is_symlink())
     return [path.parent for path in sorted(found, key=lambda path: path.stat().st_mtime_ns, reverse=True)]
 
 
 def step_verdicts(run: Path) -> dict[str, str]:
-    """How each step of a run ended, or "running"."""
+    """Map each step of a run to its verdict, or to "running"."""
     events = (event for event in read_events(run) if event["event"] in ("start", "end"))
     return {event["step"]: event.get("verdict", "running") for event in events}
 
 
 def last_failures(workspace: Workspace) -> dict[str, Path]:
-    """The steps of the last run that failed or have not ended, each with the path of its log."""
+    """Map each failed or unfinished step of the last run to the path of its log."""
     every_run = runs(workspace)
     verdicts = step_verdicts(every_run[0]) if every_run else {}
     return {step: log_path(every_run[0], step) for step, verdict in verdicts.items() if verdict in _NOT_WELL_ENDED}
@@ -142,7 +144,7 @@ class RunLog:
         opening: Event,
         numbering: Callable[[str], tuple[int, int]],
     ) -> None:
-        """`numbering` gives a step that starts its number, and the count of all."""
+        """Open a new run's log. `numbering` returns a starting step's number, and the count of all steps."""
         self._numbering = numbering
         self.folder = dated_path(workspace.logs)
         self.folder.mkdir(parents=True)
@@ -162,7 +164,7 @@ class RunLog:
                 event["number"], event["of"] = self._numbering(event["step"])
             for listener in self._listeners:
                 listener(event)
-            if event["event"] not in _PASSING:
+            if event["event"] not in _NOT_STORED:
                 # With the disk full, the console must still be told how the run ends.
                 with suppress(OSError), open(self.folder / EVENTS_FILE, "a") as file:
                     file.write(json.dumps(with_templates(event)) + "\n")

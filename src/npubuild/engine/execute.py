@@ -13,7 +13,7 @@ from npubuild.core.messages import map_texts
 from npubuild.core.redact import redact
 from npubuild.engine import half_written, work_folders
 from npubuild.engine.artifacts import Artifacts
-from npubuild.engine.assess import Assessor, is_there
+from npubuild.engine.assess import Assessor, output_exists
 from npubuild.engine.events import Event, Explanation, log_path
 from npubuild.engine.jobs import JobPool
 from npubuild.engine.keys import Assessment
@@ -27,7 +27,7 @@ from npubuild.kinds.base_patching import CheckoutKind
 from npubuild.plan import environment
 from npubuild.plan.resolve import resolve
 from npubuild.recipe.model import Step
-from npubuild.step import CHECKED, Occasion
+from npubuild.step import CHECKED, RunContext
 
 # How often each way of recovering is tried.
 MAX_RECOVERIES = {"halve_jobs": 6, "retry": 2}
@@ -47,7 +47,7 @@ class Executor:
         refresh: Collection[str],
         required_checks: Collection[str],
     ) -> None:
-        """The steps in `refresh` resolve their pins again. No step runs after a required check that was skipped."""
+        """Prepare a run. The steps in `refresh` resolve their pins again. A skipped required check stops the run."""
         self._required_checks = required_checks
         self._assessor, self._supervisor, self._pool = assessor, supervisor, pool
         self._explain, self._refresh = explain, refresh
@@ -65,7 +65,7 @@ class Executor:
             return False  # `execute` meets it again, and reports it
 
     def execute(self, name: str) -> bool:
-        """Returns whether the step is done now."""
+        """Run a step if it is out of date, and tell whether it is done now."""
         step, started = self.plan.steps[name], time.time()
         try:
             assessment = self._assessor.assess(name)
@@ -98,7 +98,7 @@ class Executor:
             self._records.drop(artifact_name(step.recipe))
         afresh = step.id in self._assessor.run_anyway or self._records.mark_of(step.id) == FORGOTTEN
         self._records.mark(step.id, UNFINISHED)
-        self._supervisor.tell_occasion(step, Occasion(inputs=assessment.inputs, afresh=afresh))
+        self._supervisor.write_context(step, RunContext(inputs=assessment.inputs, afresh=afresh))
         outcome, failure = self._attempt_until_done(step, assessment.inputs, pins, jobs)
         if failure:
             self._supervisor.report_end(step, started, outcome, failure)
@@ -114,7 +114,7 @@ class Executor:
         return True
 
     def _known_pins(self, step: Step, assessment: Assessment) -> list[Pin]:
-        """The lock's pin, or else the last record's, and then the earlier ones."""
+        """List the lock's pin, or else the last record's, and then the earlier ones."""
         pin = self._assessor.lock.pins.get(step.id)
         if pin is None and assessment.record:
             pin = assessment.record["pins"].get(step.id)
@@ -127,7 +127,7 @@ class Executor:
     def _attempt_until_done(
         self, step: Step, inputs: Inputs, pins: list[Pin], jobs: int
     ) -> tuple[Outcome, Event | None]:
-        """The last attempt, and the details of the failure if it is one."""
+        """Try a step until it succeeds or no remedy is left. Return the last attempt, and its failure if any."""
         tries_left = dict(MAX_RECOVERIES)
         while True:
             outcome = self._attempt(step, inputs, pins, jobs)
@@ -150,7 +150,7 @@ class Executor:
                 self.stop.wait(RETRY_PAUSE_SECONDS)
 
     def _warn_of_a_full_disk(self, step: Step) -> None:
-        """The linker can fail on one without a word."""
+        """Warn if the disk is full, since the linker can then fail without a message."""
         free = shutil.disk_usage(self._workspace.work).free
         if free < _FULL_DISK_BYTES:
             text = msg("the disk is full: the workspace has {0} KiB left", free >> 10)
@@ -200,7 +200,7 @@ class Executor:
             self._records.drop(name)
 
     def _remove_half_written(self, step: Step, folder: Path | None, tree: StepTree | None) -> Path:
-        """Cleans up after an attempt that did not succeed. Returns the file whose time says when this one began."""
+        """Clean up after a failed attempt. Return the file whose time marks the start of this one."""
         begun = self._workspace.state / "tmp" / f"{file_stem(step.id)}.begun"
         if begun.exists():
             suspects = set(files_under(folder)) if folder else set()
@@ -218,7 +218,7 @@ class Executor:
             raise Problem(msg("it published {0}", sorted(undeclared)), where=step.where, fix=fix)
         outputs = [self._assessor.view(step).path(template) for template in step.outputs]
         for path in outputs:
-            if not outcome.skipped and not is_there(path):
+            if not outcome.skipped and not output_exists(path):
                 fix = msg("Correct the command, or 'outputs'.")
                 raise Problem(msg("it did not make {0}", path), where=step.where, fix=fix)
         portable = self._workspace.portable
@@ -226,7 +226,7 @@ class Executor:
         record = new_record(inputs | {"sources": outcome.sources} if outcome.sources else inputs)
         record["location"] = str(self._workspace.root)
         record["published"] = portable(outcome.published)
-        record["made"] = portable([path for path in (*map(str, outputs), *outcome.made) if is_there(path)])
+        record["made"] = portable([path for path in (*map(str, outputs), *outcome.made) if output_exists(path)])
         record["watched"] = {portable(path): fingerprint(path) for path in outcome.watched}
         record["skipped"] = map_texts(outcome.skipped, redact)
         record["notes"] = map_texts(outcome.notes, redact)

@@ -19,7 +19,7 @@ from npubuild.trees.inventory import Inventory
 from npubuild.trees.ownership import set_aside
 
 
-class _State(TypedDict):
+class _GuardFile(TypedDict):
     # True from the start of a run to its end, and so also after a kill.
     is_working: bool
     users_files: list[str]
@@ -45,7 +45,7 @@ class _Guard:
             folder / "state.json",
             folder / "own.json",
         )
-        self._state = store.load_as(self._state_file, _State) or _State(is_working=False, users_files=[])
+        self._state = store.load_as(self._state_file, _GuardFile) or _GuardFile(is_working=False, users_files=[])
         self._inventory = Inventory(self._work, {}, {})
 
     def begin(self) -> None:
@@ -103,7 +103,7 @@ class _Guard:
                 shutil.copy2(self._work / name, link, follow_symlinks=False)
 
     def _save(self, is_working: bool, users_files: list[str]) -> None:
-        self._state = _State(is_working=is_working, users_files=users_files)
+        self._state = _GuardFile(is_working=is_working, users_files=users_files)
         store.save(self._state_file, self._state, indent=None)
 
 

@@ -9,7 +9,7 @@ _BINARY_NAME = re.compile(r"[^.]+|.*\.(o|a|so(\.\d+)*)")
 
 
 def remove_binaries(files: Iterable[Path], since_ns: int) -> list[Path]:
-    """Returns the ones that it removed. Files from before `since_ns` are trusted."""
+    """Delete the binaries that were written since `since_ns`, and return them."""
     removed = []
     for path in files:
         is_candidate = _BINARY_NAME.fullmatch(path.name) and path.is_file() and not path.is_symlink()

@@ -1,4 +1,4 @@
-"""One budget of CPUs and memory for all the steps of a run."""
+"""Shares one budget of CPUs and memory among all the steps of a run."""
 
 import threading
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ class JobPool:
 
     @contextmanager
     def lease(self, need: MemoryNeed | None) -> Iterator[int]:
-        """The number of jobs that a step may run. Light steps take nothing and never wait."""
+        """Reserve jobs for a step, and yield their number. A light step takes none, and never waits."""
         if need is None:
             yield min(self._total[0], 4)
             return

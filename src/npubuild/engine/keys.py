@@ -1,4 +1,4 @@
-"""The inputs of a step's key and of an artifact's, and the result that a step hands on to the keys after it."""
+"""Collects the inputs of a step's key and of an artifact's, and the result that a step passes on to later keys."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -32,7 +32,7 @@ class Keys:
     _scope = Scope
 
     def __init__(self, context: Context, settled: Callable[[str], Assessment]) -> None:
-        """`settled` raises `Pending` for a step that has yet to run."""
+        """Prepare to compute keys. `settled` raises `Pending` for a step that has yet to run."""
         self._context, self._settled = context, settled
 
     def published(self, step: str, name: str) -> Data:
@@ -40,12 +40,12 @@ class Keys:
         return self._context.workspace.local(record["published"].get(name, "")) if record else ""
 
     def step_inputs(self, node: Node) -> Inputs:
-        """All but the person's files, which the assessor adds."""
+        """Collect a step's inputs, except the person's files, which the assessor adds."""
         needs = {f"needs.{need}": self.result(need) for need in node.needs}
         return self._own_inputs(self._scope(self._context, self.published), node) | needs
 
     def artifact_inputs(self, recipe: str) -> Inputs:
-        """Only what decides the artifact's bytes."""
+        """Collect only the inputs that decide an artifact's bytes."""
         artifact = self._context.plan.recipes[recipe].artifact
         assert artifact
 
@@ -67,7 +67,7 @@ class Keys:
     def result(self, name: str) -> str:
         assessment, node = self._settled(name), self._context.plan.nodes[name]
         record = assessment.record
-        if record is None:  # the step is off, and hands on what came before it
+        if record is None:  # the step is off, and passes on the results before it
             return digest_of([self.result(need) for need in node.needs])
         if self._only_inspects(node.step) and not assessment.by_artifact:
             values = {key: value for key, value in record["inputs"].items() if key not in ("definition", "script")}

@@ -1,10 +1,10 @@
-"""npubuild.lock: what each fetch resolved to, the settings that decide the result, and the machine."""
+"""Reads and writes npubuild.lock: the pins, the settings that decide the result, and facts about the machine."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from npubuild.core import Problem, document, msg, some_of, store, yaml_memory
+from npubuild.core import Problem, document, msg, some_of, store, yaml_cache
 from npubuild.core.document import Data
 from npubuild.core.files import write_atomically
 from npubuild.core.job import Pin
@@ -16,13 +16,13 @@ MachineFacts = dict[str, str | dict[str, str]]
 
 
 class LockFile:
-    """Everything in it is text, so that what is read equals what was written."""
+    """Holds the lock. All its values are text, so that what is read equals what was written."""
 
     def __init__(self, path: Path, frozen: bool = False, state: Path | None = None) -> None:
         self.path, self.frozen = path, frozen
         data: dict[str, Data] = {"format": store.FORMAT}
         if path.exists():
-            data = document.fields(yaml_memory.load(path, state), msg("the lock"))
+            data = document.fields(yaml_cache.load(path, state), msg("the lock"))
         store.check_format(data.get("format"), path)
         document.fields(data, msg("the lock"), ("format", "settings", "named", "pins", "box"))
         self.settings: dict[str, Stored] = dict(document.fields(data.get("settings"), "'settings'"))
@@ -39,7 +39,7 @@ class LockFile:
         self.on_save: Callable[[], object] = lambda: None
 
     def set_pin(self, step: str, new: Pin | None) -> list[str]:
-        """Sets or removes a pin, and returns what moved."""
+        """Set or remove a pin, and return what moved."""
         with self._mutex:
             old = self.pins.get(step)
             moved = list(differences(old or {}, new or {}))
@@ -52,7 +52,7 @@ class LockFile:
             return [] if old is None else moved
 
     def commits_of(self, step: str) -> dict[str, str]:
-        """For a step that reads a person's own checkout, which no clone's pin describes."""
+        """Return the locked commits of a step that reads a person's own checkout, which no clone's pin describes."""
         return {path: str(commit) for path, commit in self.pins.get(f"{step}:@commits", {}).items()}
 
     def set_commits(self, step: str, commits: Mapping[str, str] | None) -> None:
@@ -60,7 +60,7 @@ class LockFile:
             self.set_pin(f"{step}:@commits", commits)
 
     def adopt_settings(self, new: Mapping[str, Stored], named: list[str]) -> list[str]:
-        """Returns the settings that differ from the lock's."""
+        """Store new settings, and return those that differ from the lock's."""
         moved = list(differences({name: self.settings.get(name, new[name]) for name in new}, new))
         self._allow(msg("the settings"), moved)
         self.settings.update(new)

@@ -1,4 +1,4 @@
-"""The processes of a step. They are found by session, since ninja gives each child a process group of its own."""
+"""Finds the processes of a step by their session, since ninja gives each child its own process group."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ from contextlib import suppress
 
 
 def members(session: int) -> list[int]:
-    """The live processes of a session but for its leader, and their descendants that left it."""
+    """List the live processes of a session, except its leader, and their descendants that have left it."""
     parents, found = {}, set()
     for pid in (int(name) for name in os.listdir("/proc") if name.isdecimal()):
         with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb") as file:
@@ -22,7 +22,7 @@ def members(session: int) -> list[int]:
 
 
 def send(pids: list[int], number: int) -> int:
-    """Returns how many took the signal: one under sudo may not."""
+    """Signal processes, and return how many got the signal. One under sudo may not."""
     reached = 0
     for pid in pids:
         with suppress(ProcessLookupError, PermissionError):
@@ -38,7 +38,7 @@ def kill_all(session: int, spare: int = 0) -> None:
 
 
 def files_being_written(pids: list[int]) -> set[str]:
-    """Files that these processes have open to write, logs opened to append aside."""
+    """List the files that these processes have open for writing, except logs that are open for appending."""
     found = set()
     for pid in pids:
         with suppress(OSError):

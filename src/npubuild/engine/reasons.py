@@ -52,7 +52,7 @@ def _short(value: str) -> str:
 
 
 def forget(plan: Plan, records: Records, steps: Iterable[str]) -> list[str]:
-    """Forgets these steps and their dependants. A forgotten artifact is built, not taken from the cache."""
+    """Forget these steps and their dependants. A forgotten artifact is built, not taken from the cache."""
     names = plan.with_dependants(steps)
     for name in reversed(names):
         recipe = plan.recipes[plan.steps[name].recipe]
@@ -63,7 +63,7 @@ def forget(plan: Plan, records: Records, steps: Iterable[str]) -> list[str]:
 
 
 def forget_pins(plan: Plan, records: Records) -> None:
-    """The steps that follow a branch or an index then resolve it again."""
+    """Forget the pins, so that the steps that follow a branch or an index resolve it again."""
     for name, step in plan.steps.items():
         if follows_upstream(step.kind):
             records.drop_earlier_pins(name)

@@ -1,4 +1,4 @@
-"""What each finished step left behind. A step that has begun or was forgotten has a mark in place of its record."""
+"""Stores a record of each finished step. A step that has begun or was forgotten has a mark in its place."""
 
 from pathlib import Path
 from typing import TypedDict
@@ -20,7 +20,7 @@ class _Warnings(TypedDict, total=False):
 
 
 class Record(_Warnings):
-    """Paths in a record are portable (see `Workspace.portable`), but for `location`."""
+    """Describes a finished step. Its paths are portable (see `Workspace.portable`), except `location`."""
 
     key: str
     inputs: Inputs
@@ -62,7 +62,7 @@ def new_record(inputs: Inputs) -> Record:
 
 
 def output_file(workspace: Workspace, step: str) -> str:
-    """Where a running step puts its messages."""
+    """Return the file to which a running step writes its messages."""
     return str(workspace.state / "tmp" / f"{file_stem(step)}.output")
 
 
@@ -96,7 +96,7 @@ class Records:
         self.file_of(name).unlink(missing_ok=True)
 
     def mark(self, name: str, why: str) -> None:
-        """Drops the record, and keeps the reason until the step has succeeded."""
+        """Drop the record, and keep the reason until the step has succeeded."""
         mark = _Mark(why=why)
         if published := self.last_published(name):
             mark["published"] = published
@@ -111,12 +111,12 @@ class Records:
         return mark.get("why", "") if mark else ""
 
     def last_published(self, name: str) -> dict[str, Data]:
-        """Also if the step has failed or been forgotten since."""
+        """Return what a step last published, even if it has failed or been forgotten since."""
         stored = self.get(name) or store.load_as(self._path(name, "open"), _Mark)
         return stored.get("published", {}) if stored else {}
 
     def earlier_pins(self, name: str) -> list[Pin]:
-        """What the step has resolved to here before, newest first. Going back to a branch finds its pin among these."""
+        """List a step's earlier pins, the newest first. A return to a branch finds its pin among these."""
         stored = store.load_as(self._path(name, "pins"), _EarlierPins)
         return stored["pins"] if stored else []
 

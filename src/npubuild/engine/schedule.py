@@ -17,7 +17,7 @@ from npubuild.engine.execute import Executor
 
 
 class _NoState:
-    """A doit back end that keeps nothing: doit's own would lose a killed run's work, and trust a half-done one."""
+    """Replaces doit's back end, and keeps nothing. doit's own would lose a killed run's work, and trust half of it."""
 
     def __init__(self, *_: object, **__: object) -> None: ...
 
@@ -26,7 +26,7 @@ class _NoState:
 
 
 class _Crashes(ZeroReporter):  # type: ignore[misc]
-    """Failures reach the user as events. What gets here with a traceback is a bug, and must not vanish."""
+    """Reports tracebacks. Ordinary failures reach the user as events, so whatever gets here is a bug."""
 
     def add_failure(self, task: Task, failure: BaseFail) -> None:
         if failure.traceback:
@@ -34,7 +34,7 @@ class _Crashes(ZeroReporter):  # type: ignore[misc]
 
 
 def run_steps(executor: Executor, names: Sequence[str], at_once: int, keep_going: bool) -> bool:
-    """Returns whether all succeeded. After a failure, running steps finish; new ones start only with `keep_going`."""
+    """Run steps, and tell whether all succeeded. After a failure, new ones start only with `keep_going`."""
     prerequisites = executor.plan.prerequisites(names)
     tasks = [
         Task(

@@ -12,7 +12,7 @@ from typing import IO
 from npubuild.core.document import Data
 from npubuild.core.job import Pin
 from npubuild.core.messages import with_messages
-from npubuild.engine.events import Stage
+from npubuild.engine.events import StageTime
 
 _CHUNK = 1 << 16
 _TICK_SECONDS = 0.25
@@ -22,11 +22,11 @@ _TEXT_MESSAGES = ("note", "warning", "skipped")
 
 @dataclass
 class Outcome:
-    """How one attempt at a step ended, and what it reported."""
+    """Holds how one attempt at a step ended, and what it reported."""
 
     status: int = 0
     cpu_seconds: float = 0
-    # Of the largest single process.
+    # The peak memory of the largest single process.
     peak_bytes: int = 0
     # Where this attempt begins in the log.
     log_offset: int = 0
@@ -41,7 +41,7 @@ class Outcome:
     pin: Pin | None = None
     # The hash of the person's files as the step found them.
     sources: str = ""
-    stages: list[Stage] = field(default_factory=list)
+    stages: list[StageTime] = field(default_factory=list)
     _stage_began: float = 0
 
     def end_stage(self, when: float) -> None:
@@ -76,14 +76,14 @@ class Outcome:
             self.sources = str(value)
         elif message == "stage":
             self.end_stage(value["since"])
-            self.stages.append(Stage(name=value["name"], seconds=0, parts={}))
+            self.stages.append(StageTime(name=value["name"], seconds=0, parts={}))
             self._stage_began = value["since"]
         elif message == "parts" and self.stages:
             self.stages[-1]["parts"] |= value
 
 
 def read_messages(inbox: IO[bytes]) -> list[tuple[str, Data]]:
-    """The new, whole lines. Scripts write JSON; a shell command may write NAME=value."""
+    """Read a step's new, whole messages. Scripts write JSON, and a shell command may write NAME=value."""
     messages = []
     while (line := inbox.readline()).endswith(b"\n"):
         try:
@@ -100,7 +100,7 @@ def read_messages(inbox: IO[bytes]) -> list[tuple[str, Data]]:
 
 
 def read_output(pid: int, pipe: IO[bytes], on_lines: Callable[[bytes], None], on_tick: Callable[[], None]) -> None:
-    """Returns when the process has ended. It hands on whole lines, so that no credential is cut in two."""
+    """Pass on a process's output until it ends. Only whole lines are passed, so no credential is cut in two."""
     unfinished, next_tick = b"", 0.0
     while True:
         if time.monotonic() >= next_tick:
@@ -115,7 +115,7 @@ def read_output(pid: int, pipe: IO[bytes], on_lines: Callable[[bytes], None], on
             break
         text = unfinished + chunk
         cut = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-        if not cut and len(text) > _CHUNK:  # of a huge line, whole words
+        if not cut and len(text) > _CHUNK:  # cut a huge line between two words
             cut = text.rfind(b" ") + 1 or len(text)
         on_lines(text[:cut])
         unfinished = text[cut:]
@@ -125,7 +125,7 @@ def read_output(pid: int, pipe: IO[bytes], on_lines: Callable[[bytes], None], on
 
 
 def percent_in(lines: bytes) -> int | None:
-    """The last progress that make or ninja has printed."""
+    """Find the last percentage that make or ninja has printed."""
     found = _PERCENT.findall(lines[-2048:])
     if not found:
         return None

@@ -1,4 +1,4 @@
-"""The process that a step runs in. It leads a session, which ends when it does or when npubuild does.
+"""Runs a step in a process that leads a session. The session ends when the step or npubuild does.
 
 The lifeline is the pipe from npubuild: the job comes through it, and its end means "stop". The backstop is a small
 shell that kills the step's processes if this one is killed.
@@ -18,7 +18,8 @@ from contextlib import suppress
 
 from npubuild import step
 from npubuild.core import Problem
-from npubuild.core.job import Job, after_sourcing
+from npubuild.core.environment import after_sourcing
+from npubuild.core.job import Job
 from npubuild.core.redact import learn_secrets
 from npubuild.engine import process_tree
 from npubuild.kinds.base import Kind
@@ -78,7 +79,7 @@ def _replace_environment(env: dict[str, str]) -> None:
 
 
 def _watch(job: Job, kind: Kind, lifeline: int, backstop: int) -> None:
-    """Waits until npubuild closes the lifeline or dies. Then it stops the step, and deletes what it was writing."""
+    """Wait until npubuild closes the lifeline or dies. Then stop the step, and delete what it was writing."""
     select.select([lifeline], [], [])
     _ending.acquire()
 

@@ -23,7 +23,7 @@ from npubuild.plan import environment
 from npubuild.plan.resolve import Resolved
 from npubuild.plan.scope import Context
 from npubuild.recipe.model import Step
-from npubuild.step import OCCASION_SUFFIX, OUTPUT_VARIABLE, RECIPES_VARIABLE, STATE_VARIABLE, Occasion
+from npubuild.step import CONTEXT_SUFFIX, OUTPUT_VARIABLE, RECIPES_VARIABLE, STATE_VARIABLE, RunContext
 
 
 def unchanged(output: bytes) -> bytes:
@@ -64,11 +64,11 @@ class Supervisor(NamedTuple):
             activate=resolved.activate,
         )
 
-    def tell_occasion(self, step: Step, occasion: Occasion) -> None:
-        store.save(Path(output_file(self.context.workspace, step.id) + OCCASION_SUFFIX), occasion)
+    def write_context(self, step: Step, occasion: RunContext) -> None:
+        store.save(Path(output_file(self.context.workspace, step.id) + CONTEXT_SUFFIX), occasion)
 
     def run(self, job: Job, kind: Kind, rewrite: Callable[[bytes], bytes] = unchanged) -> Outcome:
-        """One attempt. Its output goes through `rewrite` on the way to the log."""
+        """Run one attempt at a step. Its output passes through `rewrite` on the way to the log."""
         messages = Path(job.env[OUTPUT_VARIABLE])
         messages.write_bytes(b"")
         with open(log_path(self.log.folder, job.step), "ab") as log, open(messages, "rb") as inbox:
@@ -83,7 +83,7 @@ class Supervisor(NamedTuple):
 
             def on_tick() -> None:
                 if self.stop.is_set():
-                    lifeline.close()  # the process takes this as it takes npubuild's death
+                    lifeline.close()  # the process reacts as it would to npubuild's death
                 self._take_messages(job, inbox, outcome)
 
             def on_lines(lines: bytes) -> None:

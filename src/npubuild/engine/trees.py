@@ -1,4 +1,4 @@
-"""The sources that a step with `tree:` builds in: a build tree, or else a folder in which it builds in place."""
+"""Tracks the sources of a step with `tree:`, which are a build tree or a folder in which it builds in place."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -10,24 +10,24 @@ from npubuild.core.contents import differing
 from npubuild.core.files import digest_of, remove, sha256_of
 from npubuild.core.layout import Workspace
 from npubuild.engine.records import output_file
+from npubuild.incremental.tracing.observations import CleanState, DiskState, Observations, decode, encode
 from npubuild.kinds.base_patching import Reading
 from npubuild.recipe.model import TreeRules
-from npubuild.stages.states import Seen, States, StatesBeforeBuild
-from npubuild.step import SAW_SUFFIX
+from npubuild.step import inputs_file
 from npubuild.trees.build_tree import BuildTree
 
 
-class _Told(TypedDict):
-    saw: Seen
+class _ReportedInputs(TypedDict):
+    saw: dict[str, str]
     products: list[str]
 
 
 class StepTree:
-    """The step builds in a tree that a `snapshot` step keeps."""
+    """Tracks a build tree that a `snapshot` step keeps up to date."""
 
     def __init__(self, rules: TreeRules, workspace: Workspace, step: str) -> None:
         self.rules, self._workspace = rules, workspace
-        self._saw_file = Path(f"{output_file(workspace, step)}{SAW_SUFFIX}")
+        self._inputs_file = inputs_file(workspace.state, Path(output_file(workspace, step)))
         self._root = Path(rules["path"]).resolve()
         # npubuild's own folder, if the tree is one.
         self.scratch: Path | None = self._root
@@ -37,38 +37,42 @@ class StepTree:
         return BuildTree(self._root)
 
     @cached_property
-    def _told(self) -> _Told | None:
-        return store.load_as(self._saw_file, _Told)
+    def _reported(self) -> _ReportedInputs | None:
+        return store.load_as(self._inputs_file, _ReportedInputs)
 
     @cached_property
-    def _states(self) -> States:
-        products = self._told["products"] if self._told else []
-        return States(self._workspace.work, self._root, BuildTree.states_memory(self._root), products)
+    def _disk(self) -> DiskState:
+        products = self._reported["products"] if self._reported else []
+        return DiskState(self._workspace.work, self._root, BuildTree.build_hash_cache(self._root), products)
 
-    def look_outside(self) -> None:
-        """Does the slow part of `read` ahead. It does not read the tree, so a snapshot may be updating that."""
-        for name in self._told["saw"] if self._told else ():
-            if not self._states.is_in_tree(name[1:]):
-                self._states.of(name)
+    @cached_property
+    def _inputs(self) -> tuple[Observations, Observations]:
+        """Return the step's inputs inside the tree, and those outside."""
+        inputs = decode(self._reported["saw"]) if self._reported else {}
+        inside = {each: state for each, state in inputs.items() if self._disk.is_in_tree(each.path)}
+        return inside, {each: state for each, state in inputs.items() if each not in inside}
+
+    def hash_outside_files(self) -> None:
+        """Do the slow part of `read` in advance. It does not read the tree, so a snapshot may be updating that."""
+        for observation in self._inputs[1]:
+            self._disk.state_of(observation)
 
     def read(self) -> Reading:
-        if self._told is None:
+        if self._reported is None:
             return Reading(digest_of([self._tree.files_used(self.rules["unused"]), self._checkout]))
-        before, saw = StatesBeforeBuild(self._states, self._tree.files), self._told["saw"]
-        top = self._states.tree_name[:-1]
-        sources = {name: state for name, state in saw.items() if name.startswith(top, 1)}
+        clean, (inside, outside) = CleanState(self._disk, self._tree.files), self._inputs
         # One edited source is reason enough, and saves a look at thousands of files outside.
-        names = before.differing(sources) or before.differing({n: saw[n] for n in saw.keys() - sources.keys()})
-        return self._reading_of({name: before.of(name) for name in names})
+        changed = clean.changed(inside) or clean.changed(outside)
+        return self._reading_of({each: clean.state_of(each) for each in changed})
 
     @property
     def _checkout(self) -> str:
         return self._workspace.portable(self._tree.checkouts_text)
 
-    def _reading_of(self, changed: Seen) -> Reading:
-        places = {self._states.local(name[1:]).removeprefix(self._states.tree) or "." for name in changed}
+    def _reading_of(self, changed: Observations) -> Reading:
+        places = {self._disk.absolute(each.path).removeprefix(self._disk.tree) or "." for each in changed}
         paths = sorted(places, key=len)
-        return Reading(digest_of([sha256_of(self._saw_file), changed, self._checkout]), lambda: paths[::-1])
+        return Reading(digest_of([sha256_of(self._inputs_file), encode(changed), self._checkout]), lambda: paths[::-1])
 
     def output_files(self) -> list[Path]:
         return [self._tree.root / name for name in self._tree.extra_files()]
@@ -79,10 +83,10 @@ class StepTree:
         return MessageRewriter(self._tree)
 
     def before_step(self) -> None:
-        remove(self._saw_file)
+        remove(self._inputs_file)
 
     def after_step(self, is_checked: bool) -> Reading:
-        """Its `changed` are the files that changed while the step ran. `is_checked` is as for `step.saw`."""
+        """Read the tree again, to find files that changed while the step ran. See `step.report_inputs`."""
         return self._reading_of({}) if is_checked else self.read()
 
     def checkouts(self) -> dict[str, str]:
@@ -93,7 +97,7 @@ class StepTree:
 
 
 class InPlaceTree(StepTree):
-    """The step builds among the sources themselves."""
+    """Tracks sources among which the step builds in place."""
 
     def __init__(self, rules: TreeRules, workspace: Workspace) -> None:
         from npubuild.trees.in_place import SourceTree
@@ -102,7 +106,7 @@ class InPlaceTree(StepTree):
         self._sources = SourceTree(Path(rules["path"]), workspace.state, rules)
         self.scratch = None
 
-    def look_outside(self) -> None:
+    def hash_outside_files(self) -> None:
         pass
 
     def read(self) -> Reading:

@@ -1,4 +1,4 @@
-"""The folders of recipes and steps in work/: when one is emptied, and what in it is a person's."""
+"""Manages the folders of recipes and steps in work/, and protects a person's files in them."""
 
 import fnmatch
 import os
@@ -28,7 +28,7 @@ def _note_of(workspace: Workspace, folder: Path) -> Path:
 
 
 def is_build_folder(workspace: Workspace, folder: Path) -> bool:
-    """Whether a step has had it as its `folder`."""
+    """Tell whether a step has used a path as its `folder`."""
     return _note_of(workspace, folder).exists()
 
 
@@ -53,7 +53,7 @@ def prepare(
     inputs: Mapping[str, str],
     before_emptying: Callable[[], None],
 ) -> None:
-    """Makes a step's folder. It starts empty if an input named in `fresh_on` has changed."""
+    """Create a step's folder. It starts empty if an input that `fresh_on` names has changed."""
     require_ours(workspace, folder)
     note = _note_of(workspace, folder)
     made_with = {**_named(inputs, fresh_on), "location": str(workspace.root)}
@@ -91,13 +91,13 @@ def _names_in(folder: Path) -> set[str]:
 
 
 def entries_made(workspace: Workspace, recipe: str) -> set[str]:
-    """The names that the recipe's commands have put into its work folder."""
+    """Return the names that the recipe's commands have put into its work folder."""
     stored = store.load_as(_entries_file(workspace, recipe), _Entries)
     return set(stored["names"]) if stored else set()
 
 
 def forget_missing_entries(workspace: Workspace, recipe: str, new: frozenset[str] = frozenset()) -> None:
-    """So that a person's file does not count as npubuild's for having an old one's name."""
+    """Forget the entries that are gone, so that a person's new file with such a name is not taken for npubuild's."""
     with _mutex:
         known = entries_made(workspace, recipe)
         present = (known | new) & _names_in(workspace.work / recipe)
@@ -117,7 +117,7 @@ def noting_new_entries(assessor: Assessor, step: Step) -> Iterator[None]:
 
 
 def source_folders(assessor: Assessor) -> dict[Path, Step]:
-    """Each folder that a step has filled with sources, whether that step is on now or not."""
+    """Map each folder of sources to the step that has filled it, even if that step is switched off now."""
     found = {}
     for step in assessor.plan.steps.values():
         view = assessor.view_of_last_run(step)
@@ -128,23 +128,23 @@ def source_folders(assessor: Assessor) -> dict[Path, Step]:
     return found
 
 
-def users_files_within(assessor: Assessor, doomed: list[Path]) -> dict[Path, UsersFiles]:
-    """What a person would lose with these paths, for each folder of sources among them."""
+def users_files_within(assessor: Assessor, to_delete: list[Path]) -> dict[Path, UsersFiles]:
+    """Find what a person would lose with these paths, for each folder of sources among them."""
     from npubuild.trees.in_place import made_by_steps
 
     state, found = assessor.workspace.state, {}
     for folder, step in source_folders(assessor).items():
-        if any(folder.is_relative_to(path.resolve()) for path in doomed):
+        if any(folder.is_relative_to(path.resolve()) for path in to_delete):
             found[folder] = kind_named(step.kind).users_files(folder, state, made_by_steps(folder, state))
     return found
 
 
-def set_users_files_aside(assessor: Assessor, doomed: Path) -> list[str]:
-    """Before a build folder is emptied. Returns what was done, in words."""
-    if not doomed.exists():
+def set_users_files_aside(assessor: Assessor, to_delete: Path) -> list[str]:
+    """Move a person's files out of a build folder that is to be emptied. Return messages about that."""
+    if not to_delete.exists():
         return []
     done = []
-    for folder, (edits, added) in users_files_within(assessor, [doomed]).items():
+    for folder, (edits, added) in users_files_within(assessor, [to_delete]).items():
         if edits or added:
             moved_to = set_aside(assessor.workspace.work, folder.parent, [folder.name])
             news = msg(

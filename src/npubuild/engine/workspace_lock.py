@@ -1,4 +1,4 @@
-"""One run per workspace. Other commands can see it, and ask it to stop."""
+"""Allows one run per workspace. Other commands can see it, and ask it to stop."""
 
 import fcntl
 import os
@@ -28,7 +28,7 @@ class WorkspaceBusy(Problem):
 
 
 def current_run(workspace: Workspace) -> Holder | None:
-    """It takes no lock, so it cannot turn a run away."""
+    """Return the current run, if any. This takes no lock, so it cannot turn a run away."""
     path = workspace.state / "holder"
     if not path.exists():
         return None
@@ -43,7 +43,7 @@ def current_run(workspace: Workspace) -> Holder | None:
 
 @contextmanager
 def workspace_lock(workspace: Workspace, purpose: str = "") -> Iterator[int]:
-    """Yields a descriptor for the steps' processes to inherit: the next run waits until the last of them is dead."""
+    """Lock the workspace, and yield a descriptor. Steps inherit it, so the next run waits until all are dead."""
     workspace.state.mkdir(parents=True, exist_ok=True)
     with open(workspace.state / "workers", "a") as steps, open(workspace.state / "holder", "ab+") as file:
         try:
@@ -67,13 +67,13 @@ def workspace_lock(workspace: Workspace, purpose: str = "") -> Iterator[int]:
 
 
 def announce_run(workspace: Workspace, run: Path) -> None:
-    """For the holder of the lock to call."""
+    """Publish the folder of the run that holds the lock."""
     with open(workspace.state / "holder", "a") as file:
         file.write(f"{run.name}\n")
 
 
 def ask_to_stop(workspace: Workspace) -> None:
-    """A file, unlike a signal, also reaches a run in another container."""
+    """Ask the run to stop by writing a file. Unlike a signal, that also reaches a run in another container."""
     _stop_file(workspace).touch()
 
 

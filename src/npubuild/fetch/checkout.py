@@ -24,7 +24,7 @@ _NEXT = "refs/npubuild/next"
 
 
 class Target(NamedTuple):
-    """What one repository of a checkout is to be."""
+    """Describes the wanted state of one repository of a checkout."""
 
     folder: Path
     cache_entry: Path
@@ -44,7 +44,7 @@ def is_own_checkout(folder: Path) -> bool:
 
 
 def check_out(targets: list[Target], work: Path) -> None:
-    """Parents come before their submodules. If one repository cannot move, none does."""
+    """Move the repositories, parents before submodules. If one of them cannot move, none does."""
     # A submodule may have come from the person's own `git submodule update`.
     existing = [target for target in targets if is_whole(target.folder)] if is_own_checkout(targets[0].folder) else []
     for target in existing:
@@ -66,7 +66,7 @@ def check_out(targets: list[Target], work: Path) -> None:
 
 
 def _is_wanted(target: Target, targets: list[Target]) -> bool:
-    """Not if the person has checked out a commit that has no such submodule."""
+    """Tell whether a submodule is needed. It is not if the person's own commit lacks it."""
     parents = [other.folder for other in targets if other.folder in target.folder.parents]
     if not parents:
         return True
@@ -98,7 +98,7 @@ def _create(target: Target, work: Path) -> None:
 
 
 def _connect(repository: Repository, target: Target) -> None:
-    """Gives it what a clone has, so that fetch, pull and push work. Only what differs is written."""
+    """Set up the remote as a clone would, so that fetch, pull and push work. Write only what differs."""
     settings = repository.settings()
     is_new_request = settings.get("npubuild.checkedout") != f"{target.commit} {target.branch}"
     wanted = {f"submodule.{each.name}.url": each.url for each in target.submodules}
@@ -121,7 +121,7 @@ def _connect(repository: Repository, target: Target) -> None:
 
 
 def _attach(repository: Repository, target: Target) -> None:
-    """Puts HEAD on a local branch that follows origin's. A branch of the person's own is left as it is."""
+    """Put HEAD on a local branch that follows origin's. A branch of the person's own is left as it is."""
     name, local = target.branch, f"refs/heads/{target.branch}"
     current = repository.branch()
     if current and not repository.commit(current.replace("refs/heads", BRANCHES, 1)):
@@ -145,7 +145,7 @@ def _is_upstream(repository: Repository, commit: str) -> bool:
 
 
 def own_commits(repository: Repository, *revisions: str) -> list[str]:
-    """The commits among these that came neither from npubuild nor from origin."""
+    """List the commits among these that came neither from npubuild nor from origin."""
     shallow = repository.git_path("shallow")
     fetched = shallow.read_text().split() if shallow.exists() else []
     elsewhere = ["--remotes=origin", "--glob=refs/npubuild/*", *fetched]
@@ -153,7 +153,7 @@ def own_commits(repository: Repository, *revisions: str) -> list[str]:
 
 
 def _must_move(target: Target, is_top: bool) -> bool:
-    """Refuses a move that would lose something."""
+    """Tell whether a repository must move. Refuse a move that would lose something."""
     repository = Repository(target.folder)
     if repository.commit(PIN) == target.commit:
         return False
@@ -172,7 +172,7 @@ def _must_move(target: Target, is_top: bool) -> bool:
     # The new commit is not imported yet: it comes without its history, which would make `git pull` fail.
     old, new = repository.listing("HEAD"), Repository(target.cache_entry).listing(target.commit)
     staged = repository.names("diff-index", "--cached", "--name-only", "--ignore-submodules", "HEAD")
-    clashes = {*_in_the_way(repository, old, new), *set(staged).intersection(differing(old, new))}
+    clashes = {*_files_a_move_would_destroy(repository, old, new), *set(staged).intersection(differing(old, new))}
     if clashes:
         what = msg("the new commit changes files that you have edited: {0}", some_of(sorted(clashes)))
         fix = msg("Nothing was changed. Move them away or run `git stash --all`, then run the same command.")
@@ -182,13 +182,13 @@ def _must_move(target: Target, is_top: bool) -> bool:
 
 def _stay(repository: Repository, target: Target) -> None:
     step.note(msg("{0} stays on your own commits", target.folder.name))
-    if repository.commit(target.commit):  # fetching it without its history would cut the person's
+    if repository.commit(target.commit):  # a shallow fetch would cut the person's history
         _import(repository, target)
         repository.git("update-ref", PIN, target.commit)
 
 
-def _in_the_way(repository: Repository, old: Listing, new: Listing) -> list[str]:
-    """The person's files that going from `old` to `new` would destroy, whether git ignores them or not."""
+def _files_a_move_would_destroy(repository: Repository, old: Listing, new: Listing) -> list[str]:
+    """List the person's files that a move from `old` to `new` would destroy, even those that git ignores."""
     root, names = repository.folder, differing(old, new)
     submodules = tuple(f"{path}/" for path in links_in(old))
     touched = set(names)
@@ -203,7 +203,7 @@ def _in_the_way(repository: Repository, old: Listing, new: Listing) -> list[str]
 
 
 def _finish_move(repository: Repository, work: Path) -> None:
-    """Can be repeated from any point: HEAD moves last."""
+    """Finish a move. This can be repeated from any point, since HEAD moves last."""
     commit = repository.commit(_NEXT)
     if not commit:
         return
@@ -212,7 +212,7 @@ def _finish_move(repository: Repository, work: Path) -> None:
     dropped = [path for path in links_in(old) if path not in links_in(new) and is_whole(root / path)]
     with _busy(repository):
         # After a kill, these are half written or have been edited since.
-        if aside := dropped + _in_the_way(repository, old, new):
+        if aside := dropped + _files_a_move_would_destroy(repository, old, new):
             step.warn(msg("{0} had to make room, and went to {1}", some_of(aside), set_aside(work, root, aside)))
         for name in (name for name in names if name not in new and not (root / name).is_dir()):
             (root / name).unlink(missing_ok=True)
@@ -229,7 +229,7 @@ def _finish_move(repository: Repository, work: Path) -> None:
 
 @contextmanager
 def _busy(repository: Repository) -> Iterator[None]:
-    """If npubuild is killed in this block, the next run knows that git's lock files are its own."""
+    """Mark a repository as busy. After a kill, the next run then knows that git's lock files are npubuild's."""
     mark = repository.git_path("npubuild-busy")
     if mark.exists():
         for stale in [*mark.parent.glob("*.lock"), *mark.parent.glob("refs/**/*.lock")]:

@@ -10,7 +10,9 @@ from typing import NamedTuple, TypedDict
 from npubuild import step
 from npubuild.core import Problem, document, msg, unknown
 from npubuild.core.document import Data
-from npubuild.core.job import Job, Pin, as_user, with_mirrors
+from npubuild.core.environment import as_user
+from npubuild.core.job import Job, Pin
+from npubuild.core.mirrors import with_mirrors
 from npubuild.core.redact import without_credentials
 from npubuild.fetch import lfs
 from npubuild.fetch.checkout import Target, check_out, is_own_checkout
@@ -20,7 +22,7 @@ from npubuild.trees.repository import PIN, Repository, Submodule
 
 
 class Replacement(TypedDict):
-    """Another source for a submodule. With no url it is the submodule's own, and with no ref it is that url's HEAD."""
+    """Names another source for a submodule. The url defaults to the submodule's own, and the ref to its HEAD."""
 
     url: str
     ref: str
@@ -64,7 +66,7 @@ def _mapping_in(pin: Pin, key: str) -> Mapping[str, Data]:
 
 
 def _check_lfs(targets: list[Target], needed: list[str]) -> None:
-    """The step fails without a file that is needed, so that the next run tries again."""
+    """Fail if a needed LFS file is missing, so that the next run tries again."""
 
     for target in targets:
         pointers = lfs.still_pointers(target.folder, Repository(target.cache_entry), target.commit)
@@ -101,7 +103,7 @@ class _Chooser:
         self._ref = self._ref_to_use()
 
     def fetch(self) -> list[Target]:
-        """Parents come before their submodules."""
+        """Fetch all repositories, and list them with parents before their submodules."""
         url, ref = self._spec["url"], self._ref
         pin = self._job.pin_for(_request(url, ref))
         targets = list(self._fetch_all(".", self._choose(url, ref, pin and pin.get("commit"))))
@@ -116,7 +118,7 @@ class _Chooser:
         return {**pin, "replaced": self._replaced} if self._replaced else pin
 
     def _ref_to_use(self) -> str:
-        """The one that the lock pins, or else the first that the repository has."""
+        """Return the ref that the lock pins, or else the first one that the repository has."""
         url, refs = self._spec["url"], list(dict.fromkeys([self._spec["ref"], *self._spec["other_refs"]]))
         pinned = [ref for ref in refs if self._job.pin_for(_request(url, ref))]
         if pinned or len(refs) == 1 or self._job.locked:

@@ -64,7 +64,7 @@ class Fetcher(NamedTuple):
         raise Problem(msg("could not find '{0}' in {1}", ref, url), fix=fix)
 
     def note_no_branch(self, commit: str, ref: str) -> None:
-        """The lock does not say whether a ref is a branch or a tag, and a checkout must know that offline."""
+        """Record that a ref is not a branch. The lock does not say so, and an offline checkout must know it."""
         if self.was_branch(commit, ref):
             entry = self.entry(commit)
             with suppress(OSError), using(entry), open(entry / _NO_BRANCHES, "a", encoding="utf-8") as file:
@@ -98,9 +98,9 @@ class Fetcher(NamedTuple):
             remove(draft / "FETCH_HEAD")  # it names the URL
 
     def _fetch_lfs(self, url: str, commit: str, entry: Path) -> None:
-        """Many builds need none of these files, so it is no failure if they cannot be had."""
+        """Try to fetch the LFS files. Many builds need none of them, so a failure is no error."""
         with suppress(Problem, OSError), tempfile.TemporaryDirectory() as folder:
-            # In a repository of its own, since git-lfs writes the URL into the settings and into its logs.
+            # Fetch in a scratch repository, since git-lfs writes the URL into the settings and into its logs.
             scratch = Repository.create(Path(folder), bare=True)
             write_atomically(scratch.folder / "objects/info/alternates", f"{entry}/objects\n")
             write_atomically(scratch.folder / "shallow", f"{commit}\n")
@@ -142,7 +142,7 @@ class Fetcher(NamedTuple):
 
 
 def _is_whole(entry: Path, commit: str) -> bool:
-    """git reads every object, and compares it with its hash."""
+    """Tell whether a cache entry is whole. git reads every object, and compares it with its hash."""
     if not entry.is_dir() or Repository(entry).commit("refs/heads/pin") != commit:
         return False
     return bool(Repository(entry).git("rev-list", "--objects", "--verify-objects", commit, check=False))

@@ -88,7 +88,7 @@ def _get(url: str, part: Path) -> None:
 
 
 class _SystemTrust(HTTPAdapter):
-    """requests reads REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE. OpenSSL's context adds SSL_CERT_FILE and SSL_CERT_DIR."""
+    """Adds OpenSSL's SSL_CERT_FILE and SSL_CERT_DIR to the REQUESTS_CA_BUNDLE and CURL_CA_BUNDLE of requests."""
 
     def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
         super().init_poolmanager(*arguments, **options, ssl_context=ssl.create_default_context())

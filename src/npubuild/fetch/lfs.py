@@ -1,4 +1,4 @@
-"""The files that a repository keeps in Git LFS. A cache entry has them under lfs/objects, as a clone would."""
+"""Handles the files that a repository keeps in Git LFS. A cache entry has them under lfs/objects, as a clone would."""
 
 import os
 import re
@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from npubuild.core import msg
+from npubuild.core.environment import users_environment
 from npubuild.core.files import replacing, sha256_of
-from npubuild.core.job import users_environment
 from npubuild.trees.repository import Repository
 
 _POINTER = re.compile(r"^[0-9a-f]{40}:([^\0]+)\0oid sha256:([0-9a-f]{64})$", re.MULTILINE)
@@ -22,20 +22,20 @@ HOW_TO_GET_IT = msg(
 
 
 def missing_from(entry: Repository, commit: str) -> list[str]:
-    """The hash of each file that the commit points to, and that the entry lacks or has in a damaged state."""
+    """List the hashes of a commit's LFS files that are missing or damaged in a cache entry."""
     paths = {oid: entry.folder / _OBJECTS / oid[:2] / oid[2:4] / oid for oid in _pointers(entry, commit).values()}
     return [oid for oid, path in paths.items() if not path.is_file() or sha256_of(path) != oid]
 
 
 def still_pointers(checkout: Path, entry: Repository, commit: str) -> list[Path]:
-    """The files of a checkout of that commit that have not been filled in."""
+    """List the files of a checkout that are still LFS pointers."""
     paths = (checkout / name for name in _pointers(entry, commit))
     small = [path for path in paths if path.is_file() and path.stat().st_size < _MAX_POINTER_BYTES]
     return [path for path in small if path.read_bytes().startswith(b"version https://git-lfs")]
 
 
 def _pointers(repository: Repository, commit: str) -> dict[str, str]:
-    """The hash that each points to, by its path."""
+    """Map the path of each LFS pointer to the hash that it names."""
     search = ("--no-literal-pathspecs", "grep", "--no-color", "-I", "-z", "--no-line-number")
     if not repository.git(*search, "-e", "filter=lfs", commit, "--", "*.gitattributes", check=False):
         return {}
@@ -43,7 +43,7 @@ def _pointers(repository: Repository, commit: str) -> dict[str, str]:
 
 
 def copy_objects(git_folder: Path, other: Path) -> int:
-    """Returns their number."""
+    """Copy the LFS objects of one git folder to another, and return their number."""
     objects = list(filter(Path.is_file, (git_folder / _OBJECTS).glob("*/*/*")))
     for path in objects:
         with replacing(other / path.relative_to(git_folder)) as draft:
@@ -52,7 +52,7 @@ def copy_objects(git_folder: Path, other: Path) -> int:
 
 
 def fill_in(checkout: Repository, entry: Path) -> None:
-    """Replaces the pointers in a checkout with the files that the cache has."""
+    """Replace the pointers in a checkout with the files that the cache has."""
     if (entry / _OBJECTS).is_dir() and is_installed() and copy_objects(entry, checkout.git_path(".")):
         checkout.git("lfs", "install", "--local", "--skip-repo")
         checkout.git("lfs", "checkout")
@@ -63,7 +63,7 @@ def is_installed() -> bool:
 
 
 def put_on_path() -> None:
-    """Where the system has no package, the user's own copy serves."""
+    """Put the user's own git-lfs on PATH, for a system that has no package of it."""
     with users_environment():
         program = shutil.which("git-lfs")
     if program and not is_installed():

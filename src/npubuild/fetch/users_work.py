@@ -1,4 +1,4 @@
-"""All that a person keeps in a checkout that npubuild made. Only a checkout with none of it can be made again."""
+"""Finds a person's work in a checkout that npubuild made. Only a checkout without any can be made again."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _HOOK_OF_LFS = re.compile(rb'#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [\w-]+ "\
 
 
 def users_work_in(root: Path, is_made: Callable[[str], bool]) -> list[str]:
-    """In words. `is_made` tells the files that npubuild's steps have made or changed there."""
+    """Describe a person's work in a checkout. `is_made` recognises the files that npubuild's steps wrote there."""
     if not Repository(root).is_checked_out() or not Repository(root).commit(PIN):
         return sorted(os.listdir(root))
     repositories = dict(Repository(root).with_nested())
@@ -43,14 +43,18 @@ def _is_editors_link(root: Path, name: str) -> bool:
 
 
 def _kept_in_git(repository: Repository) -> Iterator[str]:
+    import git  # it is slow to load, and only `clean` gets here
+
     if own_commits(repository, "--all", "--reflog"):
         yield msg("commits")
-    if repository.names("diff-index", "--cached", "--name-only", "HEAD"):
-        yield msg("staged changes")
-    refs = repository.git("for-each-ref", "--format=%(refname)").splitlines()
-    for ref in refs:
+    with git.Repo(repository.folder) as repo:
+        repo.git.update_environment(**repository.environment())
+        if repo.is_dirty(index=True, working_tree=False):
+            yield msg("staged changes")
+        refs = {str(ref.path) for ref in git.Reference.iter_items(repo)}
+    for ref in sorted(refs):
         is_ours = ref.startswith(("refs/npubuild/", "refs/remotes/origin/"))
-        if not is_ours and ref.replace("refs/heads", BRANCHES, 1) not in (set(refs) - {ref}):
+        if not is_ours and ref.replace("refs/heads", BRANCHES, 1) not in refs - {ref}:
             yield ref
     settings = repository.settings()
     yield from (msg("the git setting {0}", key) for key in settings if not _OWN_SETTING.fullmatch(key))

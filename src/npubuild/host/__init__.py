@@ -1,1 +1,1 @@
-"""Read-only probes of any Linux machine, and its package managers."""
+"""Probes any Linux machine without changing it, and wraps its package managers."""

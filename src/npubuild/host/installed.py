@@ -1,4 +1,4 @@
-"""What an interpreter has installed, from its metadata and files. Nothing of it is imported."""
+"""Reads what an interpreter has installed, from metadata and files. Nothing of it is imported."""
 
 import csv
 import json
@@ -33,14 +33,14 @@ print(json.dumps([sys.executable, "%d.%d" % sys.version_info[:2], path, {name: p
 
 class Package:
     def __init__(self, about: Path) -> None:
-        """`about` is its .dist-info folder."""
+        """Read a package from its .dist-info folder, `about`."""
         name, _, self.version = about.stem.partition("-")
         self.name: str = canonicalize_name(name)
         self.about, self.site = about, about.parent
 
     @cached_property
     def requirements(self) -> dict[str, Requirement]:
-        """Those without a condition, by name."""
+        """Return the requirements that have no condition, by name."""
         found: dict[str, Requirement] = {}
         for line in self._field("Requires-Dist"):
             with suppress(InvalidRequirement):
@@ -55,7 +55,7 @@ class Package:
 
     @cached_property
     def code_files(self) -> dict[str, str]:
-        """The size that was recorded for each. Images often drop other files to save space."""
+        """Map each code file to its recorded size. Images often drop the other files to save space."""
         rows = csv.reader(self._text("RECORD").splitlines())
         return {row[0]: row[2] for row in rows if len(row) == 3 and row[0].endswith((".py", ".so"))}
 
@@ -71,7 +71,7 @@ class Package:
         return [name for name in self.code_files if not os.path.lexists(f"{self.site}/{name}")]
 
     def overwritten_files(self) -> list[str]:
-        """Those with another size than was recorded."""
+        """List the files whose size differs from the recorded one."""
         found = []
         for name, size in self.code_files.items():
             with suppress(OSError):
@@ -102,7 +102,7 @@ class Interpreter(NamedTuple):
 
 
 def read_interpreter(program: str, modules: Sequence[str], folder: Path) -> Interpreter:
-    """As it would be if the person started it in `folder`."""
+    """Examine an interpreter as it would be if the person started it in `folder`."""
     status, output = ask(["env", "-C", folder, program, "-B", "-c", _PROBE, *modules])
     try:
         path, version, search_path, found = json.loads(output.strip().rpartition("\n")[2])

@@ -1,4 +1,4 @@
-"""What the system's loader says of a shared library, and the names of C++ symbols as people write them."""
+"""Asks the system's loader about a shared library, and demangles C++ symbols."""
 
 import os
 import re
@@ -19,24 +19,24 @@ class Loading(NamedTuple):
     lacking_versions: list[str]
 
 
-def read_loading(said: str) -> Loading:
-    """From the output of `ldd -r`."""
+def parse_ldd(output: str) -> Loading:
+    """Parse the output of `ldd -r`."""
     return Loading(
-        loaded=set(map(os.path.realpath, re.findall(r"=> (/.+) \(0x", said))),
-        absent=list(dict.fromkeys(re.findall(r"^\s*(\S+) => not found", said, re.MULTILINE))),
-        undefined=list(dict.fromkeys(re.findall(r"^undefined symbol: ([^\s,]+).*?\t\((.+)\)$", said, re.MULTILINE))),
-        lacking_versions=list(dict.fromkeys(re.findall(r"version `(\S+)' not found", said))),
+        loaded=set(map(os.path.realpath, re.findall(r"=> (/.+) \(0x", output))),
+        absent=list(dict.fromkeys(re.findall(r"^\s*(\S+) => not found", output, re.MULTILINE))),
+        undefined=list(dict.fromkeys(re.findall(r"^undefined symbol: ([^\s,]+).*?\t\((.+)\)$", output, re.MULTILINE))),
+        lacking_versions=list(dict.fromkeys(re.findall(r"version `(\S+)' not found", output))),
     )
 
 
 def try_loading(library: Path, folders: Sequence[Path]) -> Loading:
-    """Binds every symbol, and runs none of the library's code. `folders` are searched before the person's own."""
+    """Bind all symbols of a library, and run none of its code. `folders` are searched before the person's own."""
     search_path = [*map(str, folders), os.environ.get("LD_LIBRARY_PATH", "")]
     env = {**os.environ, "LC_ALL": "C", "LD_LIBRARY_PATH": ":".join(filter(None, search_path))}
-    return read_loading(ask(["ldd", "-r", library], env=env)[1])
+    return parse_ldd(ask(["ldd", "-r", library], env=env)[1])
 
 
 def demangled(symbols: Sequence[str]) -> list[str]:
-    """They stay as they are on a machine without binutils."""
+    """Demangle C++ symbols. On a machine without binutils they stay as they are."""
     status, output = ask(["c++filt", "--", *symbols]) if symbols else (1, "")
     return output.splitlines() if status == 0 else list(symbols)

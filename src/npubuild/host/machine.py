@@ -1,4 +1,4 @@
-"""This machine as one object. Each probe runs when it is first asked for, so a run pays only for what it uses."""
+"""Gathers the probes of this machine. Each runs when it is first needed, so a run pays only for what it uses."""
 
 import os
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from npubuild.host import system
 
 if TYPE_CHECKING:
-    from npubuild.host.pythons import Found
+    from npubuild.host.pythons import FoundPythons
 
 # What a recipe can read, by name. Each is found when it is first read.
 Facts = dict[str, Callable[[], object]]
@@ -33,7 +33,7 @@ class Machine:
         return system.usable_gib(self.root)
 
     @cached_property
-    def pythons(self) -> "Found":
+    def pythons(self) -> "FoundPythons":
         from npubuild.host.pythons import find_pythons
 
         return find_pythons(self.root)

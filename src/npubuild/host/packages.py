@@ -1,4 +1,4 @@
-"""The machine's package manager, what it has installed, and packages as files for a machine with no network."""
+"""Wraps the machine's package manager, and downloads packages as files for a machine with no network."""
 
 import shlex
 import shutil
@@ -26,7 +26,7 @@ class Manager(NamedTuple):
         return [root / name for name in _DATABASES[self.family]]
 
     def installed(self, names: Iterable[str]) -> dict[str, str]:
-        """The version of each that is installed. With rpm, another package may provide the name."""
+        """Map each installed package to its version. With rpm, another package may provide the name."""
         if self.family == "deb":
             rows = _query("dpkg-query", "-W", "-f=${Package} ${db:Status-Status} ${Version}\n", "--", *names)[1]
             return {row[0]: row[2] for row in map(str.split, rows.splitlines()) if row[1:2] == ["installed"]}
@@ -46,7 +46,7 @@ class Manager(NamedTuple):
 
 
 def find_manager(root: Path) -> Manager | None:
-    """By the distribution first: Debian can have dnf installed, and it manages nothing there."""
+    """Find the package manager, by the distribution first. Debian can have a dnf that manages nothing."""
     release = os_release(root)
     debian = {"debian", "ubuntu"} & set(f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split())
     candidates = [Manager("apt-get", "deb")] if debian else [Manager("dnf", "rpm"), Manager("yum", "rpm")]

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from npubuild import step
 from npubuild.core import Problem, msg
+from npubuild.core.environment import as_user
 from npubuild.core.files import link
-from npubuild.core.job import as_user
 
 # pip's --platform and --python-version choose wheels, but it still reads environment markers from the running Python.
 _PIP_FOR_ANOTHER_BOX = """\
@@ -34,7 +34,7 @@ print("%d.%d" % sys.version_info[:2], *([wheel + "/pip" for wheel in wheels] + i
 
 
 def pip_command(python: str) -> list[str]:
-    """npubuild's own pip, working on another interpreter, which then needs neither pip nor ensurepip."""
+    """Return the command that runs npubuild's own pip on another interpreter, which then needs no pip."""
     options = ["--disable-pip-version-check", "--no-input"]
     if its_own := _pip_of_an_old_python(python):
         return [python, its_own, *options]
@@ -43,7 +43,7 @@ def pip_command(python: str) -> list[str]:
 
 @cache
 def _pip_of_an_old_python(python: str) -> str:
-    """pip runs only on the Pythons that were current when it came out. An older one has brought its own."""
+    """Find the pip that came with an old Python, on which a current pip does not run."""
     from importlib.metadata import metadata
 
     from packaging.specifiers import SpecifierSet
@@ -64,7 +64,7 @@ def pip_environment() -> dict[str, str]:
 
 
 def install_offline(python: str, *words: str | Path) -> None:
-    """pip.conf is for finding packages: its `user` or `target` must not redirect an install."""
+    """Run `pip install` with no index. Ignore pip.conf, whose `user` or `target` would redirect the install."""
     env = {name: value for name, value in pip_environment().items() if not name.startswith("PIP_")}
     options = ("--no-index", "--no-cache-dir", "--no-compile", "--no-warn-script-location")
     env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_ROOT_USER_ACTION": "ignore"}
@@ -72,8 +72,8 @@ def install_offline(python: str, *words: str | Path) -> None:
 
 
 def use_index(env: dict[str, str], index: str, extra_indexes: Sequence[str] = ()) -> list[str]:
-    """Returns pip's options for an index or a folder of wheels. Its URL goes into `env`, since `ps` shows options."""
-    _lend_socks(env)
+    """Return pip's options for an index or a folder of wheels. Its URL goes into `env`, since `ps` shows options."""
+    _provide_socks(env)
     if os.path.isdir(index):
         env["PIP_FIND_LINKS"] = Path(index).absolute().as_uri()  # in place of pip.conf's, not beside them
         return ["--no-index"]
@@ -83,13 +83,13 @@ def use_index(env: dict[str, str], index: str, extra_indexes: Sequence[str] = ()
 
 
 def trust_options(*indexes: str) -> list[str]:
-    """pip ignores a plain http index unless it is trusted. Whoever has named one trusts it."""
+    """Return the options that make pip trust a plain http index. The person who named it trusts it."""
     plain = [re.match(r"http://(?:.*@)?([^/?#]+)", url) for url in indexes]
     return [f"--trusted-host={host[1]}" for host in plain if host]
 
 
-def _lend_socks(env: dict[str, str]) -> None:
-    """pip needs PySocks for a SOCKS proxy, and the interpreter that it works on does not have that."""
+def _provide_socks(env: dict[str, str]) -> None:
+    """Make PySocks available to the target interpreter, since pip needs it for a SOCKS proxy."""
     if any(name.lower().endswith("_proxy") and value.startswith("socks") for name, value in env.items()):
         import socks
 
@@ -99,13 +99,13 @@ def _lend_socks(env: dict[str, str]) -> None:
 
 
 def run_pip(python: str, *words: str | Path, index: str = "", extra_indexes: Sequence[str] = ()) -> None:
-    """A command such as `install` or `wheel`, in the step's own environment."""
+    """Run a pip command, such as `install` or `wheel`, in the step's own environment."""
     env = os.environ | {"PIP_NO_CACHE_DIR": "1", "PIP_USER": "0", "PIP_ROOT_USER_ACTION": "ignore"}
     step.run([*pip_command(python), *words, *use_index(env, index, extra_indexes)], env=env)
 
 
 def download_command(python: str, arch: str, version: str) -> list[str]:
-    """`pip download` for an interpreter here, or else for that version of Python on that architecture."""
+    """Return the `pip download` command for a local interpreter, or else for a version and an architecture."""
     if python and arch == platform.machine():
         return [*pip_command(python), "download"]
     # glibc 2.34 is that of openEuler 22.03, the oldest system in use on these machines.

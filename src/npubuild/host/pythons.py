@@ -1,4 +1,4 @@
-"""The Python interpreters on this machine."""
+"""Finds the Python interpreters on this machine."""
 
 import json
 import os
@@ -35,7 +35,7 @@ class TimedOut(Problem):
     pass
 
 
-class Found(list[Python]):
+class FoundPythons(list[Python]):
     # What was said of each interpreter that did not answer in time.
     timeouts: Sequence[str] = ()
 
@@ -51,8 +51,8 @@ def probe_python(path: str) -> Python | None:
     return Python(real, version, headers, libraries if needed else "")
 
 
-def find_pythons(root: Path) -> Found:
-    """The one that runs npubuild first, then those on PATH and in the usual places."""
+def find_pythons(root: Path) -> FoundPythons:
+    """List the Python that runs npubuild, and then those on PATH and in the usual places."""
     from concurrent.futures import ThreadPoolExecutor
 
     # After `su`, PATH often has folders that this user cannot reach.
@@ -66,7 +66,7 @@ def find_pythons(root: Path) -> Found:
     paths = [sys.executable, *(str(p) for p in named if re.fullmatch(r"python3\.\d+", p.name) and _is_binary(p))]
     with ThreadPoolExecutor(8) as pool:
         probes = [pool.submit(probe_python, path) for path in dict.fromkeys(map(os.path.realpath, paths))]
-    found, timeouts = Found(), []
+    found, timeouts = FoundPythons(), []
     for each in probes:
         try:
             if (python := each.result()) and python not in found:
@@ -85,7 +85,7 @@ def _is_binary(path: Path) -> bool:
 
 
 def choose_python(asked: str, supported: Sequence[str], pythons: Sequence[Python]) -> Python:
-    """`asked` is a version, a command, a path, or nothing for any supported Python."""
+    """Choose a Python. `asked` is a version, a command, a path, or "" for any supported one."""
     wanted = [asked] if asked else supported
     fitting = [python for python in pythons if python.version in wanted]
     if asked and not fitting:
@@ -98,7 +98,7 @@ def choose_python(asked: str, supported: Sequence[str], pythons: Sequence[Python
         if usable
         else msg("Install one of {0}.", ", ".join(supported))
     )
-    if not fitting and isinstance(pythons, Found) and pythons.timeouts:
+    if not fitting and isinstance(pythons, FoundPythons) and pythons.timeouts:
         raise TimedOut(pythons.timeouts[0], fix=_FIX_FOR_TIMEOUT)
     if not fitting and asked:
         raise Problem(msg("this machine has no Python {0}", asked), fix=fix)
@@ -110,4 +110,5 @@ def choose_python(asked: str, supported: Sequence[str], pythons: Sequence[Python
     return chosen
 
 
-probe, choose = probe_python, choose_python  # recipes import these names too
+def find_python(asked: str, supported: Sequence[str], root: Path) -> Python:
+    return choose_python(asked, supported, find_pythons(root))

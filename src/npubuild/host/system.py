@@ -1,4 +1,4 @@
-"""The operating system, and the CPUs and memory that this process may really use."""
+"""Probes the operating system, and the CPUs and memory that this process may really use."""
 
 import math
 import os
@@ -14,7 +14,7 @@ GIB = 1 << 30
 
 
 def read(path: Path) -> str:
-    """A probe treats a file that it cannot read as one that says nothing."""
+    """Read a text file. One that cannot be read counts as empty."""
     try:
         return path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError:
@@ -22,13 +22,13 @@ def read(path: Path) -> str:
 
 
 def read_pairs(path: Path) -> dict[str, str]:
-    """Lines of `key=value` or `key : value`. The first of a key counts."""
+    """Read lines of `key=value` or `key : value`. The first value of a key counts."""
     pairs = re.findall(r"^[ \t]*([^=:#\n]+?)[ \t]*[=:][ \t]*(.*?)\s*$", read(path), re.MULTILINE)
     return {key: value.strip("\"'") for key, value in reversed(pairs)}
 
 
 def under(root: Path, path: str | Path) -> Path:
-    """A path of the probed machine as seen from here. Absolute links in a mounted image stay in the image."""
+    """Resolve a path of the probed machine under `root`. Absolute links in a mounted image stay in the image."""
     top = str(root).rstrip("/")
     if not top:
         return Path(os.path.realpath(root / path))
@@ -59,7 +59,7 @@ class SlowProbes:
 def ask(
     command: Sequence[str | Path], seconds: float | None = None, env: Mapping[str, str] | None = None
 ) -> tuple[int | None, str]:
-    """A program's exit status and output. After a time-out the status is None, and the output says so.
+    """Run a program, and return its status and output. After a time-out the status is None.
 
     One that is stuck in a driver cannot be killed, so it is never waited for.
     """
@@ -102,7 +102,7 @@ def libc() -> str:
 
 
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:
-    """This process's group and all above it, in v2 and v1. A container may see its own group as the top."""
+    """Yield this process's cgroup and all above it, in v2 and v1. A container may see its own as the top."""
     base = root / "sys/fs/cgroup"
     for line in [*read(root / "proc/self/cgroup").splitlines(), "0::/", f"0:{controller}:/"]:
         _, controllers, path = line.split(":", 2)

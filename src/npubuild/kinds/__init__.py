@@ -1,4 +1,4 @@
-"""The step kinds. Each module here is one, but for those whose names begin with `base` or `_`.
+"""Holds the step kinds. Each module here is one, except those whose names begin with `base` or `_`.
 
 The YAML key is the module's name, and `KIND` in it is the kind.
 
@@ -25,6 +25,6 @@ def kind_named(name: str) -> Kind:
 
 
 def follows_upstream(name: str) -> bool:
-    """Whether `update` moves the pin of a step of this kind."""
+    """Tell whether `update` moves the pin of a step of this kind."""
     kind = kind_named(name)
     return isinstance(kind, FetchingKind) and kind.follows_upstream

@@ -1,4 +1,4 @@
-"""What npubuild asks of a step kind. A kind must have `perform`; all else has a default.
+"""Defines what npubuild asks of a step kind. A kind must have `perform`, and all else has a default.
 
 A kind that fetches or patches starts from base_fetching.py or base_patching.py.
 """
@@ -19,7 +19,7 @@ from npubuild.trees.ownership import UsersFiles
 
 
 class StepView(Protocol):
-    """One step of the plan, with the values of this run. Reading a value that is not known yet raises `Pending`."""
+    """Shows a kind one step, with the values of this run. Reading a value that is not known yet raises `Pending`."""
 
     @property
     def step(self) -> Step: ...
@@ -33,7 +33,7 @@ class StepView(Protocol):
     def cwd(self) -> Path: ...
 
     def render(self, template: Data, keyed: bool = True) -> Data:
-        """Fills in a template. If `keyed`, the values that it reads become part of the step's key."""
+        """Fill in a template. If `keyed`, the values that it reads become part of the step's key."""
 
     def lookup(self, name: str) -> Data: ...
 
@@ -65,7 +65,7 @@ class Kind:
     seconds_to_stop = 2
 
     def validate(self, name: str, value: Data) -> None:
-        """Refuses a malformed value when the recipe is loaded."""
+        """Refuse a malformed value when the recipe is loaded."""
         fields = document.fields(value, f"'{name}'", self.texts + self.lists + self.mappings, self.required)
         for key, item in fields.items():
             if key in self.texts:
@@ -82,46 +82,46 @@ class Kind:
             raise Problem(msg("'{0}' is not a {1}", text, key), where=document.where(text), fix=fix)
 
     def definition(self, value: Data) -> Data:
-        """The part of the step's own text that is in its key."""
+        """Return the part of the step's own text that is in its key."""
         if not isinstance(value, dict):
             return value
         return {key: item for key, item in value.items() if key not in self.unkeyed}
 
     def resolve(self, view: StepView) -> Data:
-        """What `perform` gets as `job.spec`."""
+        """Return the value that `perform` gets as `job.spec`."""
         spec = {key: view.render(raw, key not in self.unkeyed) for key, raw in view.step.spec.items()}
         for key in self.lists:
             spec[key] = [item for item in as_list(spec.get(key)) if item]
         return spec
 
     def perform(self, job: Job) -> int | None:
-        """Does the work, in a process of its own whose output is the log. A number is the exit status."""
+        """Do the step's work, in its own process, whose output is the log. Return the exit status or None."""
         raise NotImplementedError
 
     def describe(self, spec: Data) -> str:
-        """The line for the head of the log. If it is empty, the spec is shown as JSON."""
+        """Return the line for the head of the log. If it is empty, the spec is shown as JSON."""
         return ""
 
     def check_early(self, view: StepView) -> None:
-        """Refuses, before any step has started, what is sure to fail later."""
+        """Refuse, before any step has started, what is sure to fail later."""
 
     # Most kinds need nothing below this line. It is for those that read, patch or fetch sources.
 
     def machine_facts(self, published: Mapping[str, Data]) -> Mapping[str, Mapping[str, str]]:
-        """What the lock is to record about this machine."""
+        """Return the facts about this machine that the lock is to record."""
         return {}
 
     def folder(self, view: StepView) -> Path | None:
-        """The folder that it fills, which `clean` deletes."""
+        """Return the folder that the step fills, which `clean` deletes."""
         return None
 
     def users_files(self, folder: Path, state: Path, is_made: Callable[[str], bool]) -> UsersFiles:
-        """What in that folder is the person's. `is_made` tells the files that other steps have made there."""
+        """Find the person's files in the step's folder. `is_made` recognises those that other steps wrote there."""
         return UsersFiles()
 
 
 def validate_words(name: str, value: Data) -> list[Data]:
-    """For a kind whose value is a list. Returns its items."""
+    """Check that a kind's value is a list, and return its items."""
     if not value:
         fix = msg("Say what the step does, or remove it.")
         raise Problem(msg("'{0}' is empty", name), where=document.where(value), fix=fix)
@@ -135,5 +135,5 @@ def validate_command(name: str, value: Data) -> None:
 
 
 def path_in(view: StepView, key: str) -> Path:
-    """One of the step's keys as a path. A relative one starts in the step's current folder."""
+    """Return one of the step's keys as a path. A relative one starts in the step's current folder."""
     return view.cwd / str(view.render(view.step.spec[key]))

@@ -1,4 +1,4 @@
-"""What npubuild asks of a kind that has a pin in the lock."""
+"""Defines what npubuild asks of a kind that has a pin in the lock."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from npubuild.kinds.base import Kind, StepView
 
 
 class Source(NamedTuple):
-    """A place that a step fetches from, and the setting that names a mirror for it."""
+    """Names a place that a step fetches from, and the setting for its mirror."""
 
     url: str
     setting: str
@@ -15,7 +15,7 @@ class Source(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One line of a product's bill of materials."""
+    """Holds one line of a product's bill of materials."""
 
     role: str
     name: str
@@ -25,15 +25,15 @@ class Part(NamedTuple):
 
 
 class PinnedKind(Kind):
-    """`perform` reports its pin with `step.tell("pin", ...)`."""
+    """Has a pin in the lock. `perform` reports it with `step.tell("pin", ...)`."""
 
     def parts_in(self, pin: Pin) -> list[Part]:
-        """The files and packages that a pin names, for the bill of materials."""
+        """List the files and packages that a pin names, for the bill of materials."""
         return []
 
 
 class FetchingKind(PinnedKind):
-    """It resolves a pin, puts that into the cache, and then works offline."""
+    """Resolves a pin, fetches it into the cache, and then works offline."""
 
     # Whether `update` moves its pin.
     follows_upstream = False
@@ -41,13 +41,13 @@ class FetchingKind(PinnedKind):
     lists_values = True
 
     def cache_entries(self, pin: Pin) -> list[str]:
-        """What a pin keeps in the cache, as paths from the cache's top. A bundle holds these."""
+        """List a pin's cache entries, as paths from the cache's top. A bundle holds these."""
         raise NotImplementedError
 
     def sources(self, view: StepView) -> list[Source]:
-        """For `doctor --network`."""
+        """List the places that `doctor --network` tries to reach."""
         raise NotImplementedError
 
     def commits_in(self, pin: Pin) -> dict[str, str]:
-        """For a kind that clones: the commit of each repository, by its path."""
+        """Map the path of each cloned repository to its commit."""
         return {}

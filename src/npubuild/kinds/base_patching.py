@@ -1,4 +1,4 @@
-"""What npubuild asks of a kind that patches sources, and of one that reads a person's checkout for that."""
+"""Defines what npubuild asks of a kind that patches sources, and of one that reads a person's checkout."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,24 +16,24 @@ from npubuild.trees.snapshot import Snapshot
 
 
 class Reading(NamedTuple):
-    """What a step would find if it read the person's files now."""
+    """Describes what a step would find if it read the person's files now."""
 
     digest: str
     # Lists the files that have changed since the step last ran.
     changed: Callable[[], list[str]] = list
-    # From the lock's commit of each repository, to how the files differ from those.
+    # Takes the lock's commit of each repository, and describes how the files differ from those.
     differences_from: Callable[[Mapping[str, str]], list[str]] | None = None
 
 
 class PatchingKind(PinnedKind):
-    """For a kind with the key `patches`. Its pin is the hash of each."""
+    """Applies the patches under its key `patches`. Its pin is the hash of each."""
 
     def patched_folder(self, view: StepView) -> Path:
-        """The sources that its patches are for."""
+        """Return the sources that the patches are for."""
         raise NotImplementedError
 
     def snapshot(self, view: StepView) -> Snapshot:
-        """That folder as it is now."""
+        """Take a snapshot of the patched folder as it is now."""
         raise NotImplementedError
 
     def patch_files(self, view: StepView) -> list[Path]:
@@ -60,19 +60,19 @@ class PatchingKind(PinnedKind):
 
 
 class CheckoutKind(PatchingKind):
-    """It only reads its `patched_folder`, whose files are in its key."""
+    """Reads its `patched_folder`, and never writes there. The folder's files are in its key."""
 
     def read_sources(self, view: StepView) -> Reading:
         raise NotImplementedError
 
     def cloned_by(self, value: Data) -> str:
-        """The step that clones the checkout, if any. locked=true demands that step's commits."""
+        """Name the step that clones the checkout, if any. locked=true requires that step's commits."""
         raise NotImplementedError
 
     def urls_read(self, published: Mapping[str, Data]) -> dict[str, str]:
-        """Where each repository comes from, by its path."""
+        """Map the path of each repository to its URL."""
         return {}
 
     def commits_read(self, published: Mapping[str, Data]) -> dict[str, str]:
-        """The commit of each repository that it found, by its path."""
+        """Map the path of each repository to the commit that the step has found there."""
         raise NotImplementedError

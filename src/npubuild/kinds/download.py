@@ -1,4 +1,4 @@
-"""`download`: a file with a known sha256, fetched into the cache."""
+"""Implements `download`, which fetches a file with a known sha256 into the cache."""
 
 import os
 import re
@@ -10,14 +10,15 @@ from npubuild import step
 from npubuild.cache.entries import discard, using
 from npubuild.core import Problem, msg
 from npubuild.core.files import sha256_of
-from npubuild.core.job import Job, Pin, with_mirrors
+from npubuild.core.job import Job, Pin
+from npubuild.core.mirrors import with_mirrors
 from npubuild.kinds.base import StepView
 from npubuild.kinds.base_fetching import FetchingKind, Part, Source
 
 _SHA256 = "[0-9a-fA-F]{64}"
 
 
-class Spec(TypedDict):
+class DownloadSpec(TypedDict):
     urls: list[str]
     sha256: str
 
@@ -42,7 +43,7 @@ class Download(FetchingKind):
         return [Source(url, "mirrors") for url in urls]
 
     def perform(self, job: Job) -> None:
-        spec: Spec = job.spec
+        spec: DownloadSpec = job.spec
         sha256, urls = spec["sha256"].lower(), spec["urls"]
         if not re.fullmatch(_SHA256, sha256) or not urls:
             fix = msg("Give both; `sha256sum FILE` prints the second.")

@@ -1,11 +1,12 @@
-"""`git`: a branch, tag or commit with its submodules. It is pinned, fetched into the cache, and checked out."""
+"""Implements `git`, which pins a ref and its submodules, fetches them into the cache, and checks them out."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from npubuild.core import document, msg
 from npubuild.core.document import Data
-from npubuild.core.job import Job, Pin, with_mirrors
+from npubuild.core.job import Job, Pin
+from npubuild.core.mirrors import with_mirrors
 from npubuild.kinds.base import StepView, path_in
 from npubuild.kinds.base_fetching import FetchingKind, Source
 from npubuild.trees.ownership import UsersFiles

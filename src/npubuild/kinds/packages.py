@@ -1,4 +1,4 @@
-"""`packages`: installs the missing OS packages, in one transaction."""
+"""Implements `packages`, which installs the missing OS packages in one transaction."""
 
 import os
 import re
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 _KEYS = ("name", "rpm", "deb", "program", "optional", "when")
 # A name, or a mapping with those keys.
-Spec = list[str | dict[str, str]]
+PackagesSpec = list[str | dict[str, str]]
 
 
-class Package(NamedTuple):
+class OsPackage(NamedTuple):
     name: str
     program: str
     optional: bool
@@ -44,7 +44,7 @@ class Packages(Kind):
                 else:
                     document.text(given, f"'{key}'")
 
-    def resolve(self, view: StepView) -> Spec:
+    def resolve(self, view: StepView) -> PackagesSpec:
         return list(view.render(as_list(view.step.spec)))
 
     def machine_facts(self, published: Mapping[str, Data]) -> dict[str, Mapping[str, str]]:
@@ -78,7 +78,7 @@ class Packages(Kind):
         step.publish(versions=manager.installed(package.name for package in packages))
 
 
-def wanted(spec: Spec, family: str) -> list[Package]:
+def wanted(spec: PackagesSpec, family: str) -> list[OsPackage]:
     packages = []
     for item in spec:
         entry = item if isinstance(item, dict) else {"name": str(item)}
@@ -89,17 +89,17 @@ def wanted(spec: Spec, family: str) -> list[Package]:
             continue
         if not re.fullmatch(r"[\w/][\w./+:()~-]*", name):
             raise Problem(msg("'{0}' is not the name of a package", name), fix=msg("Separate names with commas."))
-        packages.append(Package(name, program, document.boolean(entry.get("optional", "no"), "")))
+        packages.append(OsPackage(name, program, document.boolean(entry.get("optional", "no"), "")))
     return packages
 
 
-def _missing(manager: "Manager", root: Path, packages: list[Package]) -> list[Package]:
+def _missing(manager: "Manager", root: Path, packages: list[OsPackage]) -> list[OsPackage]:
     packages = [each for each in packages if not (each.program and (root / each.program.lstrip("/")).exists())]
     installed = manager.installed([package.name for package in packages]) if packages else {}
     return [package for package in packages if package.name not in installed]
 
 
-def _offered(manager: "Manager", missing: list[Package], sudo: list[str]) -> list[str]:
+def _offered(manager: "Manager", missing: list[OsPackage], sudo: list[str]) -> list[str]:
     if manager.family == "deb":  # a fresh image has no package lists
         print(step.attempt([*sudo, "apt-get", "update"])[1])
     names = []
@@ -111,7 +111,7 @@ def _offered(manager: "Manager", missing: list[Package], sudo: list[str]) -> lis
     return list(dict.fromkeys(names))
 
 
-def install(job: Job, manager: "Manager", missing: list[Package]) -> None:
+def install(job: Job, manager: "Manager", missing: list[OsPackage]) -> None:
     import shlex
     import shutil
 

@@ -1,4 +1,4 @@
-"""`patch`: makes a folder of the recipe's own carry exactly the given patches. `snapshot` leaves the folder alone."""
+"""Implements `patch`, which applies exactly the given patches in one of the recipe's own folders."""
 
 from pathlib import Path
 from typing import TypedDict
@@ -10,7 +10,7 @@ from npubuild.kinds.base_patching import PatchingKind
 from npubuild.trees.snapshot import Leftovers, Snapshot
 
 
-class Spec(TypedDict):
+class PatchSpec(TypedDict):
     tree: str
     patches: list[str]
 
@@ -34,7 +34,7 @@ class Patch(PatchingKind):
     def perform(self, job: Job) -> None:
         from npubuild.trees.in_place import PatchedFolder
 
-        spec: Spec = job.spec
+        spec: PatchSpec = job.spec
         patches = [Path(name) for name in spec["patches"]]
         folder = PatchedFolder(Path(spec["tree"]).resolve(), Path(job.state))
         folder.apply(patches)

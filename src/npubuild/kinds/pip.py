@@ -1,4 +1,4 @@
-"""`pip`: resolves Python requirements to pinned wheels in the cache, and links those into a folder."""
+"""Implements `pip`, which resolves requirements to pinned wheels in the cache, and links those into a folder."""
 
 import os
 import re
@@ -29,10 +29,10 @@ _NO_ANSWER = re.compile(
 
 
 class _PipFailed(Exception):
-    """Its text says what to do."""
+    """Reports a failure of pip. Its text says what to do."""
 
 
-class Spec(TypedDict):
+class PipSpec(TypedDict):
     python: str
     version: str
     into: str
@@ -72,7 +72,7 @@ class Pip(FetchingKind):
         return path_in(view, "into") / "wheels"
 
     def perform(self, job: Job) -> None:
-        spec: Spec = job.spec
+        spec: PipSpec = job.spec
         request = {"python": spec["version"], "arch": job.arch, "requirements": _public(spec["requirements"])}
         if pin := job.pin_for(request):
             wheels = _wheels_in(pin)
@@ -120,7 +120,9 @@ def _cached(job: Job, wheel: Wheel) -> Path:
 
 
 def _version(wheel: Wheel) -> str:
-    return wheel["file"].split("-")[1]
+    from packaging.utils import parse_wheel_filename
+
+    return str(parse_wheel_filename(wheel["file"])[1])
 
 
 def _name(requirement: str) -> str:
@@ -140,7 +142,7 @@ def _fetch_pinned(job: Job, wheels: Wheels) -> None:
 
 
 def _resolve(job: Job, old: Wheels) -> Wheels:
-    """Keeps the versions of the packages that the change does not name, if they still fit."""
+    """Resolve the requirements. Keep the versions of the packages that have not changed, if they still fit."""
     requirements = job.spec["requirements"]
     old_requirements = document.texts(job.pin.get("requirements"), msg("'requirements' in the lock"))
     touched = {_name(line) for line in set(_public(requirements)) ^ set(old_requirements)}
@@ -157,10 +159,12 @@ def _resolve(job: Job, old: Wheels) -> Wheels:
 def _download(job: Job, requirements: list[str], constraints: list[str], *options: str) -> Wheels:
     import tempfile
 
+    from packaging.utils import parse_wheel_filename
+
     from npubuild.host.pip import download_command, pip_environment, use_index
 
     job.require_network(", ".join(line.split()[0] for line in requirements))
-    spec: Spec = job.spec
+    spec: PipSpec = job.spec
     env = pip_environment()
     options += tuple(use_index(env, job.pip_index, spec["extra_indexes"]))
     with tempfile.TemporaryDirectory() as folder:
@@ -175,11 +179,11 @@ def _download(job: Job, requirements: list[str], constraints: list[str], *option
         if done.returncode:
             _explain_what_no_mirror_fixes(job, done.stderr)
             raise _PipFailed(_advice_on(done.stderr, spec["version"]))
-        wheels = {}
+        wheels: Wheels = {}
         for path in Path(folder, "wheels").iterdir():
             wheel = Wheel(file=path.name, sha256=sha256_of(path))
             _keep(path, wheel, _cached(job, wheel))
-            wheels[_name(path.name.split("-")[0])] = wheel
+            wheels[parse_wheel_filename(path.name)[0]] = wheel
         return wheels
 
 

@@ -1,4 +1,4 @@
-"""`run`: a command, as a string for bash or as a list of words."""
+"""Implements `run`, which runs a string with bash, or a list of arguments directly."""
 
 import shlex
 

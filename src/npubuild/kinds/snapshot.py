@@ -1,4 +1,4 @@
-"""`snapshot`: brings a build tree to what git sees in a person's folder, with patches on top."""
+"""Implements `snapshot`, which syncs a build tree with what git sees in a person's folder, and adds patches."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import TypedDict
 from npubuild import step
 from npubuild.core import Problem, msg, some_of
 from npubuild.core.document import Data
-from npubuild.core.job import Job, users_environment
+from npubuild.core.environment import users_environment
+from npubuild.core.job import Job
 from npubuild.kinds.base import StepView, path_in
 from npubuild.kinds.base_patching import CheckoutKind, Reading
 from npubuild.trees.build_tree import BuildTree
@@ -17,7 +18,7 @@ from npubuild.trees.repository import inside_tree
 from npubuild.trees.snapshot import Leftovers, Snapshot
 
 
-class Spec(TypedDict):
+class SnapshotSpec(TypedDict):
     of: str
     into: str
     patches: list[str]
@@ -48,8 +49,8 @@ class TakeSnapshot(CheckoutKind):
         return UsersFiles() if BuildTree.is_at(folder) else UsersFiles([path.name for path in folder.iterdir()])
 
     def snapshot(self, view: StepView) -> Snapshot:
-        memory = BuildTree.checkout_memory(self.folder(view))
-        spec: Spec = self.resolve(view)
+        memory = BuildTree.checkout_hash_cache(self.folder(view))
+        spec: SnapshotSpec = self.resolve(view)
         return Snapshot(self.patched_folder(view), _leftovers(spec), memory, _elsewhere(spec))
 
     def check_early(self, view: StepView) -> None:
@@ -92,7 +93,7 @@ class TakeSnapshot(CheckoutKind):
     def perform(self, job: Job) -> None:
         from npubuild.trees.sync import sync
 
-        spec: Spec = job.spec
+        spec: SnapshotSpec = job.spec
         patches = [Path(name) for name in spec["patches"]]
         tree = BuildTree(Path(spec["into"]))
         with users_environment():  # so that git ignores what it ignores for the person
@@ -113,11 +114,11 @@ class TakeSnapshot(CheckoutKind):
         self.report(patches)
 
 
-def _leftovers(spec: Spec) -> Leftovers:
+def _leftovers(spec: SnapshotSpec) -> Leftovers:
     return Leftovers(spec["leftovers"], spec.get("leftover_mode", ""))
 
 
-def _elsewhere(spec: Spec) -> dict[str, Path]:
+def _elsewhere(spec: SnapshotSpec) -> dict[str, Path]:
     pairs = (item.partition("=") for item in spec["elsewhere"])
     return {inside_tree(path, "'elsewhere'"): Path(folder) for path, _, folder in pairs}
 

@@ -1,4 +1,4 @@
-"""`unpack`: a tar archive. A single folder at its top becomes the target itself."""
+"""Implements `unpack` for tar archives. A single folder at the archive's top becomes the target itself."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +13,7 @@ from npubuild.kinds.base import Kind, StepView, path_in
 from npubuild.trees.ownership import OwnFolder, UsersFiles, set_aside
 
 
-class Spec(TypedDict):
+class UnpackSpec(TypedDict):
     archive: str
     into: str
 
@@ -34,7 +34,7 @@ class Unpack(Kind):
         from npubuild.fetch.archives import extract
         from npubuild.trees.in_place import made_by_steps
 
-        spec: Spec = job.spec
+        spec: UnpackSpec = job.spec
         into, state = Path(spec["into"]).resolve(), Path(job.state)
         own = OwnFolder(into, state)
         draft = empty_folder(into.with_name(f".{into.name}.draft"))

@@ -1,1 +1,1 @@
-"""The order of steps, and what decides each one's result."""
+"""Orders the steps, and finds what decides the result of each."""

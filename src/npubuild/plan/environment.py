@@ -1,12 +1,12 @@
-"""A step's environment: a fixed base, what recipes and the user declare, and a short list that passes through."""
+"""Builds a step's environment from a fixed base, what recipes and the user declare, and what passes through."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from npubuild.core.document import Data
+from npubuild.core.environment import PASSES_THROUGH
 from npubuild.core.files import digest_of, link, write_atomically
-from npubuild.core.job import PASSES_THROUGH
 from npubuild.core.layout import Workspace
 from npubuild.plan.graph import Node
 from npubuild.plan.scope import Scope
@@ -18,7 +18,7 @@ _USER_CONFIGURATION = (".config/git", ".pip", ".config/pip", ".netrc")
 
 
 def declared(scope: Scope, node: Node, keyed: bool) -> dict[str, str]:
-    """The step's environment without what passes through."""
+    """Return a step's environment, without the variables that pass through."""
     context, step = scope.context, node.step
     state = context.workspace.state
     env = {"PATH": BASE_PATH, "HOME": f"{state}/home", "TMPDIR": f"{state}/tmp", "LC_ALL": "C.UTF-8", "TZ": "UTC"}
@@ -44,7 +44,7 @@ def declared(scope: Scope, node: Node, keyed: bool) -> dict[str, str]:
 
 
 def _apply(env: dict[str, str], layer: Mapping[str, Data]) -> None:
-    """A list goes in front of a search path; an empty value leaves the variable alone."""
+    """Apply one layer of variables. A list goes in front of a search path, and an empty value changes nothing."""
     for name, value in layer.items():
         parts = [*value, env.get(name, "")] if isinstance(value, list) else [value]
         if joined := ":".join(as_text(part) for part in parts if part != ""):
@@ -60,7 +60,7 @@ def complete(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def prepare_home(workspace: Workspace) -> None:
-    """Steps get a home of their own, so that they leave the user's alone, with the user's pip and git settings."""
+    """Create a home for the steps, so that they leave the user's alone. It has the user's pip and git settings."""
     for name in ("home", "tmp"):
         (workspace.state / name).mkdir(parents=True, exist_ok=True)
     for name in _USER_CONFIGURATION:

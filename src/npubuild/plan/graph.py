@@ -1,4 +1,4 @@
-"""The plan: every step, what it waits for, and the order that follows. A pure value."""
+"""Builds the plan: every step, what it waits for, and the order that follows. The plan is a pure value."""
 
 import graphlib
 import itertools
@@ -10,7 +10,7 @@ from npubuild.core.document import Data, where
 from npubuild.recipe.model import Recipe, Step
 from npubuild.recipe.template import names_in, names_in_conditions
 
-# Of variables that use each other, and of recipes that only group others.
+# The limit for variables that use each other, and for recipes that only group others.
 MAX_NESTING = 32
 MAX_VARIABLE_SIZE = 1 << 20
 
@@ -37,7 +37,7 @@ class _Variable(NamedTuple):
 
 class Plan:
     def __init__(self, recipes: Mapping[str, Recipe], given_names: Collection[str]) -> None:
-        """`given_names` are the names that templates may use besides recipes' own values."""
+        """Link the recipes' steps. `given_names` are the names that templates may use besides recipes' own values."""
         self.recipes = recipes
         self.steps: dict[str, Step] = {}
         # By RECIPE.NAME: the step that publishes a value, and the template of a var.
@@ -67,7 +67,7 @@ class Plan:
         self._previous |= {later.id: earlier.id for earlier, later in itertools.pairwise(recipe.steps)}
 
     def steps_for(self, targets: Iterable[str]) -> list[Step]:
-        """Like `order`, as steps."""
+        """Return the steps that `order` names."""
         return [self.steps[name] for name in self.order(targets)]
 
     def recipes_of(self, steps: Iterable[Step]) -> list[Recipe]:
@@ -78,7 +78,7 @@ class Plan:
         return [name for target in targets for name in self.expand(target)]
 
     def expand(self, target: str, _trail: tuple[str, ...] = ()) -> list[str]:
-        """The steps that a name stands for."""
+        """List the steps that a name stands for."""
         if target in self.steps:
             return [str(target)]
         if target not in self.recipes:
@@ -95,7 +95,7 @@ class Plan:
         return [step.id for step in recipe.steps] or list(self._groups[target])
 
     def order(self, targets: Iterable[str]) -> list[str]:
-        """The targets' steps and all that they wait for, each after its prerequisites."""
+        """List the targets' steps and all that they wait for, each after its prerequisites."""
         done: dict[str, None] = {}
         stack = self.expand_all(targets)[::-1]
         while stack:
@@ -107,7 +107,7 @@ class Plan:
         return list(done)
 
     def prerequisites(self, names: Collection[str]) -> dict[str, list[str]]:
-        """For each step of one run, what it waits for there. Heavy steps also wait for those marked to come first."""
+        """Map each step of a run to those that it waits for. Heavy steps also wait for those marked to come first."""
         found = {name: list(self.nodes[name].waits_for) for name in names}
         gates = [name for name in names if self.steps[name].before_compiling]
         leading_to_gates = self.order(gates)
@@ -132,7 +132,7 @@ class Plan:
         return list(found)[1:]
 
     def _resolve(self, step: Step, names: Iterable[str]) -> list[str]:
-        """A step's own `needs` and `after` may name its siblings without the recipe."""
+        """Resolve the names in a step's `needs` and `after`, which may name its siblings without the recipe."""
         resolved = []
         for name in names:
             sibling = f"{step.recipe}:{name}"
@@ -161,7 +161,7 @@ class Plan:
         return Node(step, needs, tuple(dict.fromkeys(uses)), tuple(dict.fromkeys([*after, *needs, *uses])), exporters)
 
     def _sources(self, template: Data, more: Iterable[str] = (), trail: tuple[str, ...] = ()) -> list[str]:
-        """The steps that publish what a template reads. Refuses names that nothing gives."""
+        """List the steps that publish what a template reads. Refuse a name that nothing provides."""
         found: list[str] = []
         for name in (*more, *names_in(template)):
             if name in trail:

@@ -25,7 +25,7 @@ class Resolved(NamedTuple):
 
 
 class StepInScope:
-    """A step with the values of this run. Kinds see it as their `StepView`."""
+    """Combines a step with the values of this run. Kinds see it as their `StepView`."""
 
     def __init__(self, scope: Scope, step: Step) -> None:
         self._scope = scope
@@ -60,7 +60,7 @@ class StepInScope:
         return rules
 
     def path(self, template: str) -> Path:
-        """A relative path starts in the recipe's work folder."""
+        """Render a path. A relative one starts in the recipe's work folder."""
         return self.work / as_text(self.render(template))
 
     def render(self, template: Data, keyed: bool = True) -> Data:
@@ -73,7 +73,7 @@ class StepInScope:
         self._scope.add_to_key(name, value)
 
     def definition(self, spec: Data) -> str:
-        """The hash of the step's own text, without its name, its doc and its place in the order."""
+        """Hash the step's own text, without its name, its doc and its place in the order."""
         step, kind = self.step, self.kind
         recipe_env = self.recipe.env if kind.runs_commands else {}
         places = [step.dir, step.folder, step.outputs]
@@ -81,7 +81,7 @@ class StepInScope:
 
 
 def resolve(scope: Scope, node: Node) -> Resolved:
-    """Leaves the step's own inputs in `scope.inputs`."""
+    """Fill in a step's templates, and leave its own inputs in `scope.inputs`."""
     view = StepInScope(scope, node.step)
     scope.add_to_key("definition", view.definition(node.step.spec))
     for template in node.step.inputs:
@@ -89,7 +89,7 @@ def resolve(scope: Scope, node: Node) -> Resolved:
             path = view.work / name
             key = f"file.{path.name}"
             scope.add_to_key(key, digest_of([scope.inputs.get(key), _content(path)]))
-    view.render(node.step.depends_on)  # which puts each value into the key
+    view.render(node.step.depends_on)  # rendering puts each value into the key
     env = environment.declared(scope, node, keyed=view.kind.runs_commands)
     activate = tuple(str(view.work / name) for name in view.render(node.step.activate) if name)
     if activate:

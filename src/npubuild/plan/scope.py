@@ -12,19 +12,19 @@ from npubuild.plan.graph import Plan
 from npubuild.recipe import template
 from npubuild.recipe.settings import Settings
 
-Facts = Mapping[str, Callable[[], Data]]
+FactSource = Mapping[str, Callable[[], Data]]
 # Paths and the job count, which no key holds.
 _PLACES = ("workspace", "cache", "dist", "work", "here", "jobs")
 
 
 class Pending(Exception):
-    """A value or result is not known until `step` has run."""
+    """Reports that a value or a result is not known until `step` has run."""
 
     def __init__(self, step: str) -> None:
         self.step = step
 
 
-def given_names(settings: Iterable[str], facts: Facts) -> set[str]:
+def given_names(settings: Iterable[str], facts: FactSource) -> set[str]:
     names = {*_PLACES, *facts}
     for name in settings:
         names |= {f"settings.{name}", f"given.{name}"}
@@ -32,11 +32,11 @@ def given_names(settings: Iterable[str], facts: Facts) -> set[str]:
 
 
 class Context(NamedTuple):
-    """All that a run is decided by, before any step has run."""
+    """Holds all that decides a run, before any step has run."""
 
     plan: Plan
     settings: Settings
-    facts: Facts
+    facts: FactSource
     workspace: Workspace
     # The bundled folder comes first.
     recipe_folders: Sequence[Path] = ()
@@ -48,7 +48,7 @@ class Scope:
         self.inputs: dict[str, str] = {}
 
     def add_to_key(self, name: str, value: Data) -> None:
-        """What may be a credential counts by its hash alone."""
+        """Add an input to the key. A value that may be a credential is stored only as its hash."""
         text = template.as_text(self.context.workspace.portable(value))
         self.inputs[name] = digest_of(text) if self._is_hidden(name, text) or len(text) > 200 else text
 
@@ -76,8 +76,6 @@ class Scope:
             value = self._published(plan.publishers[name], member)
         elif name in self.context.facts:
             value = self.context.facts[name]()
-        elif member in settings.taken_over and plan.recipes[recipe].path.parent == self.context.recipe_folders[0]:
-            return ""
         elif owner == "given":
             return member in settings.origins
         else:

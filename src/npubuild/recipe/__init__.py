@@ -1,1 +1,1 @@
-"""YAML to frozen, validated recipes and settings."""
+"""Turns YAML into frozen, validated recipes and settings."""

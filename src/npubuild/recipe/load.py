@@ -23,12 +23,11 @@ STEP_KEYS = (
     "depends_on",
 )
 _SETTING_KEYS = ("help", "type", "default", "choices", "pattern", "may_be_path", "decides", "remember")
-# The last two are accepted for the recipes that have them, and have no effect.
-_TREE_KEYS = ("path", "ignore", "unused", "restore", "generated_until", "generated_later")
+_TREE_KEYS = ("path", "ignore", "unused", "restore")
 
 
 class Schema(Protocol):
-    """What the loader needs of a step kind."""
+    """Declares what the loader needs of a step kind."""
 
     publishes: tuple[str, ...]
     fits_in_artifact: bool
@@ -41,7 +40,7 @@ Reader = Callable[[Path], Data]
 
 
 def load_recipes(folders: Iterable[Path], kinds: Kinds, read: Reader = document.load) -> dict[str, Recipe]:
-    """All recipes by name. A later folder overrides an earlier one."""
+    """Load all recipes, by name. A later folder overrides an earlier one."""
     recipes: dict[str, Recipe] = {}
     for folder in folders:
         for path in yaml_files(folder):
@@ -202,7 +201,7 @@ def _setting(name: str, value: Data) -> Setting:
 
 
 def with_translatable_texts(recipe: Recipe) -> Recipe:
-    """For a bundled recipe, whose texts are in npubuild's catalogue."""
+    """Turn the texts of a bundled recipe into messages, which npubuild's catalogue translates."""
     return recipe._replace(
         doc=as_message(recipe.doc),
         steps=tuple(step._replace(doc=as_message(step.doc)) for step in recipe.steps),

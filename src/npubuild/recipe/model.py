@@ -1,4 +1,4 @@
-"""Recipes as frozen values. Fields that hold `Data` are templates, rendered when a step's turn comes."""
+"""Defines recipes as frozen values. Fields that hold `Data` are templates, rendered when a step's turn comes."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,14 +21,14 @@ class Setting(NamedTuple):
 
 
 class MemoryNeed(NamedTuple):
-    """The memory that a heavy step needs, in GiB."""
+    """Holds the memory that a heavy step needs, in GiB."""
 
     per_job: float
     reserve: float
 
 
 class TreeRules(TypedDict, total=False):
-    """A step's `tree`: the sources that it builds in."""
+    """Describes a step's `tree`: the sources that it builds in."""
 
     path: str
     # Folders that the build does not read.
@@ -64,7 +64,7 @@ class Step(NamedTuple):
     activate: tuple[str, ...] = ()
     # No heavy step of the run starts until it is done.
     before_compiling: bool = False
-    # Values that it does not read, and runs again for all the same.
+    # Values that the step does not read, but whose change makes it run again.
     depends_on: Data = ()
 
     @property
@@ -73,7 +73,7 @@ class Step(NamedTuple):
 
 
 class Artifact(NamedTuple):
-    """A relocatable folder that `steps` make, and that the cache can stand in for."""
+    """Describes a relocatable folder that `steps` make, and that the cache can restore."""
 
     path: str
     steps: tuple[str, ...]

@@ -1,6 +1,5 @@
-"""What decides a script's behaviour: its code without comments, and the helpers that it imports from beside it."""
+"""Hashes what decides a script's behaviour: its code without comments, and the helpers that it imports."""
 
-import hashlib
 import io
 import os
 from collections.abc import Iterator, Sequence
@@ -8,8 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypedDict
 
-from npubuild.core.files import digest_of
-from npubuild.core.store import remembered
+from npubuild.core.files import digest_of, sha256_of
+from npubuild.core.store import memoised
 
 
 class _Summary(TypedDict):
@@ -18,8 +17,8 @@ class _Summary(TypedDict):
     imports: list[str]
 
 
-def script_digest(script: Path, search: Sequence[Path], memory_file: Path) -> str:
-    """`search` are the folders on its import path. `memory_file` spares later runs the parsing."""
+def script_digest(script: Path, search: Sequence[Path], cache_file: Path) -> str:
+    """Hash a script and its helpers from the folders in `search`. `cache_file` spares later runs the parsing."""
     codes = []
     beside = set[str]()
     for folder in search:
@@ -27,8 +26,7 @@ def script_digest(script: Path, search: Sequence[Path], memory_file: Path) -> st
     queue, seen = [script], {script}
     while queue:
         path = queue.pop()
-        source = path.read_bytes()
-        summary = remembered(memory_file, str(path), hashlib.sha256(source).hexdigest(), partial(_summarise, source))
+        summary = memoised(cache_file, str(path), sha256_of(path), partial(_summarise, path))
         codes.append((path.name, summary["code"]))
         for module in summary["imports"]:
             if module.partition(".")[0] not in beside and not module.startswith("."):
@@ -40,7 +38,7 @@ def script_digest(script: Path, search: Sequence[Path], memory_file: Path) -> st
 
 
 def _files_of(module: str, importer: Path, search: Sequence[Path]) -> Iterator[Path]:
-    """The module's file, and the __init__.py of each package on the way to it."""
+    """Yield a module's file, and the __init__.py of each package on the way to it."""
     name = module.lstrip(".")
     level = len(module) - len(name)
     if level:  # a relative import
@@ -63,15 +61,16 @@ def _names_in(folder: Path) -> frozenset[str]:
     return frozenset(os.listdir(folder)) if folder.is_dir() else frozenset()
 
 
-def _summarise(source: bytes) -> _Summary:
+def _summarise(path: Path) -> _Summary:
     import ast
     import tokenize
 
+    source = path.read_bytes()
     try:
         tree = ast.parse(source)
         text = source.decode(tokenize.detect_encoding(io.BytesIO(source).readline)[0])
     except (SyntaxError, ValueError, RecursionError):  # running it shows the error
-        return _Summary(code=hashlib.sha256(source).hexdigest(), imports=[])
+        return _Summary(code=sha256_of(path), imports=[])
     imports = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -83,7 +82,7 @@ def _summarise(source: bytes) -> _Summary:
 
 
 def _without_comments(text: str) -> list[str]:
-    """As lines of text, since tokens and syntax trees differ between versions of Python."""
+    """Return the code as lines of text, since tokens and syntax trees differ between versions of Python."""
     import tokenize
 
     lines: list[str | None] = list(io.StringIO(text, newline=None))

@@ -1,14 +1,14 @@
-"""Settings: their layers, and text to typed values."""
+"""Layers the settings, and converts their text to typed values."""
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from npubuild.core import Problem, document, msg, unknown
 from npubuild.core.document import Data
-from npubuild.core.job import PASSES_THROUGH
+from npubuild.core.environment import PASSES_THROUGH
 from npubuild.core.messages import LANGUAGES
 from npubuild.core.redact import MASK, has_credentials, is_harmless, is_plainly_secret, is_secret_name, redact
 from npubuild.recipe.load import VARIABLE
@@ -20,13 +20,6 @@ MAX_COUNT = 4096
 Stored = str | list[str] | dict[str, str]
 # A comma starts the next pair only before NAME=, so that CFLAGS=-Wl,-z,now stays whole.
 _NEXT_PAIR = re.compile(r",(?=(?:[\w-]+:)?[A-Za-z_]\w*=)")
-# If a recipe has a setting of this name, the name means that one.
-LANGUAGE = Setting(
-    "language",
-    msg("The console's language: `en` or `zh`. Default: the locale's."),
-    choices=LANGUAGES,
-    decides="nothing",
-)
 CORE = (
     Setting(
         "workspace",
@@ -93,7 +86,12 @@ CORE = (
         decides="nothing",
     ),
     Setting("bundle", msg("Build from this bundle, with no network."), type="path", decides="nothing"),
-    LANGUAGE,
+    Setting(
+        "language",
+        msg("The console's language: `en` or `zh`. Default: the locale's."),
+        choices=LANGUAGES,
+        decides="nothing",
+    ),
 )
 
 
@@ -105,11 +103,9 @@ class Layer(NamedTuple):
 
 
 class Settings:
-    """The value of every declared setting, from the first layer that gives one."""
+    """Holds the value of every declared setting, from the first layer that gives one."""
 
-    def __init__(self, declared: Iterable[Setting], layers: Iterable[Layer], taken_over: Collection[str] = ()) -> None:
-        """A user's recipe has declared the names in `taken_over`, so to npubuild's own recipes they are not set."""
-        self.taken_over = taken_over
+    def __init__(self, declared: Iterable[Setting], layers: Iterable[Layer]) -> None:
         # What the lock or the workspace has in plain text already, by the name of its setting or variable. It stays.
         self.already_stored: set[tuple[str, str]] = set()
         self.declared = {setting.name: setting for setting in declared}
@@ -136,11 +132,11 @@ class Settings:
         return "none" if value == [] else redact(as_text(value))
 
     def deciding(self) -> dict[str, Stored]:
-        """Those that decide the result, as the lock has them."""
+        """Return the settings that decide the result, in the lock's form."""
         return {name: self.storable(name) for name, setting in self.declared.items() if setting.decides == "result"}
 
     def storable(self, name: str) -> Stored:
-        """The value as text that `parse` reads back, less any part that may hold a credential."""
+        """Return a value as text that `parse` reads back, without any part that may hold a credential."""
         value = self.values[name]
         if isinstance(value, dict):
             return self._storable_mapping(name, value)
@@ -149,7 +145,7 @@ class Settings:
         return as_text(value) if self._may_store(name, as_text(value)) else ""
 
     def unstored(self, name: str) -> list[str]:
-        """What `storable` leaves out, by name."""
+        """Name the parts that `storable` leaves out."""
         value, stored = self.values[name], self.storable(name)
         if isinstance(value, dict) and isinstance(stored, dict):
             return [f"{name}={key}" for key in value if stored.get(key) != value[key]]
@@ -174,15 +170,10 @@ class Settings:
         return is_harmless(key, item) or key.rpartition(":")[2] in self.values["harmless_env"]
 
 
-def declared_by(recipes: Iterable[Recipe], replaceable: Collection[Setting] = ()) -> list[Setting]:
-    """A `replaceable` setting gives way to another of its name."""
+def declared_by(recipes: Iterable[Recipe]) -> list[Setting]:
     found = {setting.name: setting for setting in CORE}
     for recipe in recipes:
         for setting in recipe.settings:
-            if setting.name in found and setting in replaceable:
-                continue
-            if found.get(setting.name) in (LANGUAGE, *replaceable):
-                del found[setting.name]
             if found.setdefault(setting.name, setting) != setting:
                 fix = msg("Rename it, or use the other as {{{{ settings.NAME }}}}.")
                 what = msg("setting '{0}' exists already", setting.name)

@@ -1,4 +1,4 @@
-"""Substitution and conditions: all the logic that a recipe has."""
+"""Evaluates substitutions and conditions, which are all the logic that a recipe has."""
 
 import re
 import shlex
@@ -25,7 +25,7 @@ class Term(NamedTuple):
 
 @cache
 def _terms(expression: str) -> tuple[Term, ...]:
-    """Empty if it cannot be read."""
+    """Split an expression into terms. There are none if it cannot be parsed."""
     terms = []
     for part in re.split(r"\s+or\s+", expression.strip()):
         match = _TERM.fullmatch(part)
@@ -36,7 +36,7 @@ def _terms(expression: str) -> tuple[Term, ...]:
 
 
 def evaluate(expression: str, lookup: Lookup) -> Data:
-    """The first of `a or b` that is not empty. A term is NAME, not NAME, NAME == WORD or NAME != WORD."""
+    """Return the first term of `a or b` that is not empty. A term is NAME, not NAME, NAME == WORD or NAME != WORD."""
     value: Data = ""
     for term in _terms(expression):
         value = lookup(term.name)
@@ -58,7 +58,7 @@ def holds(conditions: Data, lookup: Lookup) -> bool:
 
 
 def as_list(value: Data) -> list[Data]:
-    """One value stands for a list of one."""
+    """Return a value as a list. A single value becomes a list of one."""
     if isinstance(value, list):
         return value
     return [value] if value else []
@@ -71,7 +71,7 @@ def as_text(value: Data) -> str:
 
 
 def render(template: Data, lookup: Lookup) -> Data:
-    """Fills in placeholders. A lone one keeps its type, lists are flattened, and items with a false `when` go."""
+    """Fill in placeholders. A lone one keeps its type, lists are flattened, and items with a false `when` go."""
     if isinstance(template, Message):
         return msg(template.template, *(as_text(render(each, lookup)) for each in template.arguments))
     if isinstance(template, str):
@@ -90,7 +90,7 @@ def render(template: Data, lookup: Lookup) -> Data:
 
 
 def as_message(template: Data) -> Data:
-    """Each text becomes a message, whose arguments are its placeholders."""
+    """Turn each text into a message, whose arguments are its placeholders."""
     if isinstance(template, dict):
         return {key: value if key == "when" else as_message(value) for key, value in template.items()}
     if isinstance(template, list):
@@ -101,7 +101,7 @@ def as_message(template: Data) -> Data:
 
 
 def render_shell(script: str, lookup: Lookup) -> str:
-    """Like `render`, but a value can only ever be words to the shell, never syntax."""
+    """Render a shell script. A value can only ever be words to the shell, never syntax."""
     assignments: list[str] = []
 
     def word(text: str) -> str:
@@ -134,7 +134,7 @@ def _names_in_expressions(expressions: Iterable[str], place: str) -> Iterator[do
 
 
 def names_in(template: Data) -> Iterator[document.Text]:
-    """Every name that a template may look up, with its place."""
+    """Yield every name that a template may look up, with its place."""
     if isinstance(template, str):
         if "{{" in template:
             yield from _names_in_expressions(_PLACEHOLDER.findall(template), document.where(template))

@@ -1,1 +1,1 @@
-"""What a person reads: progress, the manifest and the HTML report."""
+"""Produces what a person reads: progress, the manifest and the HTML report."""

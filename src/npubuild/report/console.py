@@ -36,7 +36,7 @@ WORDS = {
 
 
 class Console:
-    """It writes in a thread of its own, so that a terminal that has stopped reading does not stop the build."""
+    """Prints from its own thread, so that a terminal that has stopped reading does not stop the build."""
 
     def __init__(self, activities: Callable[[], list[Activity]], heartbeat: float = HEARTBEAT_SECONDS) -> None:
         self._activities = activities

@@ -1,4 +1,4 @@
-"""A run's report: one HTML file that needs no network."""
+"""Writes a run's report, as one HTML file that needs no network."""
 
 import time
 from collections.abc import Iterable
@@ -10,7 +10,8 @@ from npubuild.core import Problem, msg, store
 from npubuild.core.files import write_atomically
 from npubuild.core.redact import redact
 from npubuild.engine.events import Event, log_path, read_events
-from npubuild.report import replay, text
+from npubuild.report import text
+from npubuild.report.longest_chain import longest_chain
 
 if TYPE_CHECKING:
     import jinja2
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 _TAIL_BYTES = 6000
 
 
-class Row(Event, total=False):
-    """One step: its start and end events together, and what the page adds."""
+class StepRow(Event, total=False):
+    """Combines a step's start and end events with what the page adds."""
 
     # Seconds after the start of the run.
     start: float
@@ -57,24 +58,26 @@ def write_report(run: Path) -> Path:
         steps=list(steps.values()),
         peak=max((step.get("peak_bytes", 0) for step in steps.values()), default=0),
         figures={name: _total(steps.values(), name) for name in ("compiles", "cache_hits")},
-        replay=replay,
+        longest_chain=longest_chain,
         box=store.load(run / "box.json"),
     )
     write_atomically(run / "report.html", page.encode(errors="replace"))
     return run / "report.html"
 
 
-def _total(steps: Iterable[Row], figure: str) -> float:
+def _total(steps: Iterable[StepRow], figure: str) -> float:
     return sum(step.get("figures", {}).get(figure, 0) for step in steps)
 
 
-def _steps(run: Path, events: list[Event]) -> dict[str, Row]:
-    steps: dict[str, Row] = {}
+def _steps(run: Path, events: list[Event]) -> dict[str, StepRow]:
+    steps: dict[str, StepRow] = {}
     for event in (event for event in events if event.get("step")):
         since, until_end = event["time"] - events[0]["time"], events[-1]["time"] - event["time"]
-        step = steps.setdefault(event["step"], Row(start=since, remarks=[], verdict="unfinished", seconds=until_end))
+        step = steps.setdefault(
+            event["step"], StepRow(start=since, remarks=[], verdict="unfinished", seconds=until_end)
+        )
         if event["event"] in ("start", "end"):
-            step.update(cast(Row, event))
+            step.update(cast(StepRow, event))
         else:
             step["remarks"].append(event.get("text") or f"tried again: {event['heal']}, jobs={event['jobs']}")
     for name, step in steps.items():
@@ -92,8 +95,8 @@ def _tail(log: Path) -> str:
     return redact("\n".join(line for line in lines if not line.startswith("# env:")))
 
 
-def critical_path(steps: dict[str, Row], waits_for: dict[str, list[str]]) -> list[str]:
-    """Back from the step that ended last, always through the prerequisite that ended last."""
+def critical_path(steps: dict[str, StepRow], waits_for: dict[str, list[str]]) -> list[str]:
+    """Trace back from the step that ended last, always through the prerequisite that ended last."""
     latest: dict[str, tuple[float, str]] = {}
     before: dict[str, str] = {}
     for name, earlier in waits_for.items():  # in run order; a step that did not run passes its prerequisites on

@@ -1,4 +1,4 @@
-"""The record of how a product was made, written beside it with its bill of materials."""
+"""Records how a product was made, in a manifest beside it and its bill of materials."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -26,7 +26,7 @@ from npubuild.report.products import (
 
 
 def is_final(product: Path) -> bool:
-    """Whether its manifest is that of a run that got through every check."""
+    """Tell whether a product's manifest is from a run that got through every check."""
     manifest = read_manifest(product)
     results = {check["result"] for check in manifest.get("checks", ())}
     return "npubuild" in manifest and results <= {"passed", "skipped"} and sbom_path(product).exists()
@@ -41,7 +41,7 @@ def write_manifest(
     machine: Mapping[str, object],
     settings: Mapping[str, Stored],
 ) -> None:
-    """`recipe` made the product, and `steps` are those of the whole run."""
+    """Write a product's manifest. `recipe` made the product, and `steps` are those of the whole run."""
     from npubuild.report.sbom import write_sbom  # a run with nothing to do starts faster without it
 
     lock = assessor.lock
@@ -85,7 +85,7 @@ def _finished_record(assessor: Assessor, step: Step) -> Record | None:
 
 
 def _checks_of_other_tasks(product: Path, manifest: Manifest, steps: Sequence[Step]) -> list[CheckResult]:
-    """What earlier runs have found out about these very bytes stays true."""
+    """Return the checks that earlier runs have made on these very bytes. Their results stay true."""
     earlier = read_manifest(product)
     if earlier.get("sha256") != manifest["sha256"]:
         return []
@@ -94,7 +94,7 @@ def _checks_of_other_tasks(product: Path, manifest: Manifest, steps: Sequence[St
 
 
 def _parts(assessor: Assessor, steps: Sequence[Step], manifest: Manifest) -> list[Part]:
-    """A repository is listed at the commit that was built, which in a person's checkout may not be the fetched one."""
+    """List a product's parts. A repository has the commit that was built, which may not be the fetched one."""
     parts, pins = [], assessor.lock.pins
     for step in steps:
         kind, record = kind_named(step.kind), _finished_record(assessor, step)

@@ -1,4 +1,4 @@
-"""Products in a folder such as dist/.
+"""Delivers products to a folder such as dist/.
 
 Each has a manifest beside it that describes those very bytes. The newest of a name is at the top, and one that it has
 replaced is in earlier/, under its hash.
@@ -81,7 +81,7 @@ def has_been_built_without_edits(product: Path, sha256: str) -> bool:
 
 
 def deliver(file: Path, folder: Path) -> Path:
-    """Copies a product to a folder such as dist/. A different one of that name is kept, with its companions."""
+    """Copy a product to a folder such as dist/. Keep a different one of that name, with its companion files."""
     from concurrent.futures import ThreadPoolExecutor  # a run with nothing to do starts faster without it
 
     target = folder / file.name
@@ -98,7 +98,7 @@ def deliver(file: Path, folder: Path) -> Path:
 
 
 def copy_with_companions(product: Path, folder: Path) -> Path:
-    """From another workspace's dist/."""
+    """Copy a product and its companion files from another workspace's dist/."""
     target = deliver(product, folder)
     for companion in companions_of(product):
         with replacing(folder / companion.name) as draft:
@@ -107,7 +107,7 @@ def copy_with_companions(product: Path, folder: Path) -> Path:
 
 
 def _make_room(target: Path, old: str, sha256: str) -> None:
-    """In an order that never leaves a product without its manifest."""
+    """Move an older product away, in an order that never leaves a product without its manifest."""
     if old and old != sha256:
         moved_to = target.parent / EARLIER / old[:12]
         for path in companions_of(target):

@@ -1,7 +1,8 @@
-"""How far each running step is, and how long it may still take."""
+"""Tracks how far each running step is, and estimates the time that it has left."""
 
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,8 @@ from npubuild.engine.reasons import NOT_RUN_YET
 
 PROGRESS_FILE = "progress.json"
 # From this share of a stage on, its own rate tells more than an earlier run.
-_TELLING_SHARE = 0.1
+_MIN_SHARE_FOR_A_PACE = 0.1
+_RECENT_SAMPLES = 60
 _WORTH_REMEMBERING_SECONDS = 5
 
 
@@ -36,7 +38,6 @@ class _Activities(TypedDict):
 
 
 class _Varies(TypedDict, total=False):
-    # The stage makes its own estimates, since its work differs from run to run.
     varies: bool
 
 
@@ -46,7 +47,7 @@ class _Took(_Varies):
     total: int
 
 
-class _History(TypedDict):
+class _TimingsFile(TypedDict):
     # The stages of a step, by its name, its jobs and its first stage.
     steps: dict[str, list[_Took]]
 
@@ -61,8 +62,12 @@ class _Running:
     unit: str = ""
     # What was done before the step began to count from zero again.
     done_before: int = 0
-    # The step's last word on the time that this stage has left, and when it said that.
+    # The step's own last estimate of this stage's time left, and when it was given.
     estimate: tuple[float | None, float] | None = None
+    # The latest times, each with the share of the stage that was done by then.
+    samples: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=_RECENT_SAMPLES))
+    # True if the stage's work differs from run to run, so that earlier runs say nothing of it.
+    varies: bool = False
     finished: list[_Took] = field(default_factory=list)
 
     @property
@@ -71,13 +76,29 @@ class _Running:
         return f"{self.start['step']} {self.start.get('jobs')} {first}"
 
     def begin_stage(self, name: str, now: float) -> None:
-        varies = self.estimate is not None
-        self.finished.append(_Took(stage=self.stage, seconds=now - self.stage_since, total=self.total, varies=varies))
+        self.finished.append(
+            _Took(stage=self.stage, seconds=now - self.stage_since, total=self.total, varies=self.varies)
+        )
         self.stage, self.stage_since, self.unit, self.estimate = name, now, "", None
         self.done = self.total = self.done_before = 0
+        self.varies = False
+        self.samples.clear()
+
+    def add_sample(self, now: float, share: float) -> None:
+        if self.samples and share < self.samples[-1][1]:  # the step has begun to count again
+            self.samples.clear()
+        elif not self.samples:
+            self.samples.append((self.stage_since, 0))
+        self.samples.append((now, share))
+
+    def seconds_left_at_recent_pace(self, now: float) -> float | None:
+        if not self.samples or self.samples[-1][1] == self.samples[0][1]:
+            return None
+        (since, share_then), (_, share) = self.samples[0], self.samples[-1]
+        return (now - since) * (1 - share) / (share - share_then)
 
     def count(self, done: int, total: int, unit: str) -> None:
-        """It never goes backwards."""
+        """Update the count, which never goes backwards."""
         if unit == "files" and self.done_before + done < self.done:
             self.done_before = self.done
         done, total = self.done_before + done, self.done_before + total
@@ -90,7 +111,7 @@ class Progress:
 
     def __init__(self, history_file: Path) -> None:
         self._file = history_file
-        stored = store.load_as(history_file, _History)
+        stored = store.load_as(history_file, _TimingsFile)
         self._history = stored["steps"] if stored else {}
         self._is_a_persons_file = stored is None and history_file.exists()
         self._running: dict[str, _Running] = {}
@@ -112,6 +133,8 @@ class Progress:
             running.begin_stage(event["stage"], event["time"])
         elif event["event"] == "progress":
             running.count(event["done"], event["total"], event["unit"])
+            running.add_sample(event["time"], event.get("share", running.done / (running.total or 1)))
+            running.varies |= "share" in event or "seconds_left" in event
             if "seconds_left" in event:
                 running.estimate = event["seconds_left"], event["time"]
         elif event["event"] == "end":
@@ -126,37 +149,43 @@ class Progress:
     def _save_history(self) -> None:
         if not self._is_a_persons_file:
             with suppress(OSError):
-                store.save(self._file, _History(steps=self._history), indent=None)
+                store.save(self._file, _TimingsFile(steps=self._history), indent=None)
 
     def _activity(self, running: _Running, now: float) -> Activity:
-        found = just_begun(running.start)
+        found = initial_activity(running.start)
         found.update({"stage": running.stage, "done": running.done, "total": running.total, "unit": running.unit})
-        found["seconds_left"] = self._seconds_left(running, now - running.stage_since)
+        found["seconds_left"] = self._seconds_left(running, now)
         return found
 
-    def _seconds_left(self, running: _Running, in_stage: float) -> float | None:
+    def _seconds_left(self, running: _Running, now: float) -> float | None:
+        """Estimate the time left of a step: that of this stage, and that of the later ones in an earlier run."""
         stages = self._history.get(running.key, [])
         while stages and stages[0]["stage"] != running.stage:
             stages = stages[1:]
-        later = sum(each["seconds"] for each in stages[1:])
-        if running.estimate:
-            left, said_at = running.estimate
-            since = running.stage_since + in_stage - said_at
-            return left - since + later if left is not None and left > since else None
-        if any(each.get("varies") for each in stages):
-            return None
-        rest = running.total - running.done
-        is_counted = running.unit in ("files", "B")  # a percent of make's is not a share of the time
-        if running.done and (not stages or (is_counted and running.done >= _TELLING_SHARE * running.total)):
-            return in_stage / running.done * rest + later or None
-        if stages and is_counted and stages[0]["total"]:
-            return stages[0]["seconds"] / stages[0]["total"] * rest + later
-        if stages and stages[0]["seconds"] > in_stage:
-            return stages[0]["seconds"] - in_stage + later
+        left = _seconds_left_in_stage(running, stages, now)
+        return None if left is None else left + sum(each["seconds"] for each in stages[1:]) or None
+
+
+def _seconds_left_in_stage(running: _Running, earlier: list[_Took], now: float) -> float | None:
+    """Take a script's own estimate, or else the recent pace, or else the same stage of an earlier run."""
+    if running.estimate:
+        left, said_at = running.estimate
+        return left - (now - said_at) if left is not None and left > now - said_at else None
+    is_counted = running.unit in ("files", "B")  # a percent of make's is not a share of the time
+    has_a_pace = is_counted and running.done >= _MIN_SHARE_FOR_A_PACE * running.total
+    if running.varies:
+        return running.seconds_left_at_recent_pace(now) if has_a_pace else None
+    if any(each.get("varies") for each in earlier):
         return None
+    if has_a_pace or not earlier:
+        return running.seconds_left_at_recent_pace(now)
+    if is_counted and earlier[0]["total"]:
+        return earlier[0]["seconds"] / earlier[0]["total"] * (running.total - running.done)
+    left = earlier[0]["seconds"] - (now - running.stage_since)
+    return left if left > 0 else None
 
 
-def just_begun(start: Event) -> Activity:
+def initial_activity(start: Event) -> Activity:
     return Activity(
         step=start["step"],
         number=start.get("number", 0),
@@ -171,7 +200,7 @@ def just_begun(start: Event) -> Activity:
 
 
 def save_activities(run: Path, activities: list[Activity]) -> None:
-    """For other commands to read."""
+    """Save the progress for other commands to read."""
     with suppress(OSError):
         store.save(run / PROGRESS_FILE, with_templates(_Activities(running=activities)), indent=None)
 

@@ -1,4 +1,4 @@
-"""A product's bill of materials in CycloneDX 1.6, made from its manifest.
+"""Writes a product's bill of materials in CycloneDX 1.6, from its manifest.
 
 It has no time, no path and nothing of the machine, so a rebuild gives the same file.
 """
@@ -19,7 +19,7 @@ Component = dict[str, object]
 
 
 def write_sbom(product: Path, manifest: Manifest, inputs: Collection[Part], values: Mapping[str, Data]) -> None:
-    """`inputs` and `values` are from the steps that lead to the product."""
+    """Write the bill of materials. `inputs` and `values` are from the steps that lead to the product."""
     import uuid  # a run with nothing to do starts faster without it
 
     parts = [*inputs, *_edits(manifest), *_tools(values), *_bundled_libraries(product)]
@@ -52,7 +52,7 @@ def _edits(manifest: Manifest) -> Iterator[Part]:
 
 
 def _bundled_libraries(product: Path) -> Iterator[Part]:
-    """auditwheel puts its copies into NAME.libs."""
+    """Yield the libraries that auditwheel has copied into NAME.libs."""
     import zipfile
 
     if product.suffix == ".whl" and zipfile.is_zipfile(product):
@@ -63,7 +63,7 @@ def _bundled_libraries(product: Path) -> Iterator[Part]:
 
 
 def _tools(values: Mapping[str, Data]) -> Iterator[Part]:
-    """A recipe that publishes a `version` has made or chosen a tool."""
+    """Yield the tools. A recipe that publishes a `version` has made or chosen one."""
     for name, value in values.items():
         if name.endswith(".version") and value:
             yield Part("toolchain", name.removesuffix(".version"), str(value))

@@ -1,4 +1,4 @@
-"""Figures, tables and failures as text, and the one way in which text reaches the console."""
+"""Formats figures, tables and failures, and is the only way in which text reaches the console."""
 
 import os
 import re
@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # a run with nothing to do starts faster without them
 
 
 def say(*lines: str, stream: TextIO | None = None) -> None:
-    """Prints in the reader's language. If nobody reads any more, the work goes on without output."""
+    """Print in the reader's language. If nobody reads any more, the work goes on without output."""
     stream = stream or sys.stdout
     try:
         print(redact("\n".join(map(shown, lines))), file=stream, flush=True)
@@ -29,7 +29,7 @@ def say(*lines: str, stream: TextIO | None = None) -> None:
 
 
 def near(path: object) -> str:
-    """A path as short as it can be typed from where the person is."""
+    """Return the shortest form of a path that works from the person's current folder."""
     here = str(callers_folder())
     return str(path).removeprefix(here.rstrip("/") + "/")
 
@@ -67,14 +67,14 @@ def activity(running: "Activity") -> str:
 
 
 def width(text: str) -> int:
-    """In a terminal's columns. A Chinese character takes two."""
+    """Measure a text in a terminal's columns. A Chinese character takes two."""
     if text.isascii():
         return len(text)
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
 
 
 def table(rows: Iterable[Sequence[str]], least: Sequence[int] = (), columns_of_a_pipe: int = 1000) -> str:
-    """Aligned columns, in the reader's words. The last one wraps to the terminal, but never inside a word or a path."""
+    """Align translated columns. The last one wraps to the terminal, but never inside a word or a path."""
     cells = [[shown(cell) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)][:-1]
     widths[: len(least)] = map(max, widths, least)
@@ -105,7 +105,7 @@ def labelled(label: str, lines: Iterable[str]) -> list[str]:
 
 
 def explanation(found: "Explanation", problem: str = "") -> list[str]:
-    """`problem` is what the step itself reported. The lines of the log stay as they are."""
+    """Format an explanation. `problem` is what the step itself reported. The log's lines stay as they are."""
     error, diagnoses = found.get("first_error", []), found.get("diagnoses", [])
     lines = []
     repeats_the_problem = bool(problem and error and error[0].startswith("npubuild: "))

@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.2
 
 
 def attach(workspace: Workspace, purpose: str, options: RunOptions, busy: WorkspaceBusy) -> int | None:
-    """Returns the run's exit status, or None if it ended before its first step. `busy` is raised for another run."""
+    """Show the current run, and return its status, or None if it ran no step. Raise `busy` if it is another task's."""
     time.sleep(_POLL_SECONDS / 4)  # it may have only just taken the lock
     while holder := current_run(workspace):
         if holder.purpose != purpose:
@@ -31,7 +31,7 @@ def attach(workspace: Workspace, purpose: str, options: RunOptions, busy: Worksp
 
 
 def _watch(workspace: Workspace, run: Path) -> Event:
-    """Returns the last event. Ctrl-C stops the run, as it would in the terminal that began it."""
+    """Follow a run, and return its last event. Ctrl-C stops it, as it would in the terminal that began it."""
     shown = 0
     on_ctrl_c = signal.signal(signal.SIGINT, lambda *_: ask_to_stop(workspace))
     try:
@@ -49,7 +49,7 @@ def _watch(workspace: Workspace, run: Path) -> Event:
 
 
 def stop(workspace: Workspace) -> str:
-    """Returns who was running, when it has ended."""
+    """Stop the current run, wait for its end, and say whose it was."""
     holder = current_run(workspace)
     if not holder:
         return ""

@@ -1,11 +1,11 @@
-"""For `git bisect`, which moves one repository and leaves its submodules where they were."""
+"""Supports `git bisect`, which moves one repository and leaves its submodules where they were."""
 
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from npubuild.core.files import digest_of
-from npubuild.core.job import with_mirrors
+from npubuild.core.mirrors import with_mirrors
 from npubuild.core.redact import without_credentials
 from npubuild.engine.events import last_failures
 from npubuild.fetch.checkout import Target, check_out
@@ -18,7 +18,7 @@ from npubuild.workspace.project import Project
 
 
 def submodules_at_their_pins(project: Project, checkout: Path, elsewhere: Mapping[str, str]) -> list[str]:
-    """Checks out, in the workspace, each submodule that is not at its pin. Returns PATH=FOLDER for each.
+    """Check out, in the workspace, each submodule that is not at its pin. Return PATH=FOLDER for each.
 
     One that is being bisected stays as it is, and so does one that is read from `elsewhere`.
     """
@@ -38,7 +38,7 @@ def submodules_at_their_pins(project: Project, checkout: Path, elsewhere: Mappin
 
 
 def _copy_at_pin(project: Project, own: Repository, submodule: Submodule, path: str) -> Repository:
-    """The person's own copy usually has the commit. Otherwise it is fetched."""
+    """Check out a submodule at its pin. The person's own copy usually has the commit, and otherwise it is fetched."""
     workspace = project.workspace
     nearby = [str(own.folder)] if own.is_checked_out() and own.commit(submodule.commit) else []
     places = [*nearby, *with_mirrors([submodule.url], project.settings["git_mirrors"])]

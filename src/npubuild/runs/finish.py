@@ -1,4 +1,4 @@
-"""What a run leaves besides its records: the lock, the manifests and the closing summary."""
+"""Writes what a run leaves besides its records: the lock, the manifests and the closing summary."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ from npubuild.workspace.project import Project
 
 
 def _rendered(assessor: Assessor, recipe: str, template: Sequence[Data]) -> list[str]:
-    """Nothing, if it reads a value of a step that is not done."""
+    """Render a recipe's template. Return nothing if it reads a value of a step that is not done."""
     try:
         return [str(line) for line in assessor.scope().render(recipe, template)]
     except (Pending, Problem):
@@ -24,7 +24,7 @@ def _rendered(assessor: Assessor, recipe: str, template: Sequence[Data]) -> list
 
 
 def products(assessor: Assessor, steps: Sequence[Step]) -> dict[Path, str]:
-    """Each product that is up to date, with its recipe."""
+    """Map each product that is up to date to its recipe."""
     found: dict[Path, str] = {}
     for recipe in assessor.plan.recipes_of(steps):
         paths = _rendered(assessor, recipe.name, [recipe.product])

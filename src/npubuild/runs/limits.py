@@ -78,7 +78,7 @@ def _limit_earlier(folder: Path) -> None:
 
 
 def limit_in(project: Project) -> float:
-    """In bytes."""
+    """Return the cache's size limit in bytes."""
     found = re.match(r"(?i)([\d.]+) *([MGT]?)", project.ascend.setting("cache_limit"))
     if not found:
         return float("inf")
@@ -86,30 +86,30 @@ def limit_in(project: Project) -> float:
 
 
 def bytes_in(entries: Iterable[Path]) -> int:
-    """Every run asks this of thousands of objects, so it makes no Path of each."""
+    """Add up the sizes of cache entries. Every run does this for thousands of objects, so it avoids Path."""
     walks = (found for entry in entries for found in os.walk(entry))
     return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in walks for name in names)
 
 
 def entries_to_prune(assessor: Assessor, limit: float, unused_days: float = float("inf")) -> list[Path]:
-    """Those that are old, and then those used longest ago until the rest fits. What this workspace needs stays."""
+    """Choose the old entries, and then the least recently used until the rest fits. Keep what this workspace needs."""
     sizes = {entry: bytes_in([entry]) for part in PARTS for entry in own_entries(assessor.workspace.cache, part)}
     excess = sum(sizes.values()) - limit
     if excess <= 0 and unused_days == float("inf"):
         return []
-    doomed = []
+    to_delete = []
     unneeded = sizes.keys() - needed_entries(assessor)
     # The times of ccache's folders say nothing of their use, so they go last.
     for entry in sorted(unneeded, key=lambda entry: (entry.parent.name == "ccache", entry.stat().st_mtime)):
         is_old = entry.parent.name != "ccache" and entry.stat().st_mtime < time.time() - unused_days * 86400
         if (is_old or excess > 0 or not limit) and not is_leased(entry):
-            doomed.append(entry)
+            to_delete.append(entry)
             excess -= sizes[entry]
-    return doomed
+    return to_delete
 
 
 def delete_entries(entries: Iterable[Path]) -> int:
-    """Returns the bytes freed."""
+    """Delete cache entries, and return the bytes freed."""
     freed = 0
     for entry in entries:
         with locked(entry):

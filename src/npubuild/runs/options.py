@@ -1,4 +1,4 @@
-"""How a run is to go, apart from the settings, which decide what it builds; and its last lines."""
+"""Defines how a run is to go, as opposed to the settings, which decide what it builds. Prints its last lines."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -27,7 +27,7 @@ EXIT_STATUS = {"succeeded": 0, "failed": 1, "interrupted": 130}
 
 
 def report_ending(last: Event, run: Path, options: RunOptions) -> int:
-    """`last` is the run's last event."""
+    """Print the last lines of a run from its `last` event, and return the exit status."""
     if last["event"] != "finish":
         say(msg("The run was killed. Finished work is kept. To go on from here:\n  {0}", options.command))
         return EXIT_STATUS["failed"]

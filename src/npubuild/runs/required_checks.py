@@ -1,4 +1,4 @@
-"""require_checks=: a check that the person has named must pass, and not only be skipped."""
+"""Implements require_checks=. A check that the person has named must pass, and not only be skipped."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from npubuild.workspace.project import Project
 
 
 def required_steps(project: Project, targets: Sequence[str]) -> list[Step]:
-    """Those of this run. A name is a step's own, such as `device`, or its whole one."""
+    """List this run's required checks. A name is a step's own, such as `device`, or its full one."""
     names = project.settings["require_checks"] if project.ascend.setting("require_checks") else []
     if not names:
         return []
@@ -21,6 +21,6 @@ def required_steps(project: Project, targets: Sequence[str]) -> list[Step]:
 
 
 def unmet(project: Project, required: Sequence[Step]) -> dict[str, str]:
-    """After a run that has succeeded: each required check that has not passed, and why."""
+    """Map each required check that has not passed in a successful run to the reason."""
     assessor = project.assessor()
     return {step.id: why for step in required if (why := why_not_passed(step.id, assessor.finished_record(step.id)))}

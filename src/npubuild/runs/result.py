@@ -1,4 +1,4 @@
-"""How a run has ended, as `--json` prints it."""
+"""Describes how a run has ended, for `--json`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ from npubuild.runs.options import EXIT_STATUS
 from npubuild.workspace.project import Project
 
 
-class Wheel(TypedDict):
+class ProductJson(TypedDict):
     path: str
     sha256: str
 
@@ -36,7 +36,7 @@ class Failure(TypedDict):
 class Result(TypedDict):
     ok: bool
     # The last product of the tasks, if it is up to date.
-    wheel: Wheel | None
+    wheel: ProductJson | None
     checks: list[CheckResult]
     # The names of the patches that the sources have.
     patches: list[str]
@@ -45,8 +45,8 @@ class Result(TypedDict):
     failed: Failure | None
 
 
-def wheel_at(path: Path) -> Wheel:
-    return Wheel(path=str(path), sha256=sha256_of(path))
+def wheel_at(path: Path) -> ProductJson:
+    return ProductJson(path=str(path), sha256=sha256_of(path))
 
 
 def _plain_failure(problem: str, step: str = "") -> Failure:

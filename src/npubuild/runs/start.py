@@ -20,14 +20,15 @@ from npubuild.report.manifest import is_final
 from npubuild.report.text import say
 from npubuild.runs import finish, required_checks
 from npubuild.runs.options import EXIT_STATUS, RunOptions, report_ending
+from npubuild.workspace.checkouts import check_callers_checkout
 from npubuild.workspace.finding import SETTINGS_FILE
 from npubuild.workspace.project import Project
 from npubuild.workspace.remembered import ARGUMENT, REMEMBERED
 
 
 @contextmanager
-def outliving_the_terminal() -> Iterator[None]:
-    """A lost terminal is not a request to stop."""
+def ignoring_hangup() -> Iterator[None]:
+    """Go on when the terminal is lost, which is not a request to stop."""
     on_hang_up = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
         yield
@@ -36,10 +37,10 @@ def outliving_the_terminal() -> Iterator[None]:
 
 
 def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptions) -> int:
-    """Returns the exit status. If the same is running already, it shows that run instead."""
+    """Run the targets, and return the exit status. If the same run is going on already, show that one."""
     required = required_checks.required_steps(project, targets)
     project.refuse_to_start_in_a_checkout()
-    project.check_callers_checkout()
+    check_callers_checkout(project)
     project.warn_of_an_unusable_cache()
     status = _run_or_attach(project, targets, options)
     if status == 0 and required and (unmet := required_checks.unmet(project, required)):
@@ -48,14 +49,14 @@ def bring_up_to_date(project: Project, targets: Sequence[str], options: RunOptio
     return status
 
 
-def refuse_a_forgotten_mix(project: Project, targets: Sequence[str]) -> None:
+def reject_release_with_dev_settings(project: Project, targets: Sequence[str]) -> None:
     if any(step.id == project.ascend.installing_step or step.heavy for step in project.plan.steps_for(targets)):
         origins = project.settings.origins
-        project.ascend.refuse_a_forgotten_mix([name for name in origins if origins[name] == REMEMBERED])
+        project.ascend.reject_release_with_dev_settings([name for name in origins if origins[name] == REMEMBERED])
 
 
 def check_without_running(project: Project, targets: Sequence[str]) -> None:
-    """Raises what would stop the run before its first step."""
+    """Raise the error that would stop the run before its first step."""
     from npubuild.runs.work import find_obstacles
 
     steps = project.plan.steps_for(targets)
@@ -69,17 +70,17 @@ def check_without_running(project: Project, targets: Sequence[str]) -> None:
 
 
 def _run_or_attach(project: Project, targets: Sequence[str], options: RunOptions) -> int:
-    refuse_a_forgotten_mix(project, targets)
-    with outliving_the_terminal():
+    reject_release_with_dev_settings(project, targets)
+    with ignoring_hangup():
         while True:
             purpose = _purpose(project.settings, targets, options)
             try:
                 return _run(project, targets, options, purpose)
             except WorkspaceBusy as busy:
                 from npubuild.runs.attach import attach
+                from npubuild.workspace.diagnosis import load_rules
 
-                project.load_rules()
-
+                load_rules(project)
                 status = attach(project.workspace, purpose, options, busy)
                 project.read_lock_and_plan()
                 if status or (status == 0 and _is_up_to_date(project, targets)):
@@ -137,7 +138,7 @@ def _drop_pins_of_a_deleted_lock(project: Project) -> None:
 
 
 def _require_the_variables(settings: Settings, recipes: Collection[str]) -> None:
-    """Of one that may be secret, only the name is stored. A build without it could give another result."""
+    """Require again each variable of which only the name was stored. A build without it could give another result."""
     for name, value in settings["env"].items():
         if value == MASK and name.rpartition(":")[0] in ("", *recipes):
             raise Problem(
@@ -161,7 +162,9 @@ def _nothing_to_do(project: Project, assessor: Assessor, targets: Sequence[str])
     steps = project.plan.steps_for(targets)
     finish.complete_lock(project, assessor, steps)
     if not all(map(is_final, finish.products(assessor, steps))):  # the last run was killed after its last step
-        finish.write_manifests(project, assessor, steps, project.describe_machine())
+        from npubuild.workspace.diagnosis import describe_machine  # a run with nothing to do starts faster without it
+
+        finish.write_manifests(project, assessor, steps, describe_machine(project))
     say(msg("Nothing to do: every step is up to date."))
     if lines := finish.summary(assessor, steps, targets):
         say("", *lines)

@@ -1,4 +1,4 @@
-"""Several builds from one command. Each has a workspace of its own inside this one, and they share the cache."""
+"""Runs several builds from one command. Each has its own workspace inside this one, and they share the cache."""
 
 import itertools
 import os
@@ -18,16 +18,17 @@ from npubuild.report.text import say
 from npubuild.runs.finish import products
 from npubuild.runs.options import EXIT_STATUS
 from npubuild.runs.result import Result, refusal, result_of, wheel_at
-from npubuild.runs.start import check_without_running, refuse_a_forgotten_mix
+from npubuild.runs.start import check_without_running, reject_release_with_dev_settings
+from npubuild.workspace.layers import Request
 from npubuild.workspace.nested import VARIANTS, fill_nested, own_sources, request_for
-from npubuild.workspace.project import Project, Request
+from npubuild.workspace.project import Project
 
 MAX_VARIANTS = 64
 # The value of each setting that varies.
 Variant = Mapping[str, str]
 
 
-class Outcome(NamedTuple):
+class VariantOutcome(NamedTuple):
     variant: Variant
     status: int
     seconds: float
@@ -37,7 +38,7 @@ class Outcome(NamedTuple):
 
 
 def variants_in(arguments: Mapping[str, str], names: Sequence[str]) -> list[Variant]:
-    """Every combination of the values, or nothing if no argument has several."""
+    """List every combination of the values, or nothing if no argument has several."""
     choices = {}
     for name in names:
         text = arguments.get(name, "")
@@ -52,15 +53,15 @@ def variants_in(arguments: Mapping[str, str], names: Sequence[str]) -> list[Vari
 
 def build_each(
     request: Request, variants: Sequence[Variant], tasks: list[str], build: Callable[[Project], int], check_first: bool
-) -> Iterator[Outcome]:
-    """A failure does not stop the rest, but a request to stop does. Bad input is refused before the first build."""
+) -> Iterator[VariantOutcome]:
+    """Check the input of all variants, and build each. A failure does not stop the rest, but a stop request does."""
     homes = [home_of(request, variant) for variant in variants]
     targets = homes[0].targets(tasks)
     homes[0].refuse_to_start_in_a_checkout()
     if check_first:
         _check_each(variants, homes, targets)
     _remember_the_other_arguments(request, variants[0])
-    # A new one starts from the lock of one with the same first value, so that all Pythons get one commit.
+    # A new build starts from the lock of one with the same first value, so that all Pythons get one commit.
     seeds: dict[str, Path] = {}
     delivered: list[Path] = []
     for number, (variant, home) in enumerate(zip(variants, homes, strict=True), 1):
@@ -71,7 +72,7 @@ def build_each(
             project = open_variant(home, variant, is_building=True)
             status = build(project)
             _take_lock_out(home, variant)
-            outcome = Outcome(variant, status, time.monotonic() - started, result_of(project, targets, status))
+            outcome = VariantOutcome(variant, status, time.monotonic() - started, result_of(project, targets, status))
             seeds.setdefault(group, project.workspace.lock_file)
             if status:
                 folder = shlex.quote(str(project.workspace.root))
@@ -80,7 +81,7 @@ def build_each(
                 outcome = _deliver(project, home, targets, outcome, delivered)
         except Problem as problem:
             say(msg("error: {0}", problem))
-            outcome = Outcome(variant, EXIT_STATUS["failed"], time.monotonic() - started, refusal(problem))
+            outcome = VariantOutcome(variant, EXIT_STATUS["failed"], time.monotonic() - started, refusal(problem))
         delivered += outcome.products
         yield outcome
         if outcome.status == EXIT_STATUS["interrupted"]:
@@ -88,12 +89,12 @@ def build_each(
 
 
 def home_of(request: Request, variant: Variant) -> Project:
-    """The outer workspace, with this build's values."""
+    """Open the outer workspace with one build's values."""
     return Project(request._replace(arguments={**request.arguments, **variant}, is_one_of_a_list=True))
 
 
 def _check_each(variants: Sequence[Variant], homes: Sequence[Project], targets: list[str]) -> None:
-    refuse_a_forgotten_mix(homes[0], targets)
+    reject_release_with_dev_settings(homes[0], targets)
     faults = []
     for variant, home in zip(variants, homes, strict=True):
         try:
@@ -128,7 +129,7 @@ def _lock_to_commit(home: Project, variant: Variant) -> Path:
 
 
 def _bring_lock_in(home: Project, variant: Variant, seed: Path | None) -> None:
-    """The one that can be committed counts, if it has changed since it was last written."""
+    """Copy in the lock that can be committed, if it has changed since it was last written."""
     workspace, root = home.workspace, root_of(home, variant)
     committed, its_own = _lock_to_commit(home, variant), root / workspace.lock_file.name
     root.mkdir(parents=True, exist_ok=True)
@@ -168,8 +169,10 @@ def _as_file_name(value: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9.]', '_', os.path.basename(value))[:40]}-{digest_of(value)[:8]}"
 
 
-def _deliver(project: Project, home: Project, targets: list[str], outcome: Outcome, earlier: list[Path]) -> Outcome:
-    """A product with the name of an `earlier` one of this command gets a folder of its own."""
+def _deliver(
+    project: Project, home: Project, targets: list[str], outcome: VariantOutcome, earlier: list[Path]
+) -> VariantOutcome:
+    """Deliver a build's products. One with the name of an `earlier` product of this command gets its own folder."""
     copies = []
     for path in products(project.assessor(), project.plan.steps_for(targets)):
         folder = home.workspace.dist

@@ -1,4 +1,4 @@
-"""A run that has work to do: the checks before its first step, its steps, and what it leaves."""
+"""Carries out a run that has work to do: the first checks, the steps, and what it leaves."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -38,6 +38,7 @@ from npubuild.runs.limits import keep_within_limits
 from npubuild.runs.options import RunOptions
 from npubuild.runs.required_checks import required_steps
 from npubuild.runs.result import of_step
+from npubuild.workspace.diagnosis import describe_machine, examine_machine, load_rules
 from npubuild.workspace.project import Project
 
 # The first step starts sooner if no other work competes with it.
@@ -53,9 +54,9 @@ def do_work(
     lock_descriptor: int,
     console_open: ExitStack,
 ) -> tuple[Event, Path]:
-    """Returns the run's last event and its folder. The console stays open until `console_open` is closed."""
+    """Run the steps, and return the last event and the run's folder. The console closes with `console_open`."""
     steps, workspace = project.plan.steps_for(targets), project.workspace
-    rules = project.load_rules()
+    rules = load_rules(project)
     findings = check_first(project, assessor, steps)
     project.accept()
     pool = _job_pool(project)
@@ -70,11 +71,11 @@ def do_work(
         )
         announce_run(workspace, log.folder)
         try:
-            helpers = [meanwhile.submit(_keep_in_touch, workspace, log.folder, progress, stop, ended)]
+            helpers = [meanwhile.submit(_exchange_with_other_commands, workspace, log.folder, progress, stop, ended)]
             # After a pause, one thread prepares for the later steps and for the report.
             meanwhile.submit(ended.wait, _HEAD_START_SECONDS)
             for tree in assessor.open_trees_ahead(steps):
-                helpers.append(meanwhile.submit(tree.look_outside))
+                helpers.append(meanwhile.submit(tree.hash_outside_files))
             machine = meanwhile.submit(_describe_machine, project, findings, log.folder)
             meanwhile.submit(template)
             supervisor = Supervisor(assessor.context, log, lock_descriptor, stop, options.show_output)
@@ -118,7 +119,7 @@ def _report_bugs(helpers: Sequence[Future[None]], log: RunLog) -> None:
 
 
 def _numbering(assessor: Assessor, steps: Sequence[Step]) -> Callable[[str], tuple[int, int]]:
-    """A step's number counts those that are done or have begun, so it only rises."""
+    """Return a function that numbers the steps. It counts those that are done or have begun, so it only rises."""
     names, counted = {step.id for step in steps if assessor.is_on(step)}, set[str]()
 
     def number(step: str) -> tuple[int, int]:
@@ -128,10 +129,10 @@ def _numbering(assessor: Assessor, steps: Sequence[Step]) -> Callable[[str], tup
     return number
 
 
-def _keep_in_touch(
+def _exchange_with_other_commands(
     workspace: Workspace, run: Path, progress: Progress, stop: threading.Event, ended: threading.Event
 ) -> None:
-    """With other commands: they read the progress, and may ask the run to stop."""
+    """Publish the progress for other commands, and watch for their request to stop."""
     while not ended.wait(_WATCH_SECONDS):
         if is_asked_to_stop(workspace):
             stop.set()
@@ -159,7 +160,7 @@ def _job_pool(project: Project) -> JobPool:
 
 
 def _describe_machine(project: Project, findings: list[Finding], run: Path) -> dict[str, object]:
-    described = project.describe_machine(findings)
+    described = describe_machine(project, findings)
     store.save(run / "box.json", described, sealed=False)
     return described
 
@@ -175,7 +176,7 @@ def _still_to_run(assessor: Assessor, steps: Sequence[Step]) -> list[Step]:
 
 
 def find_obstacles(project: Project, assessor: Assessor, steps: Sequence[Step]) -> list[Finding]:
-    """Refuses in seconds what would otherwise fail an hour later."""
+    """Find in seconds what would otherwise fail an hour later."""
     steps = _still_to_run(assessor, steps)
     for view in map(assessor.view, steps):
         with suppress(Pending):
@@ -184,7 +185,7 @@ def find_obstacles(project: Project, assessor: Assessor, steps: Sequence[Step]) 
     recipes = [] if is_for_another_machine else assessor.plan.recipes_of(steps)
     first_time = [step for step in steps if not _has_run_before(assessor, step)]
     repeated = {recipe.name for recipe in recipes} - {step.recipe for step in first_time}
-    findings = project.examine_machine(recipes, assessor.scope(), repeated)
+    findings = examine_machine(project, recipes, assessor.scope(), repeated)
     ignored = project.settings["ignore_checks"]
     if blocking := [finding for finding in findings if finding.level == "problem" and finding.check not in ignored]:
         lines = [msg("this cannot succeed here.")]
@@ -196,7 +197,7 @@ def find_obstacles(project: Project, assessor: Assessor, steps: Sequence[Step]) 
 
 
 def check_first(project: Project, assessor: Assessor, steps: Sequence[Step]) -> list[Finding]:
-    """Also says what is to come."""
+    """Run the checks before the first step, and say what is to come."""
     findings, ignored = find_obstacles(project, assessor, steps), project.settings["ignore_checks"]
     first_time = [step for step in _still_to_run(assessor, steps) if not _has_run_before(assessor, step)]
     for finding in findings:
@@ -213,7 +214,7 @@ def _has_run_before(assessor: Assessor, step: Step) -> bool:
 
 
 def _announce(assessor: Assessor, first_time: Sequence[Step], disk: Sequence[Finding]) -> None:
-    """A long run is one that compiles something for the first time."""
+    """Announce a long run, which is one that compiles something for the first time."""
     lines = []
     for recipe in assessor.plan.recipes_of(step for step in first_time if step.heavy):
         if recipe.artifact and any(entry.exists() for entry in assessor.artifact_entries(recipe.name)):

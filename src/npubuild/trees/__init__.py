@@ -1,1 +1,1 @@
-"""Snapshots of a checkout, patches, build trees, and whose file is whose."""
+"""Takes snapshots of a checkout, applies patches, keeps build trees, and knows whose file is whose."""

@@ -1,4 +1,4 @@
-"""npubuild's own copy of the sources, in which a build may write what it likes.
+"""Keeps npubuild's own copy of the sources, in which a build may write what it likes.
 
 The folder .npubuild in it says what was copied, and keeps each file once more, so that the tree can be put back without
 the checkout. The whole tree may be deleted at any time.
@@ -14,6 +14,7 @@ from typing import TypedDict
 from npubuild.core import Problem, msg, store
 from npubuild.core.contents import ContentIds, File, Listing, differing, path_matcher, walk, write_file
 from npubuild.core.files import remove, write_atomically
+from npubuild.trees.repository import Repository
 from npubuild.trees.snapshot import Snapshot, place_of
 
 _OWN_FOLDER = ".npubuild"
@@ -27,7 +28,7 @@ class _Replaced(TypedDict, total=False):
 
 
 class Origin(_Replaced):
-    """Where a build tree came from."""
+    """Says where a build tree came from."""
 
     checkout: str
     # The commit of each repository, by its path.
@@ -39,7 +40,7 @@ class Origin(_Replaced):
     line_origins: dict[str, list[int]]
 
 
-class _State(TypedDict):
+class _TreeFile(TypedDict):
     files: Listing
     origin: Origin
 
@@ -48,7 +49,7 @@ class BuildTree:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.state_file = self.root / _OWN_FOLDER / "tree.json"
-        stored = store.load_as(self.state_file, _State)
+        stored = store.load_as(self.state_file, _TreeFile)
         nowhere = Origin(checkout="", commits={}, edits={}, unpatched={}, line_origins={})
         # The patched sources.
         self.files = stored["files"] if stored else {}
@@ -59,17 +60,17 @@ class BuildTree:
         return (folder / _OWN_FOLDER / "copies").is_dir()
 
     @staticmethod
-    def checkout_memory(folder: Path) -> Path:
-        """Where a snapshot for this tree remembers the checkout's content ids."""
+    def checkout_hash_cache(folder: Path) -> Path:
+        """Return the file in which a snapshot for this tree caches the checkout's content ids."""
         return folder / _OWN_FOLDER / "checkout.json"
 
     @staticmethod
-    def states_memory(folder: Path) -> Path:
-        """Where builds in this tree remember the hashes of all that they have read."""
+    def build_hash_cache(folder: Path) -> Path:
+        """Return the file in which builds in this tree cache the hashes of all that they have read."""
         return folder / _OWN_FOLDER / "states.json"
 
     def files_used(self, unused: Iterable[str]) -> Listing:
-        """The sources, but for those that a build does not read.
+        """Return the sources, except those that a build does not read.
 
         Each entry is a path from the top, in which `*` stands for any text. With `!` before it, it names files that are
         read after all. The last entry that fits a file decides.
@@ -84,30 +85,30 @@ class BuildTree:
         return {name: content_id for name, content_id in self.files.items() if name in used}
 
     def read(self, name: str) -> bytes:
-        """A source as it was copied, whatever a build has done to it since. Empty if there is no such source."""
+        """Read a source as it was copied, whatever a build has done to it since. A missing one is empty."""
         return self._read_copy(self.files[name]).data if name in self.files else b""
 
     def place_of(self, name: str) -> Path:
-        """Where the person has this file or folder."""
+        """Return the person's own path of a file or folder."""
         return Path(place_of(name, self.origin["checkout"], self.origin.get("elsewhere", {})))
 
     @property
     def checkouts(self) -> dict[str, str]:
-        """The folders that it was copied from, each by its path in the tree."""
+        """Map each path in the tree to the folder that it was copied from."""
         return {".": self.origin["checkout"], **self.origin.get("elsewhere", {})}
 
     @property
     def checkouts_text(self) -> str:
-        """It differs when the tree is copied from other folders."""
+        """Return a text that differs when the tree is copied from other folders."""
         return ":".join(self.checkouts.values())
 
     def changes_in(self, snapshot: Snapshot) -> list[str]:
-        """The files of the checkout that have changed since the tree was made from it."""
+        """List the files of the checkout that have changed since the tree was made from it."""
         before = self.files | self.origin["unpatched"]
         return differing({name: content_id for name, content_id in before.items() if content_id}, snapshot.files)
 
     def sync(self, snapshot: Snapshot, patched: Mapping[str, File | None], origin: Origin) -> list[str]:
-        """Writes the files that differ from the last sync, and returns their names."""
+        """Write the files that differ from the last sync, and return their names."""
         self._claim()
         wanted = {name: content_id for name, content_id in snapshot.files.items() if name not in patched}
         wanted |= {name: self._keep_copy(file) for name, file in patched.items() if file}
@@ -126,26 +127,35 @@ class BuildTree:
         return changed
 
     def build_output(self, skip: Iterable[str] = ()) -> Listing:
-        """How the tree differs from the sources: each file that was added or changed, and "" for a deleted one."""
+        """List how the tree differs from the sources: each added or changed file, and "" for a deleted one."""
         ids = ContentIds(self.root, self.root / _OWN_FOLDER / "files.json")
         found = ids.listing({*self.files, *self.extra_files(skip)})
-        ids.remember()
+        ids.save()
         return {name: found.get(name, "") for name in differing(self.files, found)}
 
     def extra_files(self, skip: Iterable[str] = ()) -> list[str]:
-        """The files that are not among the sources."""
+        """List the files that are not among the sources."""
         return [name for name in walk(self.root, path_matcher([*_NOT_CONTENT, *skip])) if name not in self.files]
 
     def put_back(self, names: Iterable[str]) -> None:
-        """Makes these files as the sources have them. One that is not among the sources is deleted."""
+        """Restore these files from the sources. Delete one that is not among them."""
         self._write(names, self.files)
 
     def reset(self, keep: Iterable[str] = ()) -> None:
-        """Undoes all that builds have done, but for new files in the places to keep."""
+        """Undo all that builds have done, except new files in the places to keep."""
         self.put_back(self.build_output(keep))
 
-    def forget_the_future(self) -> bool:
-        """If a file is dated ahead, make would miss changes. Then all that builds made is deleted."""
+    def make_clean(self, keep: Path) -> None:
+        """Make the tree look like a new checkout, except for one folder directly in build/."""
+        self.reset(keep=["/build"])
+        for path in set(self.root.glob("build/*")) - {keep}:
+            remove(path)
+        repositories = [self.root / path for path in self.origin["commits"] if (self.root / path / ".git").exists()]
+        submodules = {folder / name for folder in repositories for name in Repository(folder).links("HEAD")}
+        _remove_empty_folders(self.root, {keep, self.root / _OWN_FOLDER}, submodules)
+
+    def clean_if_mtimes_in_future(self) -> bool:
+        """Delete all build output if a file's time is in the future, since make would then miss changes."""
         clock = self.root / _OWN_FOLDER / "clock"
         clock.write_text("The file system's time is the one that counts.\n")
         now = clock.stat().st_mtime_ns
@@ -166,7 +176,7 @@ class BuildTree:
         self.start_empty()
 
     def start_empty(self) -> None:
-        """Takes a folder of npubuild's own, whatever it holds."""
+        """Empty a folder of npubuild's own, whatever it holds, and make it a build tree."""
         (self.root / _OWN_FOLDER / "copies").mkdir(parents=True, exist_ok=True)
         for entry in list(self.root.iterdir()):
             if entry.name != _OWN_FOLDER:
@@ -198,9 +208,19 @@ class BuildTree:
         raise Problem(msg("the build tree is damaged"), where=self.root, fix=fix)
 
     def _save(self, files: Listing, origin: Origin) -> None:
-        store.save(self.state_file, _State(files=files, origin=origin), indent=None)
+        store.save(self.state_file, _TreeFile(files=files, origin=origin), indent=None)
         self.files, self.origin = files, origin
 
 
+def _remove_empty_folders(folder: Path, skipped: set[Path], kept: set[Path]) -> None:
+    with os.scandir(folder) as entries:
+        inner = [Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False)]
+    for path in inner:
+        if path not in skipped and path.name != ".git":
+            _remove_empty_folders(path, skipped, kept)
+            if path not in kept and not os.listdir(path):
+                path.rmdir()
+
+
 class SnapshotOutdated(Exception):
-    """A file was saved between the snapshot and the copy."""
+    """Reports that a file was saved between the snapshot and the copy."""

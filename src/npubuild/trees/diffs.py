@@ -1,4 +1,4 @@
-"""Unified diffs: reading one, and having git apply, merge and write them on copies of files."""
+"""Reads unified diffs, and lets git apply, merge and write them on copies of files."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _MAKE_AGAIN = msg("Make the patch again with `git diff`.")
 
 @dataclass
 class Section:
-    """The part of a diff that is about one file."""
+    """Holds the part of a diff that is about one file."""
 
     lines: list[bytes] = field(default_factory=list)
     # The paths after --- and +++, but for /dev/null.
@@ -48,7 +48,7 @@ class Attempt(NamedTuple):
 
 
 def read_diff(path: Path) -> list[Section]:
-    """Checks it line by line. This needs no git, which the machine may not have yet."""
+    """Read a diff, and check it line by line. This needs no git, which the machine may not have yet."""
     sections: list[Section] = []
     lines = _lines_of(path)
     position = 0
@@ -103,7 +103,7 @@ def _end_of_hunk(path: Path, lines: list[bytes], start: int) -> int:
 
 
 def split_by_file(path: Path, exists: Callable[[str], bool]) -> list[FileDiff]:
-    """Paths may start with a/ and b/, with two other folders, or at the top of the tree."""
+    """Split a diff by file. Its paths may start with a/ and b/, with two other folders, or at the top of the tree."""
     sections = read_diff(path)
     prefixes = {b"a", b"b"}
     for section in sections:
@@ -121,7 +121,7 @@ def split_by_file(path: Path, exists: Callable[[str], bool]) -> list[FileDiff]:
 
 
 def _prefixes_of(section: Section) -> set[bytes]:
-    """The first folders of its two paths, if they differ."""
+    """Return the first folders of a section's two paths, if they differ."""
     firsts = {path.partition(b"/")[0] for path in section.paths if b"/" in path}
     return firsts if len(firsts) == 2 else set()
 
@@ -152,7 +152,7 @@ def _file_diff(patch: Path, section: Section, strip: int) -> FileDiff:
 
 
 def _git(folder: str, *words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    """Outside a repository, git treats a submodule's files like any other, and the user's settings play no part."""
+    """Run git outside any repository. It then treats a submodule's files like others, and ignores user settings."""
     env = {"PATH": os.environ["PATH"], "GIT_CEILING_DIRECTORIES": os.path.dirname(folder), "GIT_CONFIG_NOSYSTEM": "1"}
     return subprocess.run(["git", *words], cwd=folder, env=env, input=stdin, capture_output=True)
 
@@ -169,7 +169,7 @@ def try_diff(diff: FileDiff, file: File | None, *options: str) -> Attempt:
 
 
 def merge(mine: bytes, base: bytes, theirs: bytes, winner: str) -> bytes | None:
-    """Both sides' changes. Where they overlap, `winner` decides: "ours" or "theirs". None for binary files."""
+    """Merge two changes. Where they overlap, `winner` decides: "ours" or "theirs". Return None for binary files."""
     with tempfile.TemporaryDirectory() as folder:
         for name, content in (("mine", mine), ("base", base), ("theirs", theirs)):
             Path(folder, name).write_bytes(content)

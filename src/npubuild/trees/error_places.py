@@ -8,7 +8,7 @@ from npubuild.trees.build_tree import BuildTree
 
 
 def place_in_checkout(tree: BuildTree, name: str, line: int = 0) -> tuple[Path, int] | None:
-    """None for a file that only the build tree has."""
+    """Map a line of the build tree to the checkout. Return None for a file that only the build tree has."""
     if name not in tree.files or tree.origin["unpatched"].get(name) == "":
         return None
     origins = tree.origin["line_origins"].get(name, ())

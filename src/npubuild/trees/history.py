@@ -1,4 +1,4 @@
-"""A snapshot beside its commits: what a person has changed, and what each file was before."""
+"""Compares a snapshot with its commits, to find what a person has changed and what each file was before."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def _within(repository: str, name: str) -> str:
 
 
 def _last_from_a_remote(repository: Repository) -> str:
-    """The newest commit in HEAD's history that a remote's branch has too, or nothing."""
+    """Return the newest commit in HEAD's history that a remote's branch has too, or ""."""
     remote = set(repository.git("for-each-ref", "--format=%(objectname)", "refs/remotes").split())
     return repository.git("merge-base", "HEAD", *remote, check=False) if remote else ""
 
@@ -38,23 +38,23 @@ def _fork_point(repository: Repository, release_refs: Sequence[str]) -> str:
 
 class History:
     def __init__(self, snapshot: Snapshot, release_refs: Sequence[str] = ()) -> None:
-        """`release_refs` are the names of the release that the sources are built as, the likeliest first."""
+        """Read a snapshot's history. `release_refs` name the release that it is built as, the likeliest first."""
         self.snapshot, self._release_refs = snapshot, release_refs
-        # The repositories whose origin is only a guess: it may include commits that the person has pushed.
+        # The repositories whose base commit is only a guess: it may include commits that the person has pushed.
         self.guessed: list[str] = []
         self.origin = cache(self._find_origin)
         self._listing = cache(self._read_listing)
 
     def uncommitted(self) -> list[str]:
-        """The files that are new, changed or deleted since the last commit of their repository."""
+        """List the files that are new, changed or deleted since the last commit of their repository."""
         return self._changed_since(self.snapshot.commits)
 
     def changed_since_origin(self) -> list[str]:
-        """Like `uncommitted`, with what the person's own commits have changed."""
+        """List the uncommitted files, and those that the person's own commits have changed."""
         return self._changed_since({path: self.origin(path) for path in self.snapshot.commits})
 
     def moved_submodules(self) -> Iterator[tuple[str, str, str]]:
-        """Each submodule that may have been left behind: its path, the commit that its parent pins, and its own."""
+        """Yield each submodule that is not at its pin: its path, the commit that its parent pins, and its own."""
         commits = self.snapshot.commits
         for parent, commit in commits.items():
             for name, pinned in links_in(self._listing(parent, commit)).items():
@@ -67,7 +67,7 @@ class History:
         return path in self.snapshot.elsewhere or bool(repository.branch()) or repository.is_on_top_of(pinned)
 
     def public_urls(self) -> dict[str, str]:
-        """The origin of each repository that has one on a server, without credentials."""
+        """Return the origin of each repository that has one on a server, without credentials."""
         repositories = {path: self._repository(path) for path in self.snapshot.commits}
         asked = {path: each.start("config", "--local", "remote.origin.url") for path, each in repositories.items()}
         found = {}
@@ -106,7 +106,7 @@ class History:
         return own
 
     def earlier_versions(self, name: str) -> list[File | None]:
-        """The file at the origin and at HEAD, or nothing if it is in no repository."""
+        """Return a file as it is at the origin and at HEAD, or nothing if it is in no repository."""
         path = self.snapshot.repository_of(name)
         if path not in self.snapshot.commits:
             return []
@@ -114,7 +114,7 @@ class History:
         return [self._holder_of(path, commit).file_at(commit, inner_name) if commit else None for commit in commits]
 
     def differences_from(self, locked: Mapping[str, str]) -> list[str]:
-        """How the sources differ from these commits, in words."""
+        """Describe how the sources differ from these commits."""
         commits = self.snapshot.commits
         found = []
         for path in differing(locked, commits):

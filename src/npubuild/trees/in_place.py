@@ -1,4 +1,4 @@
-"""For recipes that build or patch in the sources themselves, with no build tree.
+"""Supports recipes that build or patch in the sources themselves, with no build tree.
 
 A file that appears while such a step runs counts as its output. Nothing is deleted for that reason, and a later change
 to the file still makes the step run again.
@@ -50,7 +50,7 @@ class SourceTree:
         self.built, self.generated = notes["built"], notes["generated"]
 
     def sources(self) -> Listing:
-        """The person's files, and generated ones that have changed since."""
+        """List the person's files, and generated ones that have changed since."""
         return {name: found for name, found in self._scan().items() if self.generated.get(name) != found}
 
     def is_output(self, name: str) -> bool:
@@ -71,7 +71,7 @@ class SourceTree:
         self._save()
 
     def end_build(self) -> None:
-        """Puts back the files that the build is known to damage. What they held is set aside."""
+        """Put back the files that the build is known to damage. What they held is set aside."""
         if not self._running:
             return
         found = self._scan()
@@ -105,7 +105,7 @@ class SourceTree:
                 found[link] = ids.of(link, follow_link=True)
             elif target.is_dir() and not target.is_relative_to(self.root) and not self.root.is_relative_to(target):
                 found |= ids.listing(walk(self.root, skip, f"{link}/"))
-        ids.remember()
+        ids.save()
         return found
 
     def _save(self) -> None:
@@ -114,23 +114,23 @@ class SourceTree:
 
 
 def made_by_steps(folder: Path, state: Path) -> Callable[[str], bool]:
-    """Tells whether a file in the folder is just as a patch or a build left it."""
+    """Return a test for whether a file in the folder is just as a patch or a build has left it."""
     tree, patched = SourceTree(folder, state), PatchedFolder(folder, state)
     return lambda name: tree.is_output(name) or patched.is_as_patched(name)
 
 
 # For each file, its bytes in base64 and whether it is executable.
-_Stored = dict[str, list[str | bool] | None]
+_EncodedFile = dict[str, list[str | bool] | None]
 
 
 class _Patched(TypedDict, total=False):
-    before: _Stored
-    after: _Stored
-    journal: _Stored
+    before: _EncodedFile
+    after: _EncodedFile
+    journal: _EncodedFile
 
 
 class PatchedFolder:
-    """Goes from one set of patches to another: whole or not at all, and around a person's edits.
+    """Moves a folder from one set of patches to another, completely or not at all, and keeps a person's edits.
 
     A change goes to a journal first, so that a run that was killed can be finished.
     """
@@ -147,7 +147,7 @@ class PatchedFolder:
         return name in self.after and self._read(name) == self.after[name]
 
     def without_patches(self, name: str) -> tuple[File | None, int]:
-        """The file with the person's edits alone, and the first line at which one overlaps a patch, or 0."""
+        """Return a file with only the person's edits, and the first line at which one overlaps a patch, or 0."""
         current = self._journal[name] if name in self._journal else self._read(name)
         if name not in self.after:
             return current, 0
@@ -204,14 +204,14 @@ def replace_file(path: Path, file: File | None) -> None:
         write_atomically(path, file.data, 0o755 if file.mode == EXECUTABLE else 0o644)
 
 
-def _encode(files: Files) -> _Stored:
+def _encode(files: Files) -> _EncodedFile:
     return {
         name: [base64.b64encode(file.data).decode(), file.mode == EXECUTABLE] if file else None
         for name, file in files.items()
     }
 
 
-def _decode(stored: _Stored) -> Files:
+def _decode(stored: _EncodedFile) -> Files:
     files: Files = dict.fromkeys(stored)
     for name, entry in stored.items():
         if entry:

@@ -10,10 +10,10 @@ from npubuild.core import store
 from npubuild.core.contents import has_settled
 
 # npubuild's own notes, and what Python writes by itself.
-_NEVER_A_PERSONS = (".npubuild", "__pycache__")
+_NEVER_USER_FILES = (".npubuild", "__pycache__")
 
 
-class _Folder(TypedDict):
+class _ListedFolder(TypedDict):
     # Its modification time. While that stays the same, so do its names.
     stamp: int
     # Names, joined with "/".
@@ -21,25 +21,25 @@ class _Folder(TypedDict):
     folders: str
 
 
-class _Stored(TypedDict):
-    folders: dict[str, _Folder]
+class _InventoryFile(TypedDict):
+    folders: dict[str, _ListedFolder]
     # The size and the time of each file in a build tree, where a person may also edit one by mistake.
     stamps: dict[str, str]
 
 
 class Inventory:
-    """Paths are relative to a base folder, so that they stay valid when that moves."""
+    """Lists files relative to a base folder, so that the list stays valid when that moves."""
 
-    def __init__(self, base: Path, folders: dict[str, _Folder], stamps: dict[str, str]) -> None:
+    def __init__(self, base: Path, folders: dict[str, _ListedFolder], stamps: dict[str, str]) -> None:
         self._base, self._folders, self._stamps = base, folders, stamps
 
     @classmethod
     def load(cls, base: Path, file: Path) -> "Inventory | None":
-        stored = store.load_as(file, _Stored)
+        stored = store.load_as(file, _InventoryFile)
         return cls(base, stored["folders"], stored["stamps"]) if stored else None
 
     def save(self, file: Path) -> None:
-        store.save(file, _Stored(folders=self._folders, stamps=self._stamps), indent=None)
+        store.save(file, _InventoryFile(folders=self._folders, stamps=self._stamps), indent=None)
 
     def updated(self, roots: Iterable[str], skipped: Container[str]) -> "Inventory":
         """Return the inventory of `roots` as they are now. Only folders that have changed are listed again."""
@@ -52,7 +52,7 @@ class Inventory:
             new._folders[path] = folder
             inner = _split(folder["folders"])
             is_in_tree = is_in_tree or ".npubuild" in inner
-            never = (*_NEVER_A_PERSONS, ".git") if is_in_tree else _NEVER_A_PERSONS
+            never = (*_NEVER_USER_FILES, ".git") if is_in_tree else _NEVER_USER_FILES
             queue += [(f"{path}/{name}", is_in_tree) for name in inner if name not in never]
             for name in _split(folder["files"]) if is_in_tree else ():
                 with suppress(OSError):
@@ -68,7 +68,7 @@ class Inventory:
                 yield from (f"{path}/{name}" for name in set(_split(folder["files"])).difference(_split(before)))
         yield from (path for path, stamp in self._stamps.items() if earlier._stamps.get(path, stamp) != stamp)
 
-    def _read_folder(self, path: str) -> _Folder | None:
+    def _read_folder(self, path: str) -> _ListedFolder | None:
         try:
             info = os.stat(f"{self._base}/{path}")
             if path in self._folders and self._folders[path]["stamp"] == info.st_mtime_ns:
@@ -77,7 +77,7 @@ class Inventory:
                 is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
         except OSError:
             return None
-        return _Folder(
+        return _ListedFolder(
             stamp=info.st_mtime_ns if has_settled(info) else 0,
             files="/".join(name for name in is_folder if not is_folder[name]),
             folders="/".join(name for name in is_folder if is_folder[name]),

@@ -1,4 +1,4 @@
-"""Whose file is whose. npubuild lists what it has put into a folder, and all else there is a person's.
+"""Decides whose file is whose. npubuild lists what it has put into a folder, and all else there is a person's.
 
 A person's file is never deleted. If it is in the way, it goes to work/set-aside/.
 """
@@ -26,7 +26,7 @@ class _Made(TypedDict):
 
 
 class OwnFolder:
-    """A folder that npubuild fills, and later replaces as a whole."""
+    """Manages a folder that npubuild fills, and later replaces as a whole."""
 
     def __init__(self, folder: Path, state: Path) -> None:
         self.folder, self._work = folder, state.parent
@@ -45,7 +45,7 @@ class OwnFolder:
         return UsersFiles(edits, [name for name in names if name not in made])
 
     def empty(self) -> Path | None:
-        """Returns the folder to which a person's files went, if there were any."""
+        """Empty the folder. Return the place to which a person's files were moved, if there were any."""
         edits, added = self.users_files()
         moved_to = set_aside(self._work, self.folder, [*edits, *added]) if edits or added else None
         remove_whole(self.folder)
@@ -55,14 +55,14 @@ class OwnFolder:
 
 
 def notes_on(folder: Path, state: Path) -> Path:
-    """`state` is the workspace's. The notes follow the workspace if that moves."""
+    """Return the file in the workspace's `state` that lists a folder's contents. It moves with the workspace."""
     workspace = state.parent.parent
     name = folder.relative_to(workspace) if folder.is_relative_to(workspace) else folder
     return state / "trees" / digest_of(str(name))[:16]
 
 
 def set_aside(work: Path, root: Path, names: Iterable[str]) -> Path:
-    """Moves files out of `root` into a new folder, which it returns. Nothing is ever overwritten there."""
+    """Move files out of `root` into a new folder, and return that. Nothing is ever overwritten there."""
     target = dated_path(work / "set-aside", f"-{root.name}")
     for name in names:
         if os.path.lexists(root / name):

@@ -20,7 +20,7 @@ class Edit(NamedTuple):
     where: str
 
     def apply(self, content: bytes) -> bytes:
-        """Lines that are already in their place are not inserted again."""
+        """Insert the lines, unless they are in their place already."""
         matches = list(self.after.finditer(content))
         if len(matches) != 1:
             fix = msg("Change 'after' so that it matches once, or leave the patch out of patches=.")
@@ -36,7 +36,7 @@ class Edit(NamedTuple):
 
 
 def find_patch(name: str, here: Path, folders: Sequence[Path]) -> Path:
-    """A patch by its path, or by its name in one of the folders."""
+    """Find a patch by its path, or by its name in one of the folders."""
     if "/" in name:
         candidates = [here / name]
     else:

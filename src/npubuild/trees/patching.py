@@ -21,7 +21,7 @@ class PatchedFiles:
     def __init__(
         self, root: Path, read: Callable[[str], File | None], earlier_versions: Callable[[str], list[File | None]]
     ) -> None:
-        """`root` is for messages. `earlier_versions` gives a file as it was before the edits, oldest first."""
+        """Prepare to patch. `root` is for messages. `earlier_versions` gives a file before the edits, oldest first."""
         self._root, self._read, self._earlier_versions = root, read, earlier_versions
         self._bases: dict[str, list[File | None]] = {}
         self.before: Files = {}
@@ -38,7 +38,7 @@ class PatchedFiles:
         return self.after
 
     def _placed(self, edits: list[Edit]) -> list[Edit]:
-        """Code moves between branches. For a missing file, the only one beside it that has all its anchors is taken."""
+        """Find each edit's file. Code moves between branches, so the only sibling with all its anchors will do."""
         moved = {}
         for missing in {edit.file for edit in edits if not self._exists(edit.file)}:
             anchors = [edit.after for edit in edits if edit.file == missing]
@@ -98,7 +98,7 @@ class PatchedFiles:
         self.after[diff.name] = attempt.file
 
     def _conflict(self, patch: Path, name: str, version: File | None, line: int) -> Problem:
-        """`line` is a line of `version`. The message has the line of the person's own file."""
+        """Describe a conflict at `line` of `version`. The message has the line of the person's own file."""
         mine = self.before[name]
         if mine and version:
             origins = line_origins(mine.data, version.data) or [1]
@@ -116,7 +116,7 @@ def _has_each_once(file: File | None, anchors: Sequence[re.Pattern[bytes]]) -> b
 
 
 def _forwards(diff: diffs.FileDiff, file: File | None) -> diffs.Attempt:
-    """A file that has the diff's result at exactly the lines that the diff names stays as it is."""
+    """Apply a diff. A file that already has its result, at exactly the lines that it names, stays as it is."""
     attempt = diffs.try_diff(diff, file)
     if attempt.failed_at or attempt.moved:
         check = diffs.try_diff(diff, file, "--reverse", "--check")
@@ -126,7 +126,7 @@ def _forwards(diff: diffs.FileDiff, file: File | None) -> diffs.Attempt:
 
 
 def merge_edits(mine: File | None, base: File | None, theirs: File | None) -> tuple[File | None, int]:
-    """Both changes to `base`, and the first line where they overlap, or 0. Where they do, `mine` is kept."""
+    """Merge two changes to `base`. Also return the first line where they overlap, or 0. `mine` wins there."""
     if mine in (base, theirs):
         return theirs, 0
     if theirs == base:
@@ -150,7 +150,7 @@ def merge_edits(mine: File | None, base: File | None, theirs: File | None) -> tu
 
 
 def line_origins(original: bytes, changed: bytes) -> list[int]:
-    """For each line of `changed`, its number in `original`. An added line gets the number of the nearest one."""
+    """Return the number in `original` of each line of `changed`. An added line gets that of the nearest one."""
     old, new = original.splitlines(), changed.splitlines()
     origins: list[int] = []
     for _, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():

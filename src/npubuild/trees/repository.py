@@ -1,4 +1,4 @@
-"""Git repositories on disk. Nothing here reaches a network."""
+"""Runs git in repositories on disk. Nothing here reaches a network."""
 
 import os
 import posixpath
@@ -38,8 +38,8 @@ class Repository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
 
-    def _environment(self) -> dict[str, str]:
-        """Every place is named, so that git takes neither the repository around this one, nor a git hook's."""
+    def environment(self) -> dict[str, str]:
+        """Return git's variables. They name every place, so git takes neither an outer repository nor a hook's."""
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name}
         if os.path.lexists(self.folder / ".git"):
             env |= {"GIT_DIR": f"{self.folder}/.git", "GIT_WORK_TREE": str(self.folder)}
@@ -50,26 +50,21 @@ class Repository:
 
     @classmethod
     def create(cls, folder: Path, bare: bool = False) -> "Repository":
-        try:
-            import git  # slow to load, and it fails on a machine that has no git yet
-        except ImportError:
-            raise _NO_GIT from None
         folder.mkdir(parents=True, exist_ok=True)
-        command = ["git", "init", "--quiet", "--template="]
+        repository = cls(folder)
         if bare:
-            command.append("--bare")
-        try:
-            git.Git(folder).execute(command, env={"GIT_DIR": "." if bare else ".git"})
-        except git.GitCommandError as error:
-            raise Problem(msg("git failed: {0}", str(error.stderr).strip()), where=folder) from None
-        return cls(folder)
+            repository.git("init", "--quiet", "--template=", "--bare")
+        else:
+            (folder / ".git").mkdir(exist_ok=True)
+            repository.git("init", "--quiet", "--template=")
+        return repository
 
     def start(self, *words: str | Path) -> "subprocess.Popen[bytes]":
-        """Starts a command, so that several can run at once. `finish` waits for it."""
+        """Start a command, so that several can run at once. `finish` waits for it."""
         command, pipe = ["git", *_options(), *map(str, words)], subprocess.PIPE
         try:
             return subprocess.Popen(
-                command, cwd=self.folder, env=self._environment(), stdin=pipe, stdout=pipe, stderr=pipe
+                command, cwd=self.folder, env=self.environment(), stdin=pipe, stdout=pipe, stderr=pipe
             )
         except FileNotFoundError:
             if self.folder.is_dir():
@@ -92,11 +87,11 @@ class Repository:
         return self.git(command, "-z", *words).split("\0")[:-1]
 
     def commit(self, name: str) -> str:
-        """The commit that a name stands for, or nothing."""
+        """Resolve a name to a commit, or to ""."""
         return self.git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", check=False)
 
     def head(self) -> str:
-        """The same as `commit("HEAD")`. Every run asks, so the usual case is read without starting git."""
+        """Return HEAD's commit. Every run asks, so the usual case is read without starting git."""
         git = Path(self.folder, ".git")
         with suppress(OSError, ValueError):
             if git.is_file():  # as in a submodule
@@ -109,15 +104,15 @@ class Repository:
         return self.commit("HEAD")
 
     def branch(self) -> str:
-        """The ref that HEAD is on, or nothing if it is detached."""
+        """Return the ref that HEAD is on, or "" if it is detached."""
         return self.git("symbolic-ref", "--quiet", "HEAD", check=False)
 
     def is_on_top_of(self, commit: str) -> bool:
-        """Whether HEAD is that commit, or follows from it."""
+        """Tell whether HEAD is a commit or one of its descendants."""
         return self.git("merge-base", commit, "HEAD", check=False) == commit
 
     def git_path(self, name: str) -> Path:
-        """Where something of .git really is. A worktree and a submodule keep it elsewhere."""
+        """Return the real path of a file of .git. A worktree and a submodule keep it elsewhere."""
         return self.folder / self.git("rev-parse", "--git-path", name)
 
     def settings(self, *source: str) -> dict[str, str]:
@@ -126,7 +121,7 @@ class Repository:
         return {key: value for key, _, value in rows}
 
     def listing(self, commit: str, *options: str) -> Listing:
-        """All that a commit holds, with its submodules as one entry each."""
+        """List all that a commit holds, with each submodule as one entry."""
         found = {}
         for row in self.names("ls-tree", "-r", *options, commit):
             about, _, name = row.partition("\t")
@@ -135,7 +130,7 @@ class Repository:
         return found
 
     def file_at(self, commit: str, name: str) -> File | None:
-        """As git would check it out."""
+        """Return a file of a commit as git would check it out."""
         about = self.git("ls-tree", commit, "--", name).split()
         if not about or about[1] != "blob":
             return None
@@ -144,7 +139,7 @@ class Repository:
         return File(self.output("cat-file", "--filters", f"--path={name}", about[2]), about[0])
 
     def changed_on_disk(self, committed: Listing, on_disk: Listing) -> list[str]:
-        """By content, since the index can be told to overlook a file."""
+        """List the changed files by content, since the index can be told to overlook a file."""
         files = {name: content_id for name, content_id in committed.items() if not content_id.startswith(SUBMODULE)}
         names = differing(files, on_disk)
         # git may have converted the line ends of these, or filled them from LFS.
@@ -170,15 +165,12 @@ class Repository:
         committed = {key: value for key, value in self.listing(commit).items() if key == name}
         return bool(self.changed_on_disk(committed, ContentIds(self.folder).listing([name])))
 
-    def committed_files(self) -> list[str]:
-        return list(self.listing("HEAD"))
-
     def links(self, commit: str) -> dict[str, str]:
-        """The commit of each submodule, by path."""
+        """Map the path of each submodule to its commit."""
         return links_in(self.listing(commit, "-d"))
 
     def submodules(self, commit: str, url: str) -> list[Submodule]:
-        """Those that upstream's own `git submodule update` would fetch."""
+        """List the submodules that upstream's own `git submodule update` would fetch."""
         config = self.settings("--blob", f"{commit}:.gitmodules")
         links = self.links(commit) if config else {}
         found = []
@@ -192,7 +184,7 @@ class Repository:
         return found
 
     def with_nested(self, prefix: str = "") -> Iterator[tuple[str, "Repository"]]:
-        """This repository and every checked-out submodule, each with its path from the top."""
+        """Yield this repository and every checked-out submodule, each with its path from the top."""
         yield prefix, self
         for path in self.links("HEAD"):
             nested = Repository(self.folder / path)
@@ -204,14 +196,14 @@ class Repository:
 
 
 def trusting(source: str | Path) -> list[str]:
-    """Options with which git fetches from a folder on this machine, even if it is another user's.
+    """Return the options with which git fetches from a local folder, even if it is another user's.
 
     git takes safe.directory only from a home folder, and wants it for each repository. So its other side gets a home.
     """
     folder = str(source).removeprefix("file://")
     if not os.path.isabs(folder) or not os.path.isdir(folder) or os.stat(folder).st_uid == os.geteuid():
         return []
-    home = Path(os.environ["TMPDIR"], "git-home")  # the step's own
+    home = Path(os.environ["TMPDIR"], "git-home")  # the step's own temporary folder
     write_atomically(home / ".gitconfig", "[safe]\n\tdirectory = *\n")
     return [f"--upload-pack=env -u GIT_CONFIG_GLOBAL HOME={shlex.quote(str(home))} git upload-pack"]
 

@@ -1,4 +1,4 @@
-"""What git sees in a checkout: tracked files as they are on disk, and untracked ones that are not ignored.
+"""Reads what git sees in a checkout: tracked files as they are on disk, and untracked ones that are not ignored.
 
 Nothing here writes to the checkout.
 """
@@ -24,15 +24,15 @@ NEVER_SOURCES = (
 
 
 class Leftovers(NamedTuple):
-    """How to recognise the untracked files that a build by hand leaves in a checkout."""
+    """Recognises the untracked files that a build by hand leaves in a checkout."""
 
     patterns: Sequence[str] = ()
     # The permissions that the project's generators give to their output, in octal.
     mode: str = ""
 
 
-class _Seen(NamedTuple):
-    """What one repository or folder holds, as paths from the top of the checkout."""
+class _RepositoryListing(NamedTuple):
+    """Lists what one repository or folder holds, as paths from the top of the checkout."""
 
     tracked: list[str]
     untracked: list[str]
@@ -42,9 +42,9 @@ class _Seen(NamedTuple):
     sparse: Listing
 
 
-def _read_listing(prefix: str, listing: bytes) -> _Seen:
-    """A row is "? PATH" if it is untracked, and else "TAG MODE HASH STAGE", a tab, and the path."""
-    seen = _Seen([], [], [], [], {})
+def _read_listing(prefix: str, listing: bytes) -> _RepositoryListing:
+    """Parse git's listing. A row is "? PATH" if it is untracked, and else "TAG MODE HASH STAGE", a tab, and PATH."""
+    seen = _RepositoryListing([], [], [], [], {})
     for row in os.fsdecode(listing).split("\0")[:-1]:
         if row[0] != "?":
             names = seen.submodules if row.startswith(SUBMODULE, 2) else seen.tracked
@@ -59,25 +59,25 @@ def _read_listing(prefix: str, listing: bytes) -> _Seen:
 
 
 class _Folder:
-    """A repository or a plain folder. git starts to list a repository at once, while other work goes on."""
+    """Represents a repository or a plain folder. git starts to list a repository at once, while other work goes on."""
 
     def __init__(self, path: Path, prefix: str) -> None:
         self.prefix, self._path = prefix, path
         self._repository = Repository(self._path)
         self._listing = self._repository.start(*_LIST_FILES) if (self._path / ".git").exists() else None
 
-    def seen(self) -> _Seen:
+    def seen(self) -> _RepositoryListing:
         if self._listing:
             return _read_listing(self.prefix, self._repository.finish(self._listing))
         names = walk(self._path, path_matcher(NEVER_SOURCES))
-        return _Seen([], [self.prefix + name for name in names], [], [], {})
+        return _RepositoryListing([], [self.prefix + name for name in names], [], [], {})
 
     def commit(self) -> str:
         return self._repository.head() if self._listing else ""
 
 
 def place_of(name: str, checkout: str, elsewhere: Mapping[str, str]) -> str:
-    """Where the person has a file or a folder of the sources."""
+    """Return the person's own path of a file or folder of the sources."""
     holders = elsewhere and [path for path in elsewhere if f"{name}/".startswith(f"{path}/")]
     if not holders:
         return f"{checkout}/{name}"
@@ -87,9 +87,9 @@ def place_of(name: str, checkout: str, elsewhere: Mapping[str, str]) -> str:
 
 class Snapshot:
     def __init__(
-        self, root: Path, leftovers: Leftovers, memory_file: Path | None = None, elsewhere: Mapping[str, Path] = {}
+        self, root: Path, leftovers: Leftovers, cache_file: Path | None = None, elsewhere: Mapping[str, Path] = {}
     ) -> None:
-        """`elsewhere` has, for a path in the checkout, the folder that is read in its place."""
+        """Take the snapshot. `elsewhere` maps a path in the checkout to the folder that is read in its place."""
         for folder in (root, *elsewhere.values()):
             if not folder.is_dir():
                 fix = msg("Correct the setting that names the sources.")
@@ -105,11 +105,11 @@ class Snapshot:
         self._leftover_mode = int(leftovers.mode, 8) if leftovers.mode else None
         top = _Folder(self.root, "")
         # By its whole path, since a file may lie outside the root.
-        self._ids = ContentIds(Path("/"), memory_file)
+        self._ids = ContentIds(Path("/"), cache_file)
         self._add_folder(top, (self.root,))
         for path, place in self.elsewhere.items():
             self._add_folder(_Folder(Path(place), f"{path}/"), (self.root, Path(place)))
-        self._ids.remember()
+        self._ids.save()
 
     @property
     def digest(self) -> str:
@@ -137,14 +137,14 @@ class Snapshot:
         return self._ids.of(place_of(name, str(self.root), self.elsewhere)[1:], follow_link)
 
     def repository_of(self, name: str) -> str:
-        """The path of the innermost repository that holds a file."""
+        """Return the path of the innermost repository that holds a file."""
         while name := name.rpartition("/")[0]:
             if name in self.commits:
                 return name
         return TOP
 
     def _add_folder(self, folder: _Folder, entered: tuple[Path, ...]) -> None:
-        """`entered` are the real folders that links have led through on the way here."""
+        """Add a folder's files. `entered` are the real folders that links have led through on the way here."""
         seen = folder.seen()
         if commit := folder.commit():
             self.commits[folder.prefix.rstrip("/") or TOP] = commit
@@ -162,8 +162,8 @@ class Snapshot:
         for name in links:
             self._add_link(name, entered)
 
-    def _add_files(self, seen: _Seen) -> list[str]:
-        """Returns the links among them, which are not added yet."""
+    def _add_files(self, seen: _RepositoryListing) -> list[str]:
+        """Add files, and return the links among them, which are not added yet."""
         links = []
         for name in [*seen.tracked, *filter(self._is_source, seen.untracked)]:
             content_id = self._id_of(name)
@@ -193,7 +193,7 @@ class Snapshot:
         return stat.S_ISREG(info.st_mode) and stat.S_IMODE(info.st_mode) == self._leftover_mode
 
     def _add_link(self, name: str, entered: tuple[Path, ...]) -> None:
-        """A link that works inside a copy of the tree stays a link. Any other is replaced by what it leads to."""
+        """Add a link that works inside a copy of the tree as a link. Replace any other by its target."""
         for inside in [other for other in self.files if other.startswith(f"{name}/")]:
             del self.files[inside]  # git still tracks the files of the folder that the link has replaced
         path = self.path_of(name)

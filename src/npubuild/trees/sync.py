@@ -1,4 +1,4 @@
-"""From a checkout to a build tree: the snapshot, the patches, the files, and as much of git as a build asks for."""
+"""Syncs a build tree with a checkout: the snapshot, the patches, and as much of git as a build asks for."""
 
 import hashlib
 import os
@@ -21,7 +21,7 @@ def sync(
     checkout: Path, patches: Sequence[Path], leftovers: Leftovers, tree: BuildTree, elsewhere: Mapping[str, Path] = {}
 ) -> History:
     for _ in range(MAX_ATTEMPTS):
-        history = History(Snapshot(checkout, leftovers, BuildTree.checkout_memory(tree.root), elsewhere))
+        history = History(Snapshot(checkout, leftovers, BuildTree.checkout_hash_cache(tree.root), elsewhere))
         try:
             _sync_once(history, patches, tree)
         except SnapshotOutdated as outdated:
@@ -33,7 +33,7 @@ def sync(
 
 
 def build_tree_for(sources: Path, spare: Path) -> BuildTree:
-    """The sources themselves if they are a build tree, or else a copy of them in npubuild's own folder `spare`."""
+    """Return the sources if they are a build tree, or else a copy of them in npubuild's own folder `spare`."""
     if BuildTree.is_at(sources):
         return BuildTree(sources)
     tree = BuildTree(spare)
@@ -71,7 +71,7 @@ def _sync_once(history: History, patches: Sequence[Path], tree: BuildTree) -> No
 
 
 def describe_edits(history: History) -> dict[str, str]:
-    """Each uncommitted change: the file's sha256, or "deleted"."""
+    """Map each uncommitted change to the file's sha256, or to "deleted"."""
     edits = {}
     for name in history.uncommitted():
         file = history.snapshot.read(name)
@@ -80,7 +80,7 @@ def describe_edits(history: History) -> dict[str, str]:
 
 
 def _imitate_repository(snapshot: Snapshot, path: str, folder: Path) -> None:
-    """A .git at the same commit, which reads the checkout's objects. `git submodule update` finds nothing to do."""
+    """Create a .git at the same commit, which borrows the checkout's objects. Its submodules need no update."""
     theirs, git = Repository(snapshot.path_of(path)), folder / ".git"
     nested = _repositories_in(snapshot, path)
     made_for = os.fsencode(f"{theirs.folder} {snapshot.commits[path]} {nested}")
@@ -104,7 +104,7 @@ def _imitate_repository(snapshot: Snapshot, path: str, folder: Path) -> None:
 
 
 def _repositories_in(snapshot: Snapshot, parent: str) -> Mapping[str, str]:
-    """The commit of each repository directly inside this one, by its path from there."""
+    """Map the path of each repository directly inside this one to its commit."""
     return {
         os.path.relpath(path, parent): commit
         for path, commit in snapshot.commits.items()

@@ -1,4 +1,4 @@
-"""Which workspace a command is for, when none is named."""
+"""Finds the workspace that a command is for, when none is named."""
 
 import os
 from contextlib import suppress
@@ -16,7 +16,7 @@ _LINK = "compile_commands.json"
 
 
 def workspace_around(here: Path) -> Path:
-    """The innermost one in which npubuild has run. With none, `here` becomes a new one."""
+    """Find the innermost workspace in which npubuild has run. If there is none, `here` becomes one."""
     if is_meant_as_workspace(here):
         return here
     # The shell's own path also leads out of a work/ that is a link to another disk.
@@ -38,7 +38,7 @@ def is_meant_as_workspace(folder: Path) -> bool:
 
 
 def checkout_around(here: Path) -> tuple[Path, str] | None:
-    """The outermost checkout of a project that npubuild builds, and the setting that would name it."""
+    """Find the outermost checkout of a project that npubuild builds, and the setting that would name it."""
     for folder in reversed((here, *here.parents)):
         for setting, signs in Ascend.signs_of_checkouts.items():
             if all(os.path.exists(folder / name) for name in signs):
@@ -47,7 +47,7 @@ def checkout_around(here: Path) -> tuple[Path, str] | None:
 
 
 def _nearby_workspace_of(checkout: Path, setting: str) -> Path | None:
-    """For a checkout that has no link: the one workspace beside it that remembers it."""
+    """Find the one workspace beside a checkout that remembers it. This is for a checkout that has no link."""
     found = []
     with suppress(OSError, Problem):
         for folder in filter(_is_used, checkout.parent.iterdir()):

@@ -1,4 +1,4 @@
-"""A second workspace with this one's settings, patches and lock."""
+"""Creates a second workspace with this one's settings, patches and lock."""
 
 import os
 from collections.abc import Mapping
@@ -12,7 +12,8 @@ from npubuild.engine.assess import Assessor
 from npubuild.kinds.base_patching import PatchingKind
 from npubuild.plan.resolve import StepInScope
 from npubuild.trees.history import History
-from npubuild.workspace.project import Project, Request
+from npubuild.workspace.layers import Request
+from npubuild.workspace.project import Project
 
 # The folders under work/ in which such workspaces are.
 VARIANTS = "variants"
@@ -20,7 +21,7 @@ _PLACES = ("bundle", "reproduce", f"{VARIANTS}/*")
 
 
 class OwnSources(NamedTuple):
-    """A checkout that the lock alone does not describe."""
+    """Describes a checkout that the lock alone does not describe."""
 
     checkout: Path
     # With these, a second workspace builds it.
@@ -30,7 +31,7 @@ class OwnSources(NamedTuple):
 
 
 def patching_step(assessor: Assessor, task: str) -> tuple[StepInScope, PatchingKind] | None:
-    """The step that patches the task's sources."""
+    """Find the step that patches a task's sources."""
     for view in map(assessor.view_of_last_run, assessor.plan.steps_for([task])):
         if isinstance(view.kind, PatchingKind) and (view.kind.patched_folder(view) / ".git").exists():
             return view, view.kind
@@ -62,13 +63,13 @@ def nested_workspaces(workspace: Workspace) -> list[Workspace]:
 
 
 def nested_request(project: Project, root: Path, overrides: Mapping[str, object]) -> Request:
-    """Fills the folder `root`, and returns what opens it."""
+    """Fill the folder `root`, and return the request that opens it."""
     fill_nested(project, root)
     return request_for(project, root, overrides)
 
 
 def fill_nested(project: Project, root: Path, lock: Path | None = None, follow_lock: bool = True) -> None:
-    """It keeps a lock of its own until this workspace's changes. A new one starts from `lock`, or else from that."""
+    """Fill a nested workspace. It keeps its own lock until this one's changes. A new one starts from `lock`."""
     workspace = project.workspace
     if (workspace.root / "patches").is_dir():
         link(root / "patches", workspace.root / "patches")

@@ -2,60 +2,38 @@
 
 import os
 import shlex
-import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 from npubuild.ascend.facts import Ascend
 from npubuild.cache.access import is_read_only, why_unusable
-from npubuild.compat import CHANGED_DEFAULTS, LATER_SETTINGS
-from npubuild.compat.first_release_keys import FirstReleaseKeys
-from npubuild.compat.workspaces import upgrade_checkouts, upgrade_stored_files
-from npubuild.core import Problem, document, msg, unknown, yaml_memory
+from npubuild.core import Problem, document, msg, unknown, yaml_cache
 from npubuild.core.document import Data
-from npubuild.core.layout import Workspace, callers_folder
+from npubuild.core.layout import Workspace
 from npubuild.core.messages import Reader
-from npubuild.core.redact import learn_secrets, learn_variables, may_hold_credentials
-from npubuild.diagnose.findings import Finding
+from npubuild.core.redact import learn_secrets, learn_variables
 from npubuild.engine.assess import Assessor
 from npubuild.engine.lock_file import LockFile
 from npubuild.engine.workspace_lock import workspace_lock
 from npubuild.host.machine import Facts, Machine
 from npubuild.kinds import all_kinds
+from npubuild.migrations import CHANGED_DEFAULTS
+from npubuild.migrations.first_release_keys import FirstReleaseKeys
+from npubuild.migrations.workspaces import migrate_workspace, upgrade_checkouts
 from npubuild.plan.graph import Plan
-from npubuild.plan.scope import Context, Scope, given_names
+from npubuild.plan.scope import Context, given_names
 from npubuild.recipe.load import load_recipes, with_translatable_texts
-from npubuild.recipe.model import Recipe, Setting
-from npubuild.recipe.settings import CORE, LANGUAGE, Layer, Settings, declared_by, reject_unknown
+from npubuild.recipe.settings import CORE, Layer, Settings, declared_by, reject_unknown
 from npubuild.recipe.template import as_list
 from npubuild.report.text import say
 from npubuild.workspace.finding import SETTINGS_FILE, checkout_around, is_meant_as_workspace, workspace_around
-from npubuild.workspace.remembered import ARGUMENT, FROM_LOCK, SettingsMemory, names_to_remember
-
-if TYPE_CHECKING:
-    from npubuild.diagnose.rules import Rule
+from npubuild.workspace.layers import Request, file_layer, typed_layers, with_programs_found, workspace_root
+from npubuild.workspace.remembered import FROM_LOCK, SettingsMemory, names_to_remember
 
 _TEMPLATE_NAMES = ("settings", "given", "host", "release")
-
-
-class Request(NamedTuple):
-    """What a project is opened with."""
-
-    # The name=value arguments.
-    arguments: Mapping[str, Data]
-    # Names that no recipe may take.
-    commands: Collection[str] = ()
-    # For a workspace that npubuild sets up itself: the user's variables and npubuild.yaml are not meant for it.
-    isolated: bool = False
-    # These stand in for facts of this machine, to plan for another.
-    assumed_facts: Mapping[str, object] = {}
-    # What the command is to build. Some defaults depend on that.
-    tasks: Collection[str] = ()
-    is_one_of_a_list: bool = False
 
 
 class Project:
@@ -64,17 +42,17 @@ class Project:
         # All that this command has warned of.
         self.warnings: list[str] = []
         here = Path.cwd()
-        typed = _typed_layers(request)
+        typed = typed_layers(request)
         home = workspace_around(here)
         root = workspace_root(request)
-        files = [_file_layer(root)]
+        files = [file_layer(root)]
         # The settings of a workspace around this folder are not meant for another one that has been named.
         if here != root and not request.isolated:
-            files.append(_file_layer(here))
+            files.append(file_layer(here))
         self.memory = SettingsMemory(root, request.arguments)
-        self._layers = [*map(_with_programs_found, [*typed, self.memory.remembered()]), *files]
+        self._layers = [*map(with_programs_found, [*typed, self.memory.remembered()]), *files]
 
-        core = Settings([setting for setting in CORE if setting is not LANGUAGE], self._layers)
+        core = Settings(CORE, self._layers)
         for name in ("recipes", "host_root"):
             if core[name] and not os.path.isdir(core[name]):
                 fix = msg("Correct it, or reset it with {0}=", name)
@@ -92,19 +70,19 @@ class Project:
         if core["recipes"]:
             self.recipe_folders.append(Path(core["recipes"]))
 
-        self._recipes = load_recipes(self.recipe_folders, all_kinds(), self._read_yaml)
+        self._recipes = load_recipes(self.recipe_folders, all_kinds(), self.read_yaml)
         for recipe in list(self._recipes.values()):
             if recipe.path.parent == self.recipe_folders[0]:
                 self._recipes[recipe.name] = with_translatable_texts(recipe)
         _refuse_reserved(self._recipes, [*request.commands, *_TEMPLATE_NAMES])
-        self._declared, self._taken_over = self._declare_settings()
+        self._declared = declared_by(self._recipes.values())
         for layer in (*typed, *files):
             reject_unknown(layer, [setting.name for setting in self._declared])
         self.read_lock_and_plan()
-        upgrade_stored_files(self.assessor())
+        migrate_workspace(self.assessor())
 
     def read_lock_and_plan(self) -> None:
-        """The settings, and so the plan, depend on the lock. Call it again when the lock has been replaced."""
+        """Read the lock, and the settings and the plan that depend on it. Call this again after replacing the lock."""
         without_lock = Settings(self._declared, self._layers)
         self.lock = LockFile(self.workspace.lock_file, without_lock["locked"], self.workspace.state)
         binding = CHANGED_DEFAULTS if self.lock.frozen or without_lock["bundle"] else ()
@@ -141,7 +119,7 @@ class Project:
 
     @contextmanager
     def lock_workspace(self, purpose: str = "") -> Iterator[int]:
-        """For a command that changes the workspace. Yields the descriptor of `workspace_lock`."""
+        """Lock the workspace for a command that changes it. Yield the descriptor of `workspace_lock`."""
         self.refuse_to_start_in_a_checkout()
         with workspace_lock(self.workspace, purpose) as descriptor:
             for news in upgrade_checkouts(self.assessor()):
@@ -166,50 +144,8 @@ class Project:
         if self._cache_fault:
             self.warn(msg("{0}. Until then, this workspace has a cache of its own", self._cache_fault))
 
-    def unbuilt_checkout(self) -> Problem | None:
-        """Describe the checkout that the person is in, if this workspace builds another one."""
-        here, workspace = callers_folder().resolve(), self.workspace
-        if not (checkout := checkout_around(here)):
-            return None
-        folder, setting = checkout
-        if workspace.root.is_relative_to(folder) or folder.is_relative_to(workspace.work.resolve()):
-            return None
-        built = filter(None, map(self.ascend.setting, Ascend.signs_of_checkouts))
-        if any(here.is_relative_to(Path(each).resolve()) for each in built):
-            return None
-        fix = msg("To build it, add {0}={1}", setting, shlex.quote(str(folder)))
-        return Problem(msg("this workspace does not build the checkout that you are in"), fix=fix)
-
-    def check_callers_checkout(self) -> None:
-        """Refuse a command in a checkout that is not built. Only warn if the person has named the workspace."""
-        if problem := self.unbuilt_checkout():
-            if "workspace" not in self.settings.origins:
-                raise problem
-            self.warn(msg("{0}. {1}", problem.what, problem.fix))
-
-    def examine_machine(self, recipes: Iterable[Recipe], scope: Scope, repeated: Collection[str] = ()) -> list[Finding]:
-        """Runs the checks that these recipes name."""
-        from npubuild.diagnose import checks  # a run with nothing to do starts faster without them
-
-        general = checks.GeneralChecks(self.machine, self.workspace.root).by_name()
-        return checks.examine(general | self.ascend.checks(), recipes, scope, repeated)
-
-    def load_rules(self) -> "list[Rule]":
-        """The console also learns their Chinese."""
-        from npubuild.diagnose.rules import load_rules
-
-        rules = load_rules([folder / "rules" for folder in self.recipe_folders], self._read_yaml)
-        for rule in rules:
-            Reader.chinese.update(rule.translations())
-        return rules
-
-    def describe_machine(self, findings: Iterable[Finding] = ()) -> dict[str, object]:
-        from npubuild.diagnose import checks
-
-        return checks.describe(self.machine, self.workspace.root, self.ascend.hardware.describe(), findings)
-
     def targets(self, names: list[str]) -> list[str]:
-        """The tasks and steps that were named, or else the default task."""
+        """Return the tasks and steps that were named, or else the default task."""
         for name in names:
             if name not in self.plan.steps and name not in self.plan.recipes:
                 known = [*self.plan.recipes, *self.plan.steps, *self.request.commands]
@@ -218,7 +154,7 @@ class Project:
         return names or [self.ascend.default_task]
 
     def accept(self) -> None:
-        """The call has passed every check, so its arguments are worth keeping."""
+        """Remember the call's arguments, now that it has passed every check."""
         settings = self.settings
         self.lock.on_save = lambda: self.memory.save(settings)
         self.lock.save()
@@ -235,19 +171,10 @@ class Project:
                 msg("note: a value that may be secret is not in the lock. If it is no secret, name it in harmless_env=")
             )
 
-    def _declare_settings(self) -> tuple[list[Setting], set[str]]:
-        """A user's recipe keeps its settings, also where a bundled one has taken the name since."""
-        later = []
-        for recipe in self._recipes.values():
-            if recipe.path.parent == self.recipe_folders[0]:
-                later += [each for each in recipe.settings if each.name in LATER_SETTINGS]
-        declared = declared_by(self._recipes.values(), later)
-        return declared, {setting.name for setting in later if setting not in declared}
-
     def _use_layers(self, layers: list[Layer]) -> None:
-        self.settings = Settings(self._declared, layers, self._taken_over)
+        self.settings = Settings(self._declared, layers)
         self._learn_what_is_secret()
-        if self.settings["language"] and self.settings.declared["language"] is LANGUAGE:
+        if self.settings["language"]:
             Reader.language = self.settings["language"]
         self.ascend = Ascend(self.machine, self.settings, self.workspace, self._data_file)
 
@@ -267,61 +194,24 @@ class Project:
                 else:
                     settings.already_stored.update((name, str(text)) for text in as_list(value))
 
-    def _read_yaml(self, path: Path) -> Data:
+    def read_yaml(self, path: Path) -> Data:
         bundled = self.recipe_folders[0]
         is_bundled = path.parent in (bundled, bundled / "rules")  # a user's own may hold a credential
-        return yaml_memory.load(path, self.workspace.state if is_bundled else None)
+        return yaml_cache.load(path, self.workspace.state if is_bundled else None)
 
     def _data_file(self, name: str) -> Path:
-        """The user's own, or else the bundled one."""
+        """Find the user's own data file, or else the bundled one."""
         return next(filter(Path.exists, (folder / "data" / name for folder in reversed(self.recipe_folders))))
 
 
-def workspace_root(request: Request) -> Path:
-    home = workspace_around(Path.cwd())
-    return Path(Settings(CORE[:1], [*_typed_layers(request), _file_layer(home)])["workspace"] or home).resolve()
-
-
-def _with_programs_found(layer: Layer) -> Layer:
-    """A bare name would mean another program once the person has activated another environment."""
-    found = {}
-    for name in Ascend.program_settings:
-        value = layer.raw.get(name)
-        if value and isinstance(value, str) and "/" not in value and (path := shutil.which(value)):
-            found[name] = document.located(os.path.abspath(path), document.where(value))
-    return layer._replace(raw={**layer.raw, **found})
-
-
-def _typed_layers(request: Request) -> list[Layer]:
-    arguments = Layer(ARGUMENT, request.arguments, Path.cwd())
-    return [arguments] if request.isolated else [arguments, _environment_layer(Path.cwd())]
-
-
 def _bundled_folder(here: Path) -> Path:
-    """The folder with recipes/ and patches/: a checkout that we are in or run from, else the wheel's copy."""
+    """Find recipes/ and patches/: in a checkout that we are in or run from, or else in the installed wheel."""
     package = Path(__file__).parents[1]
     if (here / "dodo.py").exists() and (here / "recipes" / f"{Ascend.default_task}.yaml").exists():
         return here
     if (package / "bundled").is_dir():
         return package / "bundled"
     return package.parents[1]
-
-
-def _environment_layer(here: Path) -> Layer:
-    variables = {
-        name.removeprefix("NPUBUILD_").lower(): document.located(value, msg("the variable {0}", name))
-        for name, value in os.environ.items()
-        if name.startswith("NPUBUILD_")
-    }
-    return Layer(msg("environment"), variables, here)
-
-
-def _file_layer(folder: Path) -> Layer:
-    path = folder / SETTINGS_FILE
-    if not path.exists():
-        return Layer(path.name, {}, folder)
-    state = None if may_hold_credentials(path) else Workspace(folder, folder, folder).state
-    return Layer(path.name, document.fields(yaml_memory.load(path, state), path.name), folder)
 
 
 def _refuse_reserved(recipes: Iterable[str], reserved: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""The settings that a workspace keeps between runs: earlier arguments, and those of a lock from elsewhere."""
+"""Keeps a workspace's settings between runs: earlier arguments, and those of a lock from elsewhere."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -10,8 +10,8 @@ from npubuild.core.layout import Workspace
 from npubuild.recipe.settings import Layer, Settings, Stored
 
 ARGUMENT, REMEMBERED, FROM_LOCK = "argument", msg("remembered"), "npubuild.lock"
-_Stored = TypedDict(
-    "_Stored",
+_SettingsFile = TypedDict(
+    "_SettingsFile",
     {
         "remembered": dict[str, Stored],
         "npubuild.lock": dict[str, Stored],
@@ -23,12 +23,12 @@ _Stored = TypedDict(
 
 class SettingsMemory:
     def __init__(self, root: Path, given: Collection[str]) -> None:
-        """`given` are the names of this call's arguments, which replace or reset what is remembered."""
+        """Load the remembered settings. This call's arguments, named in `given`, replace or reset them."""
         # The cache's place is a setting itself, so paths are kept relative to the workspace alone.
         self._places = Workspace(root, root / "cache", root)
         self._given = given
         self._file = self._places.state / "settings.json"
-        self._stored = store.load_as(self._file, _Stored) or {"remembered": {}, "npubuild.lock": {}, "lock": ""}
+        self._stored = store.load_as(self._file, _SettingsFile) or {"remembered": {}, "npubuild.lock": {}, "lock": ""}
         self._from_lock: dict[str, Stored] = {}
 
     def remembered(self) -> Layer:
@@ -41,7 +41,7 @@ class SettingsMemory:
         given_there: Collection[str] = (),
         binding: Collection[str] = (),
     ) -> dict[str, Stored]:
-        """A lock from elsewhere brings its settings. This workspace's own does not, or none could be taken back.
+        """Return the settings that a lock from elsewhere brings. The workspace's own must not, so they can be reset.
 
         Those `given_there` count even if they have their default value, and the `binding` ones also in its own lock.
         """
@@ -60,7 +60,7 @@ class SettingsMemory:
 
     def save(self, settings: Settings) -> None:
         arguments = {name: self._places.portable(settings.storable(name)) for name in names_to_remember(settings)}
-        stored: _Stored = {
+        stored: _SettingsFile = {
             "remembered": self._still_remembered() | arguments,
             "npubuild.lock": self._from_lock,
             "lock": fingerprint(self._places.lock_file),

@@ -122,6 +122,22 @@ def compile_rules(name, targets, compile_line, values, commands):
     return rules
 
 
+def answer_file_api(targets):
+    """Like the real one, it answers only a query, and does not say which targets belong to `all`."""
+    if not os.path.exists(".cmake/api/v1/query/codemodel-v2"):
+        return
+    listed = [{"name": name, "id": f"{name}::@0", "jsonFile": f"target-{name}.json"} for name in sorted(targets)]
+    files = {
+        "index-0.json": {"reply": {"codemodel-v2": {"jsonFile": "codemodel-v2.json"}}},
+        "codemodel-v2.json": {"configurations": [{"targets": listed}]},
+    }
+    for name, target in targets.items():
+        needed = [{"id": f"{other}::@0"} for other in target["after"]]
+        files[f"target-{name}.json"] = {"name": name, "paths": {"build": "."}, "dependencies": needed}
+    for name, content in files.items():
+        write_if_changed(f".cmake/api/v1/reply/{name}", json.dumps(content))
+
+
 def configure(source, *words):
     values = {**read_cache(words), "PROJECT_SOURCE_DIR": source, **{f"ENV{{{name}}}": "" for name in os.environ}}
     flags, targets = interpret(source, values)
@@ -143,6 +159,7 @@ def configure(source, *words):
         makefile += f"{name}/fast:\n{make}"
     write_if_changed("CMakeFiles/Makefile2", order)
     write_if_changed("Makefile", makefile)
+    answer_file_api(targets)
     if os.environ.get("CMAKE_EXPORT_COMPILE_COMMANDS"):
         write_if_changed("compile_commands.json", json.dumps(commands))
     print("-- Configuring done")

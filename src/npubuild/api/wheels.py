@@ -1,0 +1,15 @@
+"""Lets scripts pack, read and install wheels."""
+
+from npubuild.wheels.install import remove_bytecode, update_install
+from npubuild.wheels.pack import Packer, is_installable, without_member_times
+from npubuild.wheels.record import parse_record_names, read_record
+
+__all__ = [
+    "Packer",
+    "is_installable",
+    "parse_record_names",
+    "read_record",
+    "remove_bytecode",
+    "update_install",
+    "without_member_times",
+]

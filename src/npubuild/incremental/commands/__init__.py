@@ -1,0 +1,1 @@
+"""Intercepts the build script's commands, and caches or replays them."""

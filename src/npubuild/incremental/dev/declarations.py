@@ -1,0 +1,216 @@
+"""Decides whether a change of a header can affect an object.
+
+If only plain function declarations and comments have changed, it affects only a source whose preprocessed text names
+one of those functions. Any doubt counts as affecting it.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from npubuild.incremental.dev.outline import IDENTIFIER, Item, Token, Unreadable, outline_of
+
+# Besides its identifiers, a translation unit has words that begin with one of these. A harmless macro stands for
+# nothing, or for a visibility. A nested file is included inside brackets, and so may not mean what it seems to.
+MACRO, HARMLESS, NESTED = "#", "~", "@"
+# Through these, code learns its own line without a macro.
+_LINE_FUNCTIONS = frozenset({"__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location"})
+_BUILT_IN_MACROS = ("__LINE__", "__COUNTER__", "__FILE__", "__DATE__", "__TIME__", "__TIMESTAMP__")
+# A # that begins a line. Spelled so, it is found much sooner than with ^.
+_DIRECTIVE = r"#(?<![^\n]#)"
+_LINE_MARKER = re.compile(_DIRECTIVE + r' \d+ "(.*)"[ \d]*\n')
+_DEFINITION = re.compile(_DIRECTIVE + r"(define|undef) ([\w$]+)(.*)\n")
+_VISIBILITY = re.compile(r'__attribute__ ?\(\( ?(?:__)?visibility(?:__)? ?\("\w+"\) ?\)\)')
+_LITERAL = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""")
+
+
+class Change(NamedTuple):
+    """Describes how one header has changed."""
+
+    path: str
+    # A translation unit with one of these words is affected.
+    names: frozenset[str]
+    # So is one in which one of these is a macro, unless that is harmless.
+    maybe_macros: frozenset[str]
+
+    def words_to_look_for(self) -> set[str]:
+        return {
+            *self.names,
+            NESTED + self.path,
+            *(sign + name for name in self.maybe_macros for sign in (MACRO, HARMLESS)),
+        }
+
+    def affects(self, words: set[str]) -> bool:
+        if NESTED + self.path in words or not words.isdisjoint(self.names):
+            return True
+        return any(MACRO + name in words and HARMLESS + name not in words for name in self.maybe_macros)
+
+
+class _Header(NamedTuple):
+    rest: list[Item]
+    # By name: how many other items come before each declaration, and its words.
+    declarations: dict[str, list[tuple[int, list[str]]]]
+
+
+def _read_header(text: str) -> _Header:
+    header = _Header([], defaultdict(list))
+    for item in outline_of(text):
+        if item.kind == "declaration":
+            header.declarations[item.name].append((len(header.rest), [token.text for token in item.tokens]))
+        else:
+            header.rest.append(item)
+    return header
+
+
+def _spelling(item: Item) -> list[tuple[str, bool]]:
+    """List an item's tokens. Inside parentheses a gap counts too, since a macro may turn it into a string."""
+    words, depth = [], 0
+    for token in item.tokens:
+        words.append((token.text, token.after_a_gap and depth > 0))
+        depth += (token.text == "(") - (token.text == ")")
+    return words
+
+
+def change_between(path: str, old_text: bytes, new_text: bytes) -> Change | None:
+    """Compare two versions of a header. Return None unless only plain function declarations and comments differ."""
+    try:
+        old, new = _read_header(os.fsdecode(old_text)), _read_header(os.fsdecode(new_text))
+    except Unreadable:
+        return None
+    if list(map(_spelling, old.rest)) != list(map(_spelling, new.rest)):
+        return None
+    directives = [token.text for item in new.rest for token in item.tokens if token.text[0] == "#"]
+    if any(re.match(r"# ?(line|\d|(el)?if.*__LINE__)", directive) for directive in directives):
+        return None
+    names = {
+        name for name in {*old.declarations, *new.declarations} if old.declarations[name] != new.declarations[name]
+    }
+    maybe_macros, last_place = set[str](), 0
+    for name in names:
+        for place, words in (*old.declarations[name], *new.declarations[name]):
+            maybe_macros.update(words)
+            last_place = max(last_place, place)
+    # A macro before a declaration may open a class, or make a template of it.
+    for item in new.rest[:last_place]:
+        maybe_macros.update(_words_outside_braces(item))
+    # A macro or a default argument in code that has moved may hold its line.
+    for before, after in zip(old.rest, new.rest, strict=True):
+        moved = any(one.line != other.line for one, other in zip(before.tokens, after.tokens, strict=True))
+        if moved and after.kind not in ("directive", "scope"):
+            maybe_macros.update(token.text for token in after.tokens)
+            names |= _LINE_FUNCTIONS
+    # What looks like another declaration may be a macro that makes code, or has a default argument with its line.
+    maybe_macros.update(word for each in new.declarations.values() for _, words in each for word in words)
+    return Change(path, frozenset(names), frozenset(filter(IDENTIFIER.fullmatch, maybe_macros)))
+
+
+def _words_outside_braces(item: Item) -> Iterable[str]:
+    for token in item.tokens:
+        if token.text == "{":
+            return
+        yield token.text
+
+
+class _Piece(NamedTuple):
+    """Holds the preprocessed text between two line markers."""
+
+    code: str
+    # How many more brackets it opens than it closes.
+    depth: int
+    # The macros that it defines, in order, each with its body; or with None if it takes that macro away.
+    macros: list[tuple[str, str | None]]
+
+
+@cache
+def _read_piece(text: str) -> _Piece:
+    code = _DEFINITION.sub("", text).strip()
+    bare = _LITERAL.sub("", code)
+    macros = [(name, body if verb == "define" else None) for verb, name, body in _DEFINITION.findall(text)]
+    return _Piece(code, sum(map(bare.count, "{([")) - sum(map(bare.count, "})]")), macros)
+
+
+@cache
+def _words_of(pieces: tuple[str, ...], is_plain: bool) -> frozenset[str]:
+    """List one file's identifiers. If it `is_plain`, a declaration does not count as a use of its own function."""
+    code = "\n".join(pieces)
+    if is_plain:
+        with suppress(Unreadable):
+            items = outline_of(_VISIBILITY.sub(" ", code))
+            code = " ".join(token.text for item in items for token in _without_own_name(item))
+    return frozenset(IDENTIFIER.findall(code))
+
+
+def _without_own_name(item: Item) -> Iterable[Token]:
+    if item.kind != "declaration":
+        return item.tokens
+    return (*item.tokens[: item.name_at], *item.tokens[item.name_at + 1 :])
+
+
+class _Macros:
+    """Tracks the macros that were defined while a file of the tree was read."""
+
+    def __init__(self) -> None:
+        self._untried: dict[str, str] = {}
+        # Each body that a macro has had then. That of one with arguments begins with a bracket.
+        self._bodies: dict[str, set[str]] = {name: {name} for name in _BUILT_IN_MACROS}
+
+    def add(self, piece: _Piece, is_in_tree: bool) -> None:
+        if is_in_tree:
+            for name, body in (*self._untried.items(), *piece.macros):
+                if body is not None:
+                    self._bodies.setdefault(name, set()).add(body)
+            self._untried.clear()
+            return
+        for name, body in piece.macros:
+            if body is None:
+                self._untried.pop(name, None)
+            else:
+                self._untried[name] = body
+
+    def words(self) -> list[str]:
+        return [MACRO + name for name in self._bodies] + [
+            HARMLESS + name for name in self._bodies if self._is_harmless(name)
+        ]
+
+    def _is_harmless(self, name: str, steps_left: int = 8) -> bool:
+        """Tell whether a macro expands to nothing or to a visibility, perhaps through other macros."""
+        for body in map(str.strip, self._bodies[name]):
+            stands_for_one = steps_left > 0 and body in self._bodies and self._is_harmless(body, steps_left - 1)
+            if body and not stands_for_one and not _VISIBILITY.fullmatch(body):
+                return False
+        return True
+
+
+_real_path = cache(os.path.realpath)
+
+
+def words_in(output: str, folder: str, tree: str) -> tuple[set[str], set[str]]:
+    """List the identifiers in the output of `-E -dD`: those from outside the tree, and those from inside."""
+    _, *marked = _LINE_MARKER.split(output)
+    codes: dict[str, list[str]] = defaultdict(list)
+    depths: dict[str, int] = defaultdict(int)
+    depth, nested, macros = 0, set[str](), _Macros()
+    for name, text in zip(marked[::2], marked[1::2], strict=True):
+        path, piece = _real_path(os.path.join(folder, name)), _read_piece(text)
+        if depth != depths[path]:
+            nested.add(path)
+        if piece.code:
+            codes[path].append(piece.code)
+            depth, depths[path] = depth + piece.depth, depths[path] + piece.depth
+        macros.add(piece, path.startswith(tree) and not name.startswith("<"))
+    outside, inside = set(macros.words()), {NESTED + path for path in nested if path.startswith(tree)}
+    for path, pieces in codes.items():
+        if path.startswith(tree):
+            inside |= _words_of(tuple(pieces), path not in nested)
+        else:
+            outside |= _words_of(tuple(pieces), False)
+    return outside, inside
+
+
+def definitions_in(output: str) -> str:
+    """Return the #define and #undef lines in the output of `-E -dD`."""
+    return "".join(found[0] for found in _DEFINITION.finditer(output))

@@ -1,0 +1,124 @@
+"""Finds the stale objects that a change of function declarations cannot affect. A dev build keeps those."""
+
+import os
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from npubuild.core.files import digest_of, remove, short_hash, write_atomically
+from npubuild.incremental.dev.declarations import Change, change_between
+from npubuild.incremental.dev.word_lists import word_lists_of
+from npubuild.incremental.objects.arguments import Unit
+from npubuild.incremental.objects.table import InputRow, ObjectTable
+from npubuild.incremental.tracing.observations import FOLDER, Access, DiskState, Observation, is_text, read_of
+
+
+class Candidate(NamedTuple):
+    """Describes a stale object. A batch has the keys of all its sources."""
+
+    keys: Sequence[str]
+    unit: Unit
+
+
+class Keeper:
+    def __init__(self, table: ObjectTable, disk: DiskState, jobs: int) -> None:
+        self._table, self._disk, self._jobs = table, disk, jobs
+        # It holds the lists of identifiers, and the sources as the objects have read them. Each is named by its hash.
+        self._texts = table.folder / "texts"
+        self._texts.mkdir(exist_ok=True)
+        self._change = cache(self._find_change)
+
+    def unaffected(self, candidates: Sequence[Candidate], stale_bits: int) -> list[Candidate]:
+        entries, found = self._table.entries, list[Candidate]()
+        doubtful: list[tuple[Candidate, list[Change], str]] = []
+        for candidate in candidates:
+            rows = self._table.stale_inputs(candidate.keys[0], stale_bits)
+            if not rows:
+                continue
+            digest = digest_of([(each.access + each.path, self._disk.state_of(each)) for each, _ in rows])
+            if entries[candidate.keys[0]].kept_for == digest:
+                found.append(candidate)
+            elif changes := self._changes_in(rows, candidate.unit):
+                doubtful.append((candidate, changes, digest))
+        self._list_identifiers([each for each, _, _ in doubtful if not entries[each.keys[0]].word_lists])
+        wanted = set[str]()
+        for change in {change for _, changes, _ in doubtful for change in changes}:
+            wanted |= change.words_to_look_for()
+        words_of = cache(lambda name: self._words_among(name, wanted))
+        for candidate, changes, digest in doubtful:
+            lists = [words_of(name) for name in entries[candidate.keys[0]].word_lists]
+            words = {word for each in lists for word in each or ()}
+            if lists and None not in lists and not any(change.affects(words) for change in changes):
+                entries[candidate.keys[0]].kept_for, self._table.is_saved = digest, False
+                found.append(candidate)
+        return found
+
+    def main_cause(self, keys: Sequence[str], stale_bits: int) -> tuple[str, bool] | None:
+        """Return the changed file that most of these objects read, and whether only its declarations differ."""
+        stale = (row for key in keys for row in self._table.stale_inputs(key, stale_bits))
+        rows = Counter((observation, state) for observation, state in stale if observation.access is Access.READ)
+        if not rows:
+            return None
+        widely_read = [row for row, count in rows.most_common() if count > len(keys) / 2] or [rows.most_common(1)[0][0]]
+        with_new_code = [row for row in widely_read if not self._change(*row)]
+        observation, _ = (with_new_code or widely_read)[0]
+        return observation.path.removeprefix(self._disk.tree_prefix), not with_new_code
+
+    def save_sources(self) -> None:
+        """Store the sources as the objects have read them, so that a later build can tell how they have changed."""
+        stored, entries = set(os.listdir(self._texts)), self._table.entries
+        rows = [row for row in self._table.rows_of(entries) if self._is_a_source(*row)]
+        for observation, state in rows:
+            if state not in stored and self._disk.matches(observation, state):
+                content = Path(self._disk.absolute(observation.path)).read_bytes()
+                self._store_text(state, content if is_text(content) else b"\0")
+        for name in stored.difference((state for _, state in rows), *(each.word_lists for each in entries.values())):
+            remove(self._texts / name)
+
+    def _is_a_source(self, observation: Observation, state: str) -> bool:
+        is_a_file = state.isalnum() and state != FOLDER
+        return observation.access is Access.READ and is_a_file and self._disk.is_in_tree(observation.path)
+
+    def _changes_in(self, rows: Sequence[InputRow], unit: Unit) -> list[Change]:
+        """Return the changes if all are changes of declarations in headers, and else nothing."""
+        has_debug_lines = any(word.startswith("-g") and word != "-g0" for word in unit.invocation.argv)
+        if has_debug_lines or read_of(self._disk.relative(str(unit.source))) in dict(rows):
+            return []
+        changes = []
+        for row in rows:
+            if not (change := self._change(*row)):
+                return []
+            changes.append(change)
+        return changes
+
+    def _find_change(self, observation: Observation, state: str) -> Change | None:
+        path = Path(self._disk.absolute(observation.path))
+        old = self._load_text(state) if self._is_a_source(observation, state) else None
+        if old is None or not is_text(old) or not path.is_file() or path.is_symlink():
+            return None
+        return change_between(str(path), old, path.read_bytes())
+
+    def _list_identifiers(self, candidates: Sequence[Candidate]) -> None:
+        """Run the preprocessor once for each object. Its lists stay valid for as long as the object is kept."""
+        commands = {candidate.keys[0]: candidate.unit.invocation for candidate in candidates}
+        for key, lists in word_lists_of(commands, self._disk.tree, self._jobs):
+            for content in lists:
+                self._store_text(short_hash(content), content)
+            self._table.entries[key].word_lists, self._table.is_saved = list(map(short_hash, lists)), False
+
+    def _words_among(self, list_name: str, wanted: set[str]) -> set[str] | None:
+        content = self._load_text(list_name)
+        return None if content is None else wanted.intersection(os.fsdecode(content).split("\n"))
+
+    def _load_text(self, name: str) -> bytes | None:
+        try:
+            return zlib.decompress((self._texts / name).read_bytes())
+        except (OSError, zlib.error):
+            return None
+
+    def _store_text(self, name: str, content: bytes) -> None:
+        if not (self._texts / name).exists():
+            write_atomically(self._texts / name, zlib.compress(content, 1))

@@ -1,0 +1,32 @@
+"""Lists every difference between a default build and a dev build."""
+
+from dataclasses import dataclass
+
+from npubuild.incremental.dev.builders import DefaultBuilder, DevBuilder
+from npubuild.incremental.objects.builder import ObjectBuilder
+
+
+@dataclass(frozen=True)
+class Policy:
+    # It is added to the wheel's version, and keeps this policy's cache entries apart.
+    label: str = ""
+    builder: type[ObjectBuilder] = DefaultBuilder
+    compile_flags: tuple[str, ...] = ()
+    # The first of these that the machine has is used in place of the compiler's own linker.
+    linkers: tuple[str, ...] = ()
+    compresses_libraries: bool = True
+    caches_wheel: bool = True
+    # If false, a new commit only renames the wheel. The library keeps the commit and the date that it had.
+    rebuilds_for_commit: bool = True
+
+
+DEFAULT = Policy()
+DEV = Policy(
+    label="dev",
+    builder=DevBuilder,
+    compile_flags=("-O0",),
+    linkers=("mold", "lld", "gold"),
+    compresses_libraries=False,
+    caches_wheel=False,
+    rebuilds_for_commit=False,
+)

@@ -1,0 +1,1 @@
+"""Gets each object from the table, from ccache or from the compiler, and runs make's targets in order."""

@@ -1,0 +1,1 @@
+"""Packs a wheel reproducibly, and updates an installed one."""
