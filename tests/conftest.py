@@ -18,8 +18,14 @@ def pytest_addoption(parser):
     parser.addoption("--slow-dir", default="work/slow", help="where the slow lane keeps its inputs and builds")
 
 
-def pytest_xdist_auto_num_workers(config):
-    return 0 if config.getoption("--slow") else None  # the slow lane's tests share one folder
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """Run in parallel. This is not in pyproject.toml, which pytest also reads for a person's tests in work/."""
+    options = config.option
+    is_serial = options.slow or options.usepdb or hasattr(config, "workerinput")  # the slow lane shares one folder
+    if options.numprocesses is None and not is_serial:
+        options.numprocesses, options.dist = "auto", "worksteal"
+    return (yield)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -66,21 +72,40 @@ def demo(tmp_path, miniatures, reference):
     return Workspace(tmp_path / "demo", miniatures)
 
 
+def saved_after(task_names, folder, miniatures, reference):
+    shutil.copytree(reference.root / "cache", folder / "ws/cache", ignore=shutil.ignore_patterns("stages"))
+    Workspace(folder / "ws", miniatures).run(*task_names)
+    return (folder / "ws").rename(folder / "saved")
+
+
+def restored(saved, miniatures, tmp_path):
+    """A copy, at the path where the original was built. That costs a hundredth of building it."""
+    root = saved.with_name("ws")
+    subprocess.run(["cp", "-a", saved, root], check=True)
+    yield Workspace(root, miniatures)
+    root.rename(tmp_path / "restored")
+
+
+@pytest.fixture(scope="session")
+def saved_clone(tmp_path_factory, miniatures, reference):
+    return saved_after(["clone", "gcc", "cmake", "python"], tmp_path_factory.mktemp("cloned"), miniatures, reference)
+
+
 @pytest.fixture(scope="session")
 def saved_workspace(tmp_path_factory, miniatures, reference):
-    folder = tmp_path_factory.mktemp("finished")
-    shutil.copytree(reference.root / "cache", folder / "ws/cache", ignore=shutil.ignore_patterns("stages"))
-    Workspace(folder / "ws", miniatures).run("build_torch_npu")
-    return (folder / "ws").rename(folder / "saved")
+    return saved_after(["build_torch_npu"], tmp_path_factory.mktemp("finished"), miniatures, reference)
+
+
+@pytest.fixture
+def cloned(tmp_path, miniatures, saved_clone):
+    """A workspace with the sources, the toolchains and the venv, in which torch_npu has not been built."""
+    yield from restored(saved_clone, miniatures, tmp_path)
 
 
 @pytest.fixture
 def finished(tmp_path, miniatures, saved_workspace):
-    """A workspace with a finished build, to be changed. It is a copy, at the path where the original was built."""
-    root = saved_workspace.with_name("ws")
-    subprocess.run(["cp", "-a", saved_workspace, root], check=True)
-    yield Workspace(root, miniatures)
-    root.rename(tmp_path / "finished")
+    """A workspace with a finished build, to be changed."""
+    yield from restored(saved_workspace, miniatures, tmp_path)
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ _OPTIONAL_TOOLS = ("patchelf", "eu-strip", "ninja")
 
 def built_members(ws):
     (wheel,) = ws.root.glob("work/torch_npu/wheel/*.whl")
-    return _comparable(members(wheel))
+    return members(wheel)
 
 
 def plain_members(ws, patches=(), flags=(), env=None):
@@ -58,7 +58,7 @@ def plain_members(ws, patches=(), flags=(), env=None):
                 break
         assert done.returncode == 0, done.stdout + done.stderr
         (wheel,) = tree.glob("dist/*.whl")
-        return _comparable(members(wheel))
+        return members(wheel)
 
 
 def _apply(patches, tree):
@@ -97,7 +97,7 @@ def assert_as_upstream(ws, **options):
     """The workspace's patches are those that it has applied."""
     names = [name for name in ws.settings.get("patches", "op_api_log").split(",") if name != "none"]
     patches = [next(ws.root.glob(f"patches/{name}.*"), CHECKOUT / f"patches/{name}.yaml") for name in names]
-    ours, theirs = built_members(ws), plain_members(ws, patches, **options)
+    ours, theirs = _comparable(built_members(ws)), _comparable(plain_members(ws, patches, **options))
     assert [name for name in sorted({*ours, *theirs}) if ours.get(name) != theirs.get(name)] == []
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from common.activated import activated
 from common.packages import build_package
 
-from npubuild.api import BuildTree, Problem, build_tree_for, msg, replacing, step, write_atomically
+from npubuild.api import BuildTree, Problem, msg, replacing, step, write_atomically
 
 MAX_JSON_BYTES = 1 << 20
 
@@ -82,13 +82,8 @@ def build(args: argparse.Namespace) -> None:
     build_package(args.env, "build_out/custom_opp_*.run")
 
 
-def copy(args: argparse.Namespace) -> None:
-    """Copy the project, for a recipe that has no snapshot step."""
-    set_presets(build_tree_for(args.project, spare=Path.cwd()), args)
-
-
 def main() -> None:
-    actions = {"generate": generate, "build": build, "copy": copy}
+    actions = {"generate": generate, "build": build}
     parser = argparse.ArgumentParser()
     parser.add_argument("action", choices=actions)
     parser.add_argument("project", type=Path)

@@ -12,7 +12,7 @@ from common.source_versions import cxx11_abi_of, installed_torch, own_versions
 from options import parse_options
 from project_profile import TORCH_NPU, normalise_member
 
-from npubuild.api import Problem, build_tree_for, deliver, msg, sha256_of, step
+from npubuild.api import BuildTree, Problem, deliver, msg, sha256_of, step
 from npubuild.api.incremental import run_in_copy
 
 _SCRIPT, _RESULT = "build_libtorch_npu.py", "libtorch_npu"
@@ -47,7 +47,7 @@ def main() -> None:
     for name in ("sources", "dist"):
         parser.add_argument(f"--{name}", type=Path)
     (args, options), root = parse_options(parser), Path.cwd()
-    sources = build_tree_for(args.sources, spare=options.work / "sources")
+    sources = BuildTree(args.sources)
     if _SCRIPT not in sources.files:
         fix = msg("Check branch=.")
         raise Problem(msg("these sources have no {0}", _SCRIPT), where=sources.origin["checkout"], fix=fix)

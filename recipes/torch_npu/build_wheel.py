@@ -7,7 +7,7 @@ from common.source_versions import installed_torch, own_versions
 from options import parse_options
 from project_profile import TORCH_NPU
 
-from npubuild.api import build_tree_for, msg, step
+from npubuild.api import BuildTree, msg, step
 from npubuild.api.incremental import WheelBuild
 
 
@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("--python")
     parser.add_argument("--upstream", action="append", default=[], help="a flag for ci/build.sh")
     args, options = parse_options(parser)
-    tree = build_tree_for(Path.cwd(), spare=options.work / "tree")
+    tree = BuildTree(Path.cwd())
     argv = ["bash", "ci/build.sh", f"--python={args.python}", *script_flags(tree.root, options.venv, args.upstream)]
     wheel, sha256 = WheelBuild(tree, argv, options, TORCH_NPU).run()
     step.made(wheel)

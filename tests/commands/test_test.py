@@ -16,22 +16,18 @@ def test_that_fails():
 """
 
 
-def test_test_runs_pytest_on_the_freshly_installed_wheel(demo):
-    demo.run("clone")
-    package = demo.clone / "torch_npu/__init__.py"
+def test_test_runs_pytest_on_the_freshly_installed_wheel(cloned):
+    package = cloned.clone / "torch_npu/__init__.py"
     write(package, package.read_text() + "EDITED = True\n")
-    write(demo.clone / "conftest.py", "")  # pytest puts its folder first on sys.path
-    write(demo.clone / "test/test_mine.py", CHECK)
-    before = contents_of(demo.clone)
-    inside = demo.run("test", f"workspace={demo.root}", "test/test_mine.py", "-k", "installed", cwd=demo.clone)
+    write(cloned.clone / "conftest.py", "")  # pytest puts its folder first on sys.path
+    write(cloned.clone / "test/test_mine.py", CHECK)
+    before = contents_of(cloned.clone)
+    inside = cloned.run("test", f"workspace={cloned.root}", "test/test_mine.py", "-k", "installed", cwd=cloned.clone)
     assert "torch_npu:build" in inside.ran
     assert "1 passed, 1 deselected" in inside.output
-    assert "1 failed, 2 passed" in demo.run("test", "-q", status=1).output
-    assert contents_of(demo.clone) == before
+    assert "1 failed, 2 passed" in cloned.run("test", "-q", status=1).output
+    assert contents_of(cloned.clone) == before
     # As ./run leaves it, after changing to its own folder for doit.
-    assert demo.run("exec", "--", "pwd", env={"_NPUBUILD_CALLER": str(demo.clone)}).output.strip() == str(demo.clone)
-
-
-def test_a_recipe_named_test_still_runs(ws):
-    ws.recipe("steps: [{name: a, run: 'true'}]", name="test")
-    assert ws.run("test", "-n", "1").ran == ["test:a"]
+    assert cloned.run("exec", "--", "pwd", env={"_NPUBUILD_CALLER": str(cloned.clone)}).output.strip() == str(
+        cloned.clone
+    )

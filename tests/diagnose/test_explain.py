@@ -242,18 +242,17 @@ def test_the_halving_after_a_real_lack_of_memory_is_bounded(ws, limit):
     assert [event["jobs"] for event in result.events if event["event"] == "heal"] == [1]
 
 
-def test_when_cc1plus_is_killed_the_build_goes_on_with_half_the_jobs(demo):
-    demo.run("gcc", "cmake", "clone", "python")
-    write(demo.clone / "torch_npu/csrc/core/Hungry.cpp", HUNGRY)
-    run = demo.start("jobs=4")
+def test_when_cc1plus_is_killed_the_build_goes_on_with_half_the_jobs(cloned):
+    write(cloned.clone / "torch_npu/csrc/core/Hungry.cpp", HUNGRY)
+    run = cloned.start("jobs=4")
 
     def hungry():
-        for pid in processes_in(demo.tree, "cc1plus"):
+        for pid in processes_in(cloned.tree, "cc1plus"):
             if "Hungry" in read(Path(f"/proc/{pid}/cmdline")):
                 return pid
         return None
 
     os.kill(wait_for(hungry), signal.SIGKILL)
     assert run.wait() == 0
-    assert "with 2 jobs" in demo.log("torch_npu:build").partition("Killed signal")[2]
-    assert "tried again: halve_jobs" in (demo.root / "logs/latest/report.html").read_text()
+    assert "with 2 jobs" in cloned.log("torch_npu:build").partition("Killed signal")[2]
+    assert "tried again: halve_jobs" in (cloned.root / "logs/latest/report.html").read_text()

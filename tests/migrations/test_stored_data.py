@@ -61,13 +61,13 @@ def test_the_last_builds_state_of_0_3_0_is_merged_and_its_objects_are_kept(demo,
 
     replace(demo.clone / MUL, "a * b", "a * b + 1")
     result = demo.run("torch_npu")
-    assert not [name for name in result.ran if name.startswith(("gcc", "cmake"))]
+    assert not {"gcc:make", "cmake:make"} & set(result.ran)
     assert result.end_of("torch_npu:build")["figures"]["compiles"] == 1
     assert not (demo.root / "work/set-aside").exists()
     assert_as_upstream(demo)
 
 
-def test_a_copy_of_the_recipe_of_0_3_0_still_builds(demo, reference, third_release):
-    write(demo.root / "own/torch_npu.yaml", (third_release / "recipes/torch_npu.yaml").read_text())
-    demo.run("install:wheel", "recipes=./own")
-    assert demo.sha256 == reference.sha256
+def test_a_copy_of_the_recipe_of_0_3_0_still_builds(cloned, reference, third_release):
+    write(cloned.root / "own/torch_npu.yaml", (third_release / "recipes/torch_npu.yaml").read_text())
+    cloned.run("install:wheel", "recipes=./own")
+    assert cloned.sha256 == reference.sha256

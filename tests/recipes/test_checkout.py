@@ -20,25 +20,24 @@ CLONE = "torch_npu/csrc/aten/ops/op_api/CloneKernelOpApi.cpp"
 LIBRARY = "torch_npu/lib/libtorch_npu.so"
 
 
-def test_a_commit_in_op_plugin_counts_as_a_local_change_everywhere(demo):
-    demo.run("clone")
-    pinned = git(demo.clone / PLUGIN, "rev-parse", "HEAD")
-    replace(demo.clone / MUL, "a * b", "a * b + 1")
-    mine = commit_all(demo.clone / PLUGIN, {})
-    edit = write(demo.clone / "torch_npu/mine.py", "1")
-    assert f"{PLUGIN} is at {mine[:12]}, but its parent pins {pinned[:12]}" in demo.run().output
-    locked = {".": demo.lock["pins"]["clone:fetch"]["commit"], **demo.lock["pins"]["clone:fetch"]["submodules"]}
-    assert demo.manifest["commits"] == locked | {PLUGIN: mine}
-    assert demo.manifest["local_edits"] == {"torch_npu/mine.py": hashlib.sha256(b"1").hexdigest()}
-    refusal = demo.run("locked=true", status=2).output
+def test_a_commit_in_op_plugin_counts_as_a_local_change_everywhere(cloned):
+    pinned = git(cloned.clone / PLUGIN, "rev-parse", "HEAD")
+    replace(cloned.clone / MUL, "a * b", "a * b + 1")
+    mine = commit_all(cloned.clone / PLUGIN, {})
+    edit = write(cloned.clone / "torch_npu/mine.py", "1")
+    assert f"{PLUGIN} is at {mine[:12]}, but its parent pins {pinned[:12]}" in cloned.run().output
+    locked = {".": cloned.lock["pins"]["clone:fetch"]["commit"], **cloned.lock["pins"]["clone:fetch"]["submodules"]}
+    assert cloned.manifest["commits"] == locked | {PLUGIN: mine}
+    assert cloned.manifest["local_edits"] == {"torch_npu/mine.py": hashlib.sha256(b"1").hexdigest()}
+    refusal = cloned.run("locked=true", status=2).output
     assert f"{PLUGIN} is at {mine[:12]}, and the lock has {pinned[:12]}; torch_npu/mine.py has an" in refusal
-    assert f"Reproduced: both wheels have sha256\n  {demo.sha256}" in demo.run("reproduce").output
+    assert f"Reproduced: both wheels have sha256\n  {cloned.sha256}" in cloned.run("reproduce").output
 
     edit.unlink()
-    assert "patches=op_api_log,mine" in demo.run("save_patch", "mine").output
-    assert "+    return each(left, right, [](double a, double b) { return a * b + 1; });" in saved(demo, "mine")
-    demo.run("clone:patch", "patches=op_api_log,mine")
-    assert (demo.tree / MUL).read_text() == (demo.clone / MUL).read_text()
+    assert "patches=op_api_log,mine" in cloned.run("save_patch", "mine").output
+    assert "+    return each(left, right, [](double a, double b) { return a * b + 1; });" in saved(cloned, "mine")
+    cloned.run("clone:patch", "patches=op_api_log,mine")
+    assert (cloned.tree / MUL).read_text() == (cloned.clone / MUL).read_text()
 
 
 def saved(ws, name):
@@ -82,19 +81,18 @@ def test_a_patch_from_a_checkout_of_ones_own_has_the_commits_that_no_remote_has(
     ]
 
 
-def test_the_build_tree_is_never_taken_for_the_checkout(demo, tmp_path):
-    demo.run("torch_npu")
-    replace(demo.tree / MUL, "a * b", "in the wrong tree")
-    write(demo.tree / "notes.txt", "mine")
-    replace(demo.clone / ADD, "a + b", "b + a")
-    assert "2 file(s) were changed in the build tree" in demo.run("torch_npu").output
-    [shelf] = demo.root.glob("work/set-aside/*")
+def test_the_build_tree_is_never_taken_for_the_checkout(finished, tmp_path):
+    replace(finished.tree / MUL, "a * b", "in the wrong tree")
+    write(finished.tree / "notes.txt", "mine")
+    replace(finished.clone / ADD, "a + b", "b + a")
+    assert "2 file(s) were changed in the build tree" in finished.run("torch_npu").output
+    [shelf] = finished.root.glob("work/set-aside/*")
     assert ("in the wrong tree" in (shelf / MUL).read_text(), (shelf / "notes.txt").read_text()) == (True, "mine")
-    assert (demo.tree / MUL).read_text() == (demo.clone / MUL).read_text()
+    assert (finished.tree / MUL).read_text() == (finished.clone / MUL).read_text()
 
-    own = clone_recursively(demo.settings["repo"], tmp_path / "own")
+    own = clone_recursively(finished.settings["repo"], tmp_path / "own")
     write(own / ".git/info/exclude", "compile_commands.json\n")
-    assert "skipping the generators" in demo.run("torch_npu", f"source={own}", "patches=op_api_log").output
+    assert "skipping the generators" in finished.run("torch_npu", f"source={own}", "patches=op_api_log").output
     assert str(own / MUL) in (own / "compile_commands.json").read_text()
 
 
@@ -106,27 +104,26 @@ def test_locked_holds_a_checkout_of_ones_own_to_the_commits_that_the_lock_has(de
     assert "third_party/secure_c is at" in demo.run("clone:patch", "locked=true", status=2).output
 
 
-def test_the_sources_decide_the_wheel_despite_lost_notes_or_wrong_clocks(demo):
-    demo.run("torch_npu")
-    shutil.rmtree(demo.root / "work/.npubuild")
-    demo.run("install:wheel", "patches=none")
-    assert b"antares-test" not in members(demo.wheel)[LIBRARY]
-    for path in demo.tree.glob("build/**/*.*o"):
+def test_the_sources_decide_the_wheel_despite_lost_notes_or_wrong_clocks(finished):
+    shutil.rmtree(finished.root / "work/.npubuild")
+    finished.run("install:wheel", "patches=none")
+    assert b"antares-test" not in members(finished.wheel)[LIBRARY]
+    for path in finished.tree.glob("build/**/*.*o"):
         os.utime(path, (time.time() + 600,) * 2)
-    replace(demo.clone / ADD, "a + b", "a + b + 1")
-    assert "error: add gave" in demo.run(status=1).output
+    replace(finished.clone / ADD, "a + b", "a + b + 1")
+    assert "error: add gave" in finished.run(status=1).output
 
     # That wheel has failed a check, and its manifest says so.
-    (wheel,) = demo.root.glob("dist/*.whl")
-    assert demo.manifest["sha256"] == sha256_of(wheel)
-    assert [check["result"] for check in demo.manifest["checks"]] == ["passed", "passed", "failed"]
-    replace(demo.clone / ADD, "a + b + 1", "a + b")
-    demo.run()
-    passed = demo.manifest
+    (wheel,) = finished.root.glob("dist/*.whl")
+    assert finished.manifest["sha256"] == sha256_of(wheel)
+    assert [check["result"] for check in finished.manifest["checks"]] == ["passed", "passed", "failed"]
+    replace(finished.clone / ADD, "a + b + 1", "a + b")
+    finished.run()
+    passed = finished.manifest
     assert [check["result"] for check in passed["checks"]] == ["passed"] * 3
     Path(f"{wheel}.manifest.json").unlink()
-    assert demo.run().ran == []
-    assert demo.manifest["checks"] == passed["checks"]
+    assert finished.run().ran == []
+    assert finished.manifest["checks"] == passed["checks"]
 
 
 def build_by_hand(checkout, tools):
@@ -160,27 +157,26 @@ def test_a_checkout_that_was_built_by_hand_gives_the_clean_wheel(demo, reference
     assert demo.run().ran == []
 
 
-def test_every_tool_leads_to_the_checkout(demo):
-    demo.run("clone")
-    replace(demo.clone / CLONE, "return value;", "return misspelt;")
-    place = f"{demo.clone / CLONE}:15:"
-    assert place in demo.run("build_type=debug", status=1).output
-    assert json.loads(demo.run("explain", "--json").output)["first_error"][0].startswith(place)
-    replace(demo.clone / CLONE, "misspelt", "value")
+def test_every_tool_leads_to_the_checkout(cloned):
+    replace(cloned.clone / CLONE, "return value;", "return misspelt;")
+    place = f"{cloned.clone / CLONE}:15:"
+    assert place in cloned.run("build_type=debug", status=1).output
+    assert json.loads(cloned.run("explain", "--json").output)["first_error"][0].startswith(place)
+    replace(cloned.clone / CLONE, "misspelt", "value")
 
-    entries = {entry["file"]: entry for entry in json.loads((demo.clone / "compile_commands.json").read_text())}
-    assert all(Path(file).is_relative_to(demo.clone) and Path(file).exists() for file in entries)
-    entry = entries[str(demo.clone / CLONE)]
+    entries = {entry["file"]: entry for entry in json.loads((cloned.clone / "compile_commands.json").read_text())}
+    assert all(Path(file).is_relative_to(cloned.clone) and Path(file).exists() for file in entries)
+    entry = entries[str(cloned.clone / CLONE)]
     headers = subprocess.check_output(f"{entry['command']} -MM", shell=True, cwd=entry["directory"], text=True)
-    assert f"{demo.clone}/{PLUGIN}/op_plugin/utils/op_api_common.h" in headers
-    assert f"{demo.tree}/torch_npu/csrc/aten/NPUOpApiNativeFunctions.h" in headers
+    assert f"{cloned.clone}/{PLUGIN}/op_plugin/utils/op_api_common.h" in headers
+    assert f"{cloned.tree}/torch_npu/csrc/aten/NPUOpApiNativeFunctions.h" in headers
 
     if not shutil.which("gdb"):
         pytest.skip("needs gdb")
-    demo.run()
-    library = next(demo.root.glob(f"work/python/venv/lib/*/site-packages/{LIBRARY}"))
-    said = demo.run("exec", "--", "gdb", "-batch", "-ex", "list op_mul", "-ex", "info source", library).output
-    assert f"Located in {demo.clone / MUL}" in said
+    cloned.run()
+    library = next(cloned.root.glob(f"work/python/venv/lib/*/site-packages/{LIBRARY}"))
+    said = cloned.run("exec", "--", "gdb", "-batch", "-ex", "list op_mul", "-ex", "info source", library).output
+    assert f"Located in {cloned.clone / MUL}" in said
 
 
 def test_a_users_recipe_finds_the_patched_sources_in_clone_tree(demo):

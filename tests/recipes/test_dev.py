@@ -17,55 +17,52 @@ def compiled(ws, *words):
     return sorted(re.findall(r"^Building object \S*/(\w+)\.cpp", ws.log("torch_npu:build"), re.MULTILINE))
 
 
-def test_a_changed_declaration_compiles_only_its_users(demo):
-    demo.run("clone")
-    header = demo.clone / HEADER
+def test_a_changed_declaration_compiles_only_its_users(cloned):
+    header = cloned.clone / HEADER
     replace(header, "template <", "double scale(double x, double by = 1);\ntemplate <")
-    replace(demo.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "PASTE(sca, le)(a * b)")
+    replace(cloned.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "PASTE(sca, le)(a * b)")
     replace(header, "#pragma once", "#pragma once\n#define PASTE(a, b) a##b")
-    write(demo.clone / OPS / "Scale.cpp", "double scale(double x, double by) { return x * by; }\n")
-    demo.run()
-    exact = demo.sha256
-    assert compiled(demo, "build_type=dev") == []
+    write(cloned.clone / OPS / "Scale.cpp", "double scale(double x, double by) { return x * by; }\n")
+    cloned.run()
+    exact = cloned.sha256
+    assert compiled(cloned, "build_type=dev") == []
     replace(header, "by = 1);", "by = 10);\nint unused();")
-    assert (compiled(demo), demo.python(MUL)) == (["MulKernelNpuOpApi"], "[60.0]")
+    assert (compiled(cloned), cloned.python(MUL)) == (["MulKernelNpuOpApi"], "[60.0]")
 
-    git(demo.clone, "commit", "--allow-empty", "-m", "nothing")
-    commit = git(demo.clone, "rev-parse", "HEAD")
-    assert (compiled(demo), "running upstream's script" in demo.log("torch_npu:build")) == ([], False)
-    assert demo.python("print(torch_npu.__version__)").endswith(f"git{commit[:7]}.dev")
+    git(cloned.clone, "commit", "--allow-empty", "-m", "nothing")
+    commit = git(cloned.clone, "rev-parse", "HEAD")
+    assert (compiled(cloned), "running upstream's script" in cloned.log("torch_npu:build")) == ([], False)
+    assert cloned.python("print(torch_npu.__version__)").endswith(f"git{commit[:7]}.dev")
 
-    git(demo.clone, "reset", "HEAD^")
+    git(cloned.clone, "reset", "HEAD^")
     replace(header, "by = 10);\nint unused();", "by = 1);")
-    demo.run("build_type=", "ccache=false")
-    assert demo.sha256 == exact
+    cloned.run("build_type=", "ccache=false")
+    assert cloned.sha256 == exact
 
 
-def test_a_default_build_says_what_dev_would_spare(demo):
-    demo.run("clone")
+def test_a_default_build_says_what_dev_would_spare(cloned):
     for number in range(24):
         write(
-            demo.clone / OPS / f"More{number}.cpp", f'#include "op_plugin/utils/op_api_common.h"\nint more{number};\n'
+            cloned.clone / OPS / f"More{number}.cpp", f'#include "op_plugin/utils/op_api_common.h"\nint more{number};\n'
         )
-    demo.run()
-    replace(demo.clone / HEADER, "template <", "int fresh();\ntemplate <")
-    assert len(compiled(demo)) > 24
-    assert f"since {HEADER} has changed. Only its declarations differ" in demo.last.output
+    cloned.run()
+    replace(cloned.clone / HEADER, "template <", "int fresh();\ntemplate <")
+    assert len(compiled(cloned)) > 24
+    assert f"since {HEADER} has changed. Only its declarations differ" in cloned.last.output
 
 
-def test_batches_are_kept_whole_while_a_large_generated_file_compiles_in_parts(demo):
-    demo.run("clone")
-    generator = demo.clone / "torchnpugen/generate.py"
+def test_batches_are_kept_whole_while_a_large_generated_file_compiles_in_parts(cloned):
+    generator = cloned.clone / "torchnpugen/generate.py"
     large = """write("torch_npu/csrc/aten/Large.cpp", '#include "op_plugin/utils/op_api_common.h"\\n' + "".join(
         f"int large{n}(int x) {{ /* {'x' * 5000} */ return {n if n != 7 else 70}; }}\\n" for n in range(50)))\n"""
     write(generator, generator.read_text() + large)
-    assert compiled(demo, "build_type=dev", "jobs=1").count("Large") == 8
-    assert demo.last.end_of("torch_npu:build")["figures"]["with_header"] >= 8
-    replace(demo.clone / HEADER, "template <", "int fresh();\ntemplate <")
-    assert compiled(demo) == []
+    assert compiled(cloned, "build_type=dev", "jobs=1").count("Large") == 8
+    assert cloned.last.end_of("torch_npu:build")["figures"]["with_header"] >= 8
+    replace(cloned.clone / HEADER, "template <", "int fresh();\ntemplate <")
+    assert compiled(cloned) == []
     replace(generator, "else 70", "else 71")
-    assert compiled(demo) == ["Large"]
+    assert compiled(cloned) == ["Large"]
     call = "import ctypes; print(ctypes.CDLL(torch_npu.__path__[0] + '/lib/libtorch_npu.so')._Z6large7i(0))"
-    assert (demo.python(call), demo.python(MUL)) == ("71", "[6.0]")
+    assert (cloned.python(call), cloned.python(MUL)) == ("71", "[6.0]")
     replace(generator, "return {n if", "return oops + {n if")
-    assert "Large.cpp:51:" in demo.run(status=1).output + demo.log("torch_npu:build")
+    assert "Large.cpp:51:" in cloned.run(status=1).output + cloned.log("torch_npu:build")

@@ -22,34 +22,33 @@ def figures(result):
     return result.end_of("torch_npu:build")["figures"]
 
 
-def test_one_edited_file_is_one_compile(demo):
-    demo.run()
-    file = demo.clone / OPS / "MulKernelNpuOpApi.cpp"
+def test_one_edited_file_is_one_compile(finished):
+    file = finished.clone / OPS / "MulKernelNpuOpApi.cpp"
     replace(file, "a * b", "a * b +")
-    assert "MulKernelNpuOpApi.cpp changed" in demo.run("status").output
-    assert "error: expected" in demo.run(status=1).output
+    assert "MulKernelNpuOpApi.cpp changed" in finished.run("status").output
+    assert "error: expected" in finished.run(status=1).output
     replace(file, "a * b +", "a * b + 1")
     os.utime(file, (1, 1))  # as when an old copy is moved back
-    assert figures(demo.run())["compiles"] == 1
-    assert not {"the code was generated", "torchair was built"} & set(demo.log("torch_npu:build").splitlines())
-    assert demo.python(MUL) == "[7.0]"
-    assert list(demo.manifest["local_edits"]) == [f"{OPS}/MulKernelNpuOpApi.cpp"]
-    quick = demo.sha256
-    demo.run("forget", "torch_npu")
-    demo.run()
-    assert "torchair was built" in demo.log("torch_npu:build")
-    assert demo.sha256 == quick
+    assert figures(finished.run())["compiles"] == 1
+    assert not {"the code was generated", "torchair was built"} & set(finished.log("torch_npu:build").splitlines())
+    assert finished.python(MUL) == "[7.0]"
+    assert list(finished.manifest["local_edits"]) == [f"{OPS}/MulKernelNpuOpApi.cpp"]
+    quick = finished.sha256
+    finished.run("forget", "torch_npu")
+    finished.run()
+    assert "torchair was built" in finished.log("torch_npu:build")
+    assert finished.sha256 == quick
 
-    assert "MulKernelNpuOpApi.cpp" in demo.run("clean", "--all", status=2).output
-    demo.run("save_patch", "mine")
-    assert (demo.root / "patches/mine.patch").read_text().count("diff --git") == 1
-    demo.run("patches=op_api_log,mine")
-    assert demo.sha256 == quick
-    git(demo.clone / "third_party/op-plugin", "checkout", ".")
-    demo.run()
-    assert demo.sha256 == quick
-    demo.run("patches=")
-    assert demo.python(MUL) == "[6.0]"
+    assert "MulKernelNpuOpApi.cpp" in finished.run("clean", "--all", status=2).output
+    finished.run("save_patch", "mine")
+    assert (finished.root / "patches/mine.patch").read_text().count("diff --git") == 1
+    finished.run("patches=op_api_log,mine")
+    assert finished.sha256 == quick
+    git(finished.clone / "third_party/op-plugin", "checkout", ".")
+    finished.run()
+    assert finished.sha256 == quick
+    finished.run("patches=")
+    assert finished.python(MUL) == "[6.0]"
 
 
 def edits_of(tree, chance):
@@ -89,33 +88,33 @@ def edits_of(tree, chance):
     ]
 
 
-@pytest.mark.parametrize(("seed", "rounds"), [(0, 2), (1, 8), (2, 8)])
-def test_random_edits_always_match_a_clean_build(demo, seed, rounds):
+@pytest.mark.parametrize(
+    ("seed", "rounds"), [(0, 2), *(pytest.param(seed, 8, marks=pytest.mark.slow) for seed in (1, 2))]
+)
+def test_random_edits_always_match_a_clean_build(cloned, seed, rounds):
     chance = random.Random(seed)
-    demo.run("clone")
-    shared = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
+    shared = (cloned.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
     for number in range(10):  # enough for a precompiled header
-        write(demo.clone / OPS / f"Shared{number}.cpp", shared.replace("op_add", f"op_shared{number}"))
-    assert figures(demo.run("torch_npu"))["with_header"]
-    edits = edits_of(demo.clone, chance)
+        write(cloned.clone / OPS / f"Shared{number}.cpp", shared.replace("op_add", f"op_shared{number}"))
+    assert figures(cloned.run("torch_npu"))["with_header"]
+    edits = edits_of(cloned.clone, chance)
     chance.shuffle(edits)
     for number in range(rounds):
         for edit in edits[number::rounds]:
             edit(chance.randrange(1, 900))
-            demo.run("torch_npu")
-        demo.run("install:wheel")
-        assert_as_upstream(demo)
+            cloned.run("torch_npu")
+        cloned.run("install:wheel")
+        assert_as_upstream(cloned)
 
 
-def test_a_cpp_file_that_another_includes_has_both_compiled(demo):
-    demo.run("clone")
-    shared = write(demo.clone / OPS / "Shared.cpp", "static const int kFactor = 1;\n")
-    user = demo.clone / OPS / "MulKernelNpuOpApi.cpp"
+def test_a_cpp_file_that_another_includes_has_both_compiled(cloned):
+    shared = write(cloned.clone / OPS / "Shared.cpp", "static const int kFactor = 1;\n")
+    user = cloned.clone / OPS / "MulKernelNpuOpApi.cpp"
     write(user, '#include "Shared.cpp"\n' + user.read_text().replace("a * b", "a * b * kFactor"))
-    demo.run("torch_npu")
+    cloned.run("torch_npu")
     replace(shared, "1", "2")
-    assert figures(demo.run())["compiles"] == 2
-    assert demo.python(MUL) == "[12.0]"
+    assert figures(cloned.run())["compiles"] == 2
+    assert cloned.python(MUL) == "[12.0]"
 
 
 def edit_headers_that_cmake_does_not_scan(ws, cmake):
@@ -140,28 +139,27 @@ def edit_headers_that_cmake_does_not_scan(ws, cmake):
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-def test_headers_that_cmake_does_not_scan_leave_no_stale_object(demo):
-    edit_headers_that_cmake_does_not_scan(demo, "system")
+def test_headers_that_cmake_does_not_scan_leave_no_stale_object(cloned):
+    edit_headers_that_cmake_does_not_scan(cloned, "system")
 
 
-def test_no_stale_generated_code_reaches_the_wheel(demo):
-    demo.run("install:wheel")
-    first = demo.sha256
-    replace(demo.clone / YAML, "  - sub", "  -sub")
-    output = demo.run("torch_npu", status=1).output
+def test_no_stale_generated_code_reaches_the_wheel(finished):
+    first = finished.sha256
+    replace(finished.clone / YAML, "  - sub", "  -sub")
+    output = finished.run("torch_npu", status=1).output
     assert "ValueError: not an operator" in output
-    assert f'File "{demo.clone}/torchnpugen/generate.py", line' in output
-    replace(demo.clone / YAML, "  -sub", "  - sub")
-    replace(demo.clone / OPS / "SubKernelNpuOpApi.cpp", "a - b", "b - a")
-    demo.run("torch_npu")
-    generated = demo.tree / "torch_npu/csrc/aten/RegisterNPU.cpp"
+    assert f'File "{finished.clone}/torchnpugen/generate.py", line' in output
+    replace(finished.clone / YAML, "  -sub", "  - sub")
+    replace(finished.clone / OPS / "SubKernelNpuOpApi.cpp", "a - b", "b - a")
+    finished.run("torch_npu")
+    generated = finished.tree / "torch_npu/csrc/aten/RegisterNPU.cpp"
     generated.chmod(0o644)
     replace(generated, "return left;", "return right;")
-    replace(demo.tree / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a / b")
-    write(demo.tree / "torch_npu/stray.py", "")
-    replace(demo.clone / OPS / "SubKernelNpuOpApi.cpp", "b - a", "a - b")
-    demo.run("install:wheel")
-    assert demo.sha256 == first
+    replace(finished.tree / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a / b")
+    write(finished.tree / "torch_npu/stray.py", "")
+    replace(finished.clone / OPS / "SubKernelNpuOpApi.cpp", "b - a", "a - b")
+    finished.run("install:wheel")
+    assert finished.sha256 == first
 
 
 def test_changes_made_during_the_build_are_not_missed(demo, upstream):

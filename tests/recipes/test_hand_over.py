@@ -23,17 +23,17 @@ def sbom_of(product):
     return Path(f"{product}.cdx.json").read_text()
 
 
-def test_each_release_wheel_keeps_the_users_version(demo):
-    assert demo.run("local_version=acme.1", "patches=op_api_log").output.count(WARNING) == 2
-    patched = demo.sha256
-    assert demo.wheel.name.startswith("torch_npu-2.7.1.post6+acme.1-cp")
-    assert WARNING not in demo.run("patches=none").output
-    assert demo.python("print(torch_npu.__version__)") == "2.7.1.post6+acme.1"
-    assert not [name for name, content in members(demo.wheel).items() if b"demo.git" in content]
-    (earlier,) = demo.root.glob("dist/earlier/*/*.whl")
-    assert (earlier.name, sha256_of(earlier), read_manifest(earlier)["sha256"]) == (demo.wheel.name, patched, patched)
-    assert ("op_api_log" in sbom_of(earlier), "op_api_log" in sbom_of(demo.wheel)) == (True, False)
-    assert "cannot be '+Acme'" in demo.run("local_version=+Acme", status=2).output
+def test_each_release_wheel_keeps_the_users_version(cloned):
+    assert cloned.run("local_version=acme.1", "patches=op_api_log").output.count(WARNING) == 2
+    patched = cloned.sha256
+    assert cloned.wheel.name.startswith("torch_npu-2.7.1.post6+acme.1-cp")
+    assert WARNING not in cloned.run("patches=none").output
+    assert cloned.python("print(torch_npu.__version__)") == "2.7.1.post6+acme.1"
+    assert not [name for name, content in members(cloned.wheel).items() if b"demo.git" in content]
+    (earlier,) = cloned.root.glob("dist/earlier/*/*.whl")
+    assert (earlier.name, sha256_of(earlier), read_manifest(earlier)["sha256"]) == (cloned.wheel.name, patched, patched)
+    assert ("op_api_log" in sbom_of(earlier), "op_api_log" in sbom_of(cloned.wheel)) == (True, False)
+    assert "cannot be '+Acme'" in cloned.run("local_version=+Acme", status=2).output
 
 
 def test_delivering_keeps_each_different_product_once_with_its_own_companions(tmp_path):
@@ -77,16 +77,16 @@ def line_found_by_gdb(run_gdb):
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
-def test_gdb_finds_a_line_through_the_separate_debug_files(demo):
+def test_gdb_finds_a_line_through_the_separate_debug_files(cloned):
     def run_gdb(*options):
-        return demo.run("exec", "--", "gdb", *options, "--args", "python", "-c", ADD, status=None).output
+        return cloned.run("exec", "--", "gdb", *options, "--args", "python", "-c", ADD, status=None).output
 
-    demo.run("build_type=release_with_debug", "local_version=none", "patches=none")
-    assert demo.wheel.name.startswith("torch_npu-2.7.1.post6-cp")
-    assert not [name for name, content in members(demo.wheel).items() if b".debug_info" in content and ".so" in name]
-    assert b".debug_info" in members(f"{demo.wheel}.debug.zip")["torch_npu/lib/.debug/libtorch_npu.so.debug"]
+    cloned.run("build_type=release_with_debug", "local_version=none", "patches=none")
+    assert cloned.wheel.name.startswith("torch_npu-2.7.1.post6-cp")
+    assert not [name for name, content in members(cloned.wheel).items() if b".debug_info" in content and ".so" in name]
+    assert b".debug_info" in members(f"{cloned.wheel}.debug.zip")["torch_npu/lib/.debug/libtorch_npu.so.debug"]
     assert line_found_by_gdb(run_gdb)
-    shutil.rmtree(next(demo.root.glob("work/python/venv/lib/*/site-packages/torch_npu/lib/.debug")))
+    shutil.rmtree(next(cloned.root.glob("work/python/venv/lib/*/site-packages/torch_npu/lib/.debug")))
     assert not line_found_by_gdb(run_gdb)
 
 
@@ -116,15 +116,15 @@ def test_libtorch_npu_is_built_safely_for_torchs_abi(demo, upstream, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-def test_with_real_cmake_libtorch_npu_is_reproducible_for_its_one_abi(demo, tmp_path):
-    demo.configure(cmake="system")
-    demo.run("build_libtorch_npu")
-    other = Workspace(tmp_path / "other", {**demo.settings, "cache": demo.root / "cache", "ccache": "false"})
+def test_with_real_cmake_libtorch_npu_is_reproducible_for_its_one_abi(cloned, tmp_path):
+    cloned.configure(cmake="system")
+    cloned.run("build_libtorch_npu")
+    other = Workspace(tmp_path / "other", {**cloned.settings, "cache": cloned.root / "cache", "ccache": "false"})
     other.run("build_libtorch_npu")
-    first, second = (next(ws.root.glob("dist/*.tar.gz")) for ws in (demo, other))
+    first, second = (next(ws.root.glob("dist/*.tar.gz")) for ws in (cloned, other))
     assert (sha256_of(first), sbom_of(first)) == (sha256_of(second), sbom_of(second))
-    replace(demo.clone / "build_libtorch_npu.py", 'os.environ.get("_GLIBCXX_USE_CXX11_ABI", "0")', "0")
-    assert "undefined reference to `torch_npu::init_npu" in demo.run("build_libtorch_npu", status=1).output
+    replace(cloned.clone / "build_libtorch_npu.py", 'os.environ.get("_GLIBCXX_USE_CXX11_ABI", "0")', "0")
+    assert "undefined reference to `torch_npu::init_npu" in cloned.run("build_libtorch_npu", status=1).output
 
 
 @pytest.mark.slow
@@ -159,14 +159,14 @@ def test_real_tools_can_use_a_release_wheel(built, real, tmp_path):
     assert line_found_by_gdb(run_gdb)
 
 
-def test_a_tag_that_pip_would_refuse_stops_the_build_before_it_compiles(demo, tmp_path):
+def test_a_tag_that_pip_would_refuse_stops_the_build_before_it_compiles(cloned, tmp_path):
     """The auditwheel here is a stand-in that answers as the real one does for GCC 13 on an older system."""
-    index = shutil.copytree(demo.settings["pip_index"], tmp_path / "index")
+    index = shutil.copytree(cloned.settings["pip_index"], tmp_path / "index")
     repair = "import shutil, sys\nfolder, wheel = sys.argv[3:5]\n"
     repair += "shutil.copy(wheel, folder + '/' + wheel.rpartition('/')[2].replace('linux_', 'manylinux_2_99_'))\n"
     pack_wheel(index, "auditwheel", "6.5", {"auditwheel/__main__.py": repair.encode()})
     tools = write(tmp_path / "tools/patchelf", "#!/bin/sh\n", 0o755).parent
-    result = demo.run("manylinux=auto", f"pip_index={index}", f"env=torch_npu:PATH={tools}", status=1)
+    result = cloned.run("manylinux=auto", f"pip_index={index}", f"env=torch_npu:PATH={tools}", status=1)
     assert "which pip refuses on this machine" in result.output
     assert "torch_npu:build" not in result.ran
 

@@ -190,47 +190,48 @@ def built_wheel(ws):
 @pytest.mark.parametrize(
     ("seed", "builds"), [(0, 4), *(pytest.param(seed, 11, marks=pytest.mark.slow) for seed in range(1, 7))]
 )
-def test_a_random_history(demo, seed, builds):
+def test_a_random_history(cloned, seed, builds):
     chance = random.Random(seed)
-    demo.configure(patches="op_api_log")
+    cloned.configure(patches="op_api_log")
     for name, text in PATCHES.items():
-        write(demo.root / f"patches/{name}.patch", text)
-    demo.run("torch_npu")
-    person = Person(demo, chance)
+        write(cloned.root / f"patches/{name}.patch", text)
+    cloned.run("torch_npu")
+    person = Person(cloned, chance)
     # Every action happens, and in the long runs twice.
     actions = ACTIONS if builds < len(ACTIONS) else ACTIONS + ACTIONS
     actions = chance.sample(actions, len(actions))
     for number in range(builds):
         for action in actions[number::builds]:
             getattr(person, action)()
-        before = contents_of(demo.clone)
-        demo.run("torch_npu")
-        assert contents_of(demo.clone) == before
-        assert_as_upstream(demo)
+        before = contents_of(cloned.clone)
+        cloned.run("torch_npu")
+        assert contents_of(cloned.clone) == before
+        assert_as_upstream(cloned)
 
 
-@pytest.mark.parametrize(("seed", "rounds"), [(0, 1), (1, 3), (2, 3)])
-def test_every_short_path_in_a_random_order(demo, seed, rounds):
+@pytest.mark.parametrize(
+    ("seed", "rounds"), [(0, 1), *(pytest.param(seed, 3, marks=pytest.mark.slow) for seed in (1, 2))]
+)
+def test_every_short_path_in_a_random_order(cloned, seed, rounds):
     chance = random.Random(seed)
-    demo.configure(patches="op_api_log")
-    demo.run("clone")
-    write(demo.clone / "torch_npu/csrc/core/Shipped.h", "#define SHIPPED 0\n")
-    write(demo.clone / OPS / "Reader.cpp", '#include "torch_npu/csrc/core/Shipped.h"\nint shipped = SHIPPED;\n')
-    demo.run("torch_npu")
-    developer = Developer(demo, chance)
+    cloned.configure(patches="op_api_log")
+    write(cloned.clone / "torch_npu/csrc/core/Shipped.h", "#define SHIPPED 0\n")
+    write(cloned.clone / OPS / "Reader.cpp", '#include "torch_npu/csrc/core/Shipped.h"\nint shipped = SHIPPED;\n')
+    cloned.run("torch_npu")
+    developer = Developer(cloned, chance)
     for action in chance.sample(SHORT_PATHS * rounds, len(SHORT_PATHS) * rounds):
         sign = getattr(developer, action)()
-        write(demo.clone / "docs/notes.md", f"{developer.number()}\n")
-        said = demo.run("torch_npu").output
-        assert sign in said + demo.log("torch_npu:build"), action
-        assert_as_upstream(demo)
+        write(cloned.clone / "docs/notes.md", f"{developer.number()}\n")
+        said = cloned.run("torch_npu").output
+        assert sign in said + cloned.log("torch_npu:build"), action
+        assert_as_upstream(cloned)
 
     # As git bisect does: to an older commit, and back to a state whose wheel the cache has.
-    latest = built_wheel(demo)
-    head = git(demo.clone, "rev-parse", "HEAD")
-    git(demo.clone, "reset", "--soft", "HEAD~")
-    demo.run("torch_npu")
-    assert_as_upstream(demo)
-    git(demo.clone, "reset", "--soft", head)
-    assert "the cache has the wheel" in demo.run("torch_npu").output
-    assert built_wheel(demo) == latest
+    latest = built_wheel(cloned)
+    head = git(cloned.clone, "rev-parse", "HEAD")
+    git(cloned.clone, "reset", "--soft", "HEAD~")
+    cloned.run("torch_npu")
+    assert_as_upstream(cloned)
+    git(cloned.clone, "reset", "--soft", head)
+    assert "the cache has the wheel" in cloned.run("torch_npu").output
+    assert built_wheel(cloned) == latest

@@ -62,36 +62,33 @@ def test_makes_functions_in_the_flags(demo):
     assert b".debug_info" in built_members(demo)[LIBRARY]
 
 
-def test_when_npubuilds_own_way_fails_the_plain_script_runs_once(demo):
-    demo.configure(cmake="system")
-    demo.run("clone")
+def test_when_npubuilds_own_way_fails_the_plain_script_runs_once(cloned):
+    cloned.configure(cmake="system")
     # Upstream's make reaches a target through two more makes, and npubuild's through none.
     needs_plain_make = 'add_custom_command(TARGET torch_npu POST_BUILD COMMAND test "$(MAKELEVEL)" = 2)\n'
-    write(demo.clone / "CMakeLists.txt", (demo.clone / "CMakeLists.txt").read_text() + needs_plain_make)
-    assert demo.run("torch_npu").output.count(PLAINLY) == 1
-    assert demo.log("torch_npu:build").count("$ bash ci/build.sh") == 2
-    assert_as_upstream(demo)
+    write(cloned.clone / "CMakeLists.txt", (cloned.clone / "CMakeLists.txt").read_text() + needs_plain_make)
+    assert cloned.run("torch_npu").output.count(PLAINLY) == 1
+    assert cloned.log("torch_npu:build").count("$ bash ci/build.sh") == 2
+    assert_as_upstream(cloned)
 
 
 @pytest.mark.parametrize("error", ["int broken(", '#include "nowhere.h"'])
-def test_an_error_in_a_source_is_not_tried_again(demo, error):
-    demo.run("clone")
-    write(demo.clone / OPS / "Broken.cpp", error + "\n")
-    output = demo.run("torch_npu", status=1).output
+def test_an_error_in_a_source_is_not_tried_again(cloned, error):
+    write(cloned.clone / OPS / "Broken.cpp", error + "\n")
+    output = cloned.run("torch_npu", status=1).output
     assert "Broken.cpp:1" in output
     assert PLAINLY not in output
 
 
-def test_an_unknown_build_system_gets_the_compiler_cache(demo):
-    demo.run("clone")
+def test_an_unknown_build_system_gets_the_compiler_cache(cloned):
     elsewhere = '(ROOT / "other").mkdir(exist_ok=True)\n    run(cmake, ROOT, *'
-    replace(demo.clone / "setup.py", "run(cmake, ROOT, *", elsewhere)
-    replace(demo.clone / "setup.py", 'cwd=ROOT / "build")', 'cwd=ROOT / "other")')
-    assert "does not know this build system" in demo.run("torch_npu").output
-    replace(demo.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a * b + 1")
-    figures = build(demo)
+    replace(cloned.clone / "setup.py", "run(cmake, ROOT, *", elsewhere)
+    replace(cloned.clone / "setup.py", 'cwd=ROOT / "build")', 'cwd=ROOT / "other")')
+    assert "does not know this build system" in cloned.run("torch_npu").output
+    replace(cloned.clone / OPS / "MulKernelNpuOpApi.cpp", "a * b", "a * b + 1")
+    figures = build(cloned)
     assert figures["compiles"] - figures["cache_hits"] == 1
-    assert_as_upstream(demo)
+    assert_as_upstream(cloned)
 
 
 def test_a_development_branch_draws_no_warning(demo, upstream):
@@ -99,14 +96,13 @@ def test_a_development_branch_draws_no_warning(demo, upstream):
     assert "version matrix" not in demo.run("clone", "branch=v2.7.1").output
 
 
-def test_a_crash_in_the_import_shows_where_it_happened(demo):
-    demo.run("clone")
+def test_a_crash_in_the_import_shows_where_it_happened(cloned):
     replace(
-        demo.clone / "torch_npu/csrc/InitNpuBindings.cpp",
+        cloned.clone / "torch_npu/csrc/InitNpuBindings.cpp",
         "{ return PyModule_Create",
         "{ raise(11); return PyModule_Create",
     )
-    replace(demo.clone / "torch_npu/csrc/InitNpuBindings.cpp", "<Python.h>", "<Python.h>\n#include <csignal>")
-    output = demo.run("verify:import", status=1).output
+    replace(cloned.clone / "torch_npu/csrc/InitNpuBindings.cpp", "<Python.h>", "<Python.h>\n#include <csignal>")
+    output = cloned.run("verify:import", status=1).output
     assert "Python was killed by SIGSEGV in `from torch_npu import _C`" in output
     assert "torch_npu/__init__.py:8" in output

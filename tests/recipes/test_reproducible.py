@@ -82,29 +82,29 @@ REMEDIES = {
 
 
 @pytest.fixture
-def own_copy(demo, tmp_path, monkeypatch):
+def own_copy(cloned, tmp_path, monkeypatch):
     """The workspace runs a copy of npubuild, which a test may change."""
     write(tmp_path / "tools/eu-strip", '#!/bin/sh\nstrip "$1"\n', 0o755)
     for name in ("src", "recipes", "patches"):
         shutil.copytree(CHECKOUT / name, tmp_path / name)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"))
-    demo.configure(ccache="false", env={"torch_npu:PATH": str(tmp_path / "tools")})
+    cloned.configure(ccache="false", env={"torch_npu:PATH": str(tmp_path / "tools")})
 
 
-def test_with_every_remedy_the_wheel_is_the_same(demo, own_copy, reference):
-    demo.run("install:wheel")
-    assert demo.sha256 == reference.sha256
+def test_with_every_remedy_the_wheel_is_the_same(cloned, own_copy, reference):
+    cloned.run("install:wheel")
+    assert cloned.sha256 == reference.sha256
 
 
 @pytest.mark.parametrize("remedy", REMEDIES)
-def test_without_a_remedy_the_wheel_is_another(demo, own_copy, reference, tmp_path, remedy):
+def test_without_a_remedy_the_wheel_is_another(cloned, own_copy, reference, tmp_path, remedy):
     name, old, new = REMEDIES[remedy]
     replace(tmp_path / name, old, new)
     for _ in range(3):  # a random order is the right one now and then
-        demo.run("install:wheel")
-        if demo.sha256 != reference.sha256:
+        cloned.run("install:wheel")
+        if cloned.sha256 != reference.sha256:
             return
-        demo.run("clean", "torch_npu")
+        cloned.run("clean", "torch_npu")
     pytest.fail("the miniature does not have this trap")
 
 

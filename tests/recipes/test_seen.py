@@ -110,100 +110,93 @@ def has(ws, text):
 
 
 @needs_cmake
-def test_each_edit_reaches_the_wheel(demo):
-    demo.run("clone")
-    cases = Cases(demo)
+def test_each_edit_reaches_the_wheel(cloned):
+    cases = Cases(cloned)
     env = {"CPATH": str(cases.outside)}
-    demo.configure(cmake="system", env=env)
+    cloned.configure(cmake="system", env=env)
     edits = {name: getattr(cases, name)() for name in CASES}
-    demo.run("torch_npu")
+    cloned.run("torch_npu")
     for name, edit in edits.items():
-        assert not has(demo, f"edited-{name}")
+        assert not has(cloned, f"edited-{name}")
         edit()
-        assert "Retrying with plain" not in demo.run("torch_npu").output
-        assert has(demo, f"edited-{name}"), name
-    assert_as_upstream(demo, env=env)
+        assert "Retrying with plain" not in cloned.run("torch_npu").output
+        assert has(cloned, f"edited-{name}"), name
+    assert_as_upstream(cloned, env=env)
 
 
-def test_ccache_does_not_serve_an_object_that_a_new_header_has_made_wrong(demo):
-    demo.run("clone")
-    edit = Cases(demo).header_that_is_asked_for()
-    demo.run("torch_npu")
+def test_ccache_does_not_serve_an_object_that_a_new_header_has_made_wrong(cloned):
+    edit = Cases(cloned).header_that_is_asked_for()
+    cloned.run("torch_npu")
     edit()
-    demo.run("clean", "torch_npu")
-    figures = demo.run("torch_npu").end_of("torch_npu:build")["figures"]
-    assert has(demo, "edited-header_that_is_asked_for")
+    cloned.run("clean", "torch_npu")
+    figures = cloned.run("torch_npu").end_of("torch_npu:build")["figures"]
+    assert has(cloned, "edited-header_that_is_asked_for")
     assert figures["compiles"] - figures["cache_hits"] == 1
 
 
-def test_a_python_file_that_the_script_does_not_pack_stays_out(demo):
-    demo.run("clone")
+def test_a_python_file_that_the_script_does_not_pack_stays_out(cloned):
     replace(
-        demo.clone / "setup.py",
+        cloned.clone / "setup.py",
         "            copy = ",
         '            if "private" in path.parts:\n                continue\n            copy = ',
     )
-    demo.run("torch_npu")
-    write(demo.clone / "torch_npu/private/secret.py", "# edited-private")
-    demo.run("torch_npu")
-    assert not has(demo, "edited-private")
+    cloned.run("torch_npu")
+    write(cloned.clone / "torch_npu/private/secret.py", "# edited-private")
+    cloned.run("torch_npu")
+    assert not has(cloned, "edited-private")
 
 
-def test_the_version_macro_reaches_a_file_of_any_name_however_it_is_spelled(demo):
-    demo.run("clone")
+def test_the_version_macro_reaches_a_file_of_any_name_however_it_is_spelled(cloned):
     uses = "#define JOIN(a, b) a##b\n#ifdef PYTORCH_NPU_VERSION\n"
     uses += "const char *version = JOIN(PYTORCH_NPU_, VERSION);\n#endif\n"
-    write(demo.clone / OPS / "version.ipp", uses)
-    write(demo.clone / USER, '#include "version.ipp"\n')
-    demo.run("torch_npu")
-    assert_as_upstream(demo)
+    write(cloned.clone / OPS / "version.ipp", uses)
+    write(cloned.clone / USER, '#include "version.ipp"\n')
+    cloned.run("torch_npu")
+    assert_as_upstream(cloned)
 
 
-def test_a_header_that_the_script_changes_only_while_it_compiles_is_never_compiled_without_that(demo):
-    demo.run("clone")
-    write(demo.clone / "torch_npu/csrc/core/Word.h", '#define WORD "plain"\n')
-    write(demo.clone / USER, f'#include "torch_npu/csrc/core/Word.h"\n{KEPT} = WORD;\n')
+def test_a_header_that_the_script_changes_only_while_it_compiles_is_never_compiled_without_that(cloned):
+    write(cloned.clone / "torch_npu/csrc/core/Word.h", '#define WORD "plain"\n')
+    write(cloned.clone / USER, f'#include "torch_npu/csrc/core/Word.h"\n{KEPT} = WORD;\n')
     change = '    run("sed", "-i", "s/{}/{}/", "torch_npu/csrc/core/Word.h")\n'
     making = "    build_library(version)\n"
     replace(
-        demo.clone / "setup.py", making, change.format("plain", "edited") + making + change.format("edited", "plain")
+        cloned.clone / "setup.py", making, change.format("plain", "edited") + making + change.format("edited", "plain")
     )
-    demo.run("torch_npu")
-    append(demo.clone / USER, "int more;\n")
-    demo.run("torch_npu")
-    assert_as_upstream(demo)
+    cloned.run("torch_npu")
+    append(cloned.clone / USER, "int more;\n")
+    cloned.run("torch_npu")
+    assert_as_upstream(cloned)
 
 
-def test_a_stage_that_cannot_be_watched_runs_every_time(demo):
-    demo.run("clone")
-    data = write(demo.clone / "docs/data.txt", "# first")
-    append(demo.clone / "generate_code.sh", "env -i /bin/cp docs/data.txt torch_npu/data.py\n")
-    assert "generators: a program does not load the watcher" in demo.run("torch_npu").output
+def test_a_stage_that_cannot_be_watched_runs_every_time(cloned):
+    data = write(cloned.clone / "docs/data.txt", "# first")
+    append(cloned.clone / "generate_code.sh", "env -i /bin/cp docs/data.txt torch_npu/data.py\n")
+    assert "generators: a program does not load the watcher" in cloned.run("torch_npu").output
     write(data, "# edited-unwatched")
-    demo.run("torch_npu")
-    assert has(demo, "edited-unwatched")
+    cloned.run("torch_npu")
+    assert has(cloned, "edited-unwatched")
 
 
-def test_a_release_reuses_nothing(demo):
-    demo.run("torch_npu", "local_version=acme.1")
-    write(demo.clone / "torch_npu/utils/__init__.py", "ANSWER = 1\n")
-    demo.run("torch_npu")
-    log = demo.log("torch_npu:build")
+def test_a_release_reuses_nothing(cloned):
+    cloned.run("torch_npu", "local_version=acme.1")
+    write(cloned.clone / "torch_npu/utils/__init__.py", "ANSWER = 1\n")
+    cloned.run("torch_npu")
+    log = cloned.log("torch_npu:build")
     assert "the code was generated" in log
     assert "torchair was built" in log
     assert "taken from the cache" not in log
 
 
-def test_a_second_terminal_builds_the_edit_that_was_saved_during_the_first_ones_run(demo):
-    demo.run("clone")
-    pause = f"touch {demo.root}/paused; until [ -e {demo.root}/go ]; do sleep 0.05; done\n"
-    append(demo.clone / "third_party/Tensorpipe/build.sh", pause)
-    first = demo.start("torch_npu")
-    wait_for((demo.root / "paused").exists)
-    write(demo.clone / "torch_npu/late.py", "# edited-late")
-    with open(demo.root / "second.txt", "w") as output:
-        second = demo.start("torch_npu", stdout=output)
-    wait_for(lambda: "running already" in (demo.root / "second.txt").read_text())
-    write(demo.root / "go", "")
+def test_a_second_terminal_builds_the_edit_that_was_saved_during_the_first_ones_run(cloned):
+    pause = f"touch {cloned.root}/paused; until [ -e {cloned.root}/go ]; do sleep 0.05; done\n"
+    append(cloned.clone / "third_party/Tensorpipe/build.sh", pause)
+    first = cloned.start("torch_npu")
+    wait_for((cloned.root / "paused").exists)
+    write(cloned.clone / "torch_npu/late.py", "# edited-late")
+    with open(cloned.root / "second.txt", "w") as output:
+        second = cloned.start("torch_npu", stdout=output)
+    wait_for(lambda: "running already" in (cloned.root / "second.txt").read_text())
+    write(cloned.root / "go", "")
     assert (first.wait(), second.wait()) == (0, 0)
-    assert has(demo, "edited-late")
+    assert has(cloned, "edited-late")

@@ -86,19 +86,18 @@ _INSTALLED_VERSION = "import importlib.metadata as m; print(m.version('torch_npu
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-def test_each_kind_of_change_runs_only_its_stages(demo):
-    demo.configure(cmake="system")
-    walk_through_the_kinds_of_change(demo)
+def test_each_kind_of_change_runs_only_its_stages(cloned):
+    cloned.configure(cmake="system")
+    walk_through_the_kinds_of_change(cloned)
 
 
-def test_a_note_that_a_build_script_reads_counts_as_a_source(demo):
-    demo.run("clone")
-    write(demo.clone / "README.md", "first")
-    replace(demo.clone / "setup.py", '"RECORD": "",', '"RECORD": "", "ABOUT": (ROOT / "README.md").read_text(),')
-    demo.run("torch_npu")
-    write(demo.clone / "README.md", "second")
-    assert work_of(demo) == {"script"}
-    assert b"second" in members(demo.wheel).values()
+def test_a_note_that_a_build_script_reads_counts_as_a_source(cloned):
+    write(cloned.clone / "README.md", "first")
+    replace(cloned.clone / "setup.py", '"RECORD": "",', '"RECORD": "", "ABOUT": (ROOT / "README.md").read_text(),')
+    cloned.run("torch_npu")
+    write(cloned.clone / "README.md", "second")
+    assert work_of(cloned) == {"script"}
+    assert b"second" in members(cloned.wheel).values()
 
 
 def test_the_next_workspace_takes_what_it_can_from_the_cache(tmp_path, miniatures, reference):
@@ -121,57 +120,57 @@ def test_the_next_workspace_takes_what_it_can_from_the_cache(tmp_path, miniature
     assert ws.sha256 == short
 
 
-def test_torchair_shares_the_jobs_with_the_library(demo):
-    demo.run("clone")
-    wait = f"until [ -e {demo.tree}/build/CMakeFiles/torch_npu.dir/{OPS}/MulKernelNpuOpApi.cpp.o ]; do sleep .05; done"
+def test_torchair_shares_the_jobs_with_the_library(cloned):
+    wait = (
+        f"until [ -e {cloned.tree}/build/CMakeFiles/torch_npu.dir/{OPS}/MulKernelNpuOpApi.cpp.o ]; do sleep .05; done"
+    )
     eight = "printf 'all: 1 2 3\\n1 2 3:\\n\\t$(CXX) -c ../third_party/secure_c/bounds.cpp -o $@.o' > build/Makefile"
-    script = demo.clone / "third_party/torchair/torchair/build.sh"
+    script = cloned.clone / "third_party/torchair/torchair/build.sh"
     replace(script, "cmake --version", f"{eight}; make -C build -j8; timeout 60 sh -c '{wait}'")
     # Two compilers at once would meet in this folder.
-    guard = f'case "$*" in *cc1*) mkdir {demo.root}/busy && "$@" && rmdir {demo.root}/busy;; *) "$@";; esac'
-    wrapper = write(demo.root / "alone", f"#!/bin/sh\n{guard}\n", 0o755)
+    guard = f'case "$*" in *cc1*) mkdir {cloned.root}/busy && "$@" && rmdir {cloned.root}/busy;; *) "$@";; esac'
+    wrapper = write(cloned.root / "alone", f"#!/bin/sh\n{guard}\n", 0o755)
     replace(script, "$(CXX) -c", f"$(CXX) -wrapper {wrapper} -c")
-    result = demo.run("torch_npu", "jobs=1", "ccache=false", f"env=torch_npu:CXXFLAGS=-wrapper {wrapper}")
+    result = cloned.run("torch_npu", "jobs=1", "ccache=false", f"env=torch_npu:CXXFLAGS=-wrapper {wrapper}")
     (stage,) = (stage for stage in result.end_of("torch_npu:build")["stages"] if stage["parts"])
     assert {f"{OPS}/MulKernelNpuOpApi.cpp", "third_party/torchair/torchair/third_party/secure_c/bounds.cpp"} < {
         *stage["parts"]
     }
-    assert "The longest chain in torch_npu:build" in (demo.runs()[0] / "report.html").read_text()
+    assert "The longest chain in torch_npu:build" in (cloned.runs()[0] / "report.html").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
-def test_debug_files_compiles_only_the_file_named(demo):
-    demo.run("ccache=false")
-    plain = demo.sha256
-    assert "debug_files=Nothing.cpp fits no file" in demo.run("debug_files=Nothing.cpp", status=1).output
-    assert work_of(demo, "debug_files=ops/Mul*") == {"MulKernelNpuOpApi.cpp"}
+def test_debug_files_compiles_only_the_file_named(cloned):
+    cloned.run("ccache=false")
+    plain = cloned.sha256
+    assert "debug_files=Nothing.cpp fits no file" in cloned.run("debug_files=Nothing.cpp", status=1).output
+    assert work_of(cloned, "debug_files=ops/Mul*") == {"MulKernelNpuOpApi.cpp"}
     commands = ["set breakpoint pending on", "break MulKernelNpuOpApi.cpp:5", "run", "info source", "print left.size"]
     gdb = ["gdb", "-batch", *(f"-ex={command}" for command in commands)]
-    said = demo.run("exec", "--", *gdb, "--args", "python", "-c", f"import torch, torch_npu; {MUL}").output
-    assert f"Located in {demo.clone}/{OPS}/MulKernelNpuOpApi.cpp" in said
+    said = cloned.run("exec", "--", *gdb, "--args", "python", "-c", f"import torch, torch_npu; {MUL}").output
+    assert f"Located in {cloned.clone}/{OPS}/MulKernelNpuOpApi.cpp" in said
     assert "$1 = 1" in said
-    assert work_of(demo, "debug_files=") == set()
-    assert demo.sha256 == plain
+    assert work_of(cloned, "debug_files=") == set()
+    assert cloned.sha256 == plain
 
 
-def test_a_dev_build_compiles_in_batches(demo):
-    demo.run("clone")
-    text = (demo.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
+def test_a_dev_build_compiles_in_batches(cloned):
+    text = (cloned.clone / OPS / "AddKernelNpuOpApi.cpp").read_text()
     for number in range(4):
         helper = "static int twice() { return 2; }\n" if number < 2 else ""
-        write(demo.clone / OPS / f"More{number}.cpp", text.replace("op_add", f"op_more{number}") + helper)
-    result = demo.run("build_type=dev", "jobs=1", "ccache=false")
-    assert "do not compile as one file" in demo.log("torch_npu:build")
+        write(cloned.clone / OPS / f"More{number}.cpp", text.replace("op_add", f"op_more{number}") + helper)
+    result = cloned.run("build_type=dev", "jobs=1", "ccache=false")
+    assert "do not compile as one file" in cloned.log("torch_npu:build")
     (parts,) = (stage["parts"] for stage in result.end_of("torch_npu:build")["stages"] if stage["parts"])
     assert [name for name in parts if name.startswith(OPS)] == [f"{OPS}/More1.cpp"]
-    assert demo.python("print(torch_npu.__version__)").endswith(".dev")
-    assert ".dev-cp" in demo.manifest["file"]
-    assert demo.manifest["settings"]["build_type"] == "dev"
+    assert cloned.python("print(torch_npu.__version__)").endswith(".dev")
+    assert ".dev-cp" in cloned.manifest["file"]
+    assert cloned.manifest["settings"]["build_type"] == "dev"
     for factor in (2, 3):
-        replace(demo.clone / OPS / "MulKernelNpuOpApi.cpp", "{ return", f"{{ return {factor} *")
-        compiled = work_of(demo)
+        replace(cloned.clone / OPS / "MulKernelNpuOpApi.cpp", "{ return", f"{{ return {factor} *")
+        compiled = work_of(cloned)
     assert compiled == {"MulKernelNpuOpApi.cpp"}
-    assert demo.python(MUL) == "[36.0]"
+    assert cloned.python(MUL) == "[36.0]"
 
 
 def test_an_updated_install_equals_a_whole_one(tmp_path, reference):

@@ -137,16 +137,6 @@ def test_a_release_picks_all_its_versions(tmp_path, monkeypatch, release, vllm, 
     assert taken.facts["release.published"]() == published
 
 
-def test_a_released_recipe_keeps_its_own_setting_of_a_name_that_npubuild_has_taken_since(ws):
-    settings = "settings: {vllm_ascend: {help: Mine.}, manylinux: {help: Mine., default: any words}}"
-    ws.recipe(
-        f"{settings}\nsteps: [{{name: a, run: 'echo is {{{{ settings.vllm_ascend }}}} {{{{ release.torch }}}}'}}]"
-    )
-    ws.run("hello", "vllm_ascend=v0.23.0")
-    assert "\nis v0.23.0 2.7.1\n" in ws.log("hello:a")
-    assert "hand_over:auditwheel  off" in ws.run("list", "hand_over:auditwheel").output
-
-
 def test_a_step_can_have_the_environment_that_files_leave(ws):
     write(ws.root / "my env.sh", 'echo sourcing; export WORD="你好 $#" PATH=/first:$PATH')
     ws.recipe("steps: [{name: a, activate: '{{ workspace }}/my env.sh', run: 'echo $WORD ${PATH%%:*}'}]")
