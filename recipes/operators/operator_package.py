@@ -12,10 +12,9 @@ from npubuild.api import BuildTree, Problem, msg, remove, step, write_atomically
 
 
 def build(args: argparse.Namespace) -> None:
-    if BuildTree.is_at(Path.cwd()):
-        tree = BuildTree(Path.cwd())
-        tree.clean_if_mtimes_in_future()
-        tree.reset(keep=["/build", "/third_party"])  # the objects, and what build.sh has downloaded
+    tree = BuildTree(Path.cwd())
+    tree.clean_if_mtimes_in_future()
+    tree.reset(keep=["/build", "/third_party"])  # the objects, and what build.sh has downloaded
     build_package(args.env, args.package, [_with_private_sources(option) for option in args.options])
 
 

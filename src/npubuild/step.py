@@ -119,12 +119,12 @@ def parallel_parts(seconds: Mapping[str, float]) -> None:
 class RunContext(TypedDict):
     # What the step's key is made of. No path of the workspace is in it.
     inputs: dict[str, str]
-    # True after `forget`, `clean` or --always-execute: nothing earlier is to be reused.
+    # True after `forget`, `clean` or --always-execute: the step is not to reuse its earlier results.
     afresh: bool
 
 
 def occasion() -> RunContext:
-    """Return the reason why the step runs."""
+    """Return the inputs of the step's key, and whether the step must start afresh."""
     path = Path(os.environ.get(OUTPUT_VARIABLE, os.devnull) + CONTEXT_SUFFIX)
     return store.load_as(path, RunContext) or RunContext(inputs={}, afresh=True)
 

@@ -10,7 +10,7 @@ from npubuild.incremental.tracing.watcher import Invocation
 def test_neighbours_with_other_includes_go_together_unless_they_set_macros(tmp_path):
     texts = {f"alike{number}": '#include "common.h"\n' for number in range(5)}
     texts |= {name: f'#include "{name}.h"\n' for name in ("first", "second", "elsewhere/third")}
-    texts["macro"] = '#include "macro.h"\n# define LIMIT 1\n'
+    texts["macro"] = '#include "common.h"\n# define LIMIT 1\n'
     units = []
     for name, text in texts.items():
         source = write(tmp_path / f"{name}.cpp", text)

@@ -200,3 +200,30 @@ def test_a_second_terminal_builds_the_edit_that_was_saved_during_the_first_ones_
     write(cloned.root / "go", "")
     assert (first.wait(), second.wait()) == (0, 0)
     assert has(cloned, "edited-late")
+
+
+def test_a_compile_that_begins_to_read_a_copy_gets_its_present_content(cloned):
+    original = write(cloned.clone / "docs/word.h", '#define WORD "first word"\n')
+    copy = 'import shutil; shutil.copyfile("docs/word.h", "torch_npu/csrc/copied.h")\n'
+    write(
+        cloned.clone / "ci/build.sh",
+        (cloned.clone / "ci/build.sh").read_text().replace("\n", f"\npython3 -c '{copy}'\n", 1),
+    )
+    cloned.run("torch_npu")
+    write(original, '#define NEW_WORD "second word"\n')
+    assert "nothing is compiled" in cloned.run("torch_npu").output
+    source = cloned.clone / OPS / "MulKernelNpuOpApi.cpp"
+    write(source, source.read_text() + '#include "torch_npu/csrc/copied.h"\nconst char *word = NEW_WORD;\n')
+    cloned.run("torch_npu")
+    replace(original, "second", "third")
+    cloned.run("torch_npu")
+    assert b"third word" in built_members(cloned)["torch_npu/lib/libtorch_npu.so"]
+
+
+def test_a_python_file_that_was_changed_in_the_build_tree_never_reaches_the_wheel(finished):
+    module = "torch_npu/utils/__init__.py"
+    write(finished.clone / module, "ANSWER = 1\n")
+    finished.run("clone")
+    write(finished.tree / module, "ANSWER = 2\n")
+    finished.run("torch_npu")
+    assert built_members(finished)[module] == b"ANSWER = 1\n"

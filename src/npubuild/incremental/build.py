@@ -5,6 +5,7 @@
 3. Plain script: if the second path fails through no fault of the sources, run the script with almost no help.
 """
 
+import errno
 import json
 import os
 import shutil
@@ -43,6 +44,11 @@ class _Built(NamedTuple):
     commit: WheelCommit | None = None
 
 
+def _is_fatal(error: Exception) -> bool:
+    """Tell whether the plain script would fail in the same way."""
+    return isinstance(error, SourceError | MemoryError) or getattr(error, "errno", None) == errno.ENOSPC
+
+
 class WheelBuild:
     def __init__(self, tree: BuildTree, argv: Sequence[str], options: BuildOptions, profile: Profile) -> None:
         """Prepare to run the script `argv` in a build tree."""
@@ -72,9 +78,10 @@ class WheelBuild:
         self._may_reuse = not context["afresh"] and not options.is_release
         # The watcher cannot see these: the recipe's own code, and the programs behind the wrappers.
         programs = self._disk.hash_text(" ".join([options.cmake, *options.compilers.values(), *options.prefix_maps]))
-        self._tools = [context["inputs"].get("script"), options.compiler_id, programs]
-        self._salt = [*self._tools, policy.label]
+        self._tool_ids = [context["inputs"].get("script"), options.compiler_id, programs]
+        self._salt = [*self._tool_ids, policy.label]
         script = Invocation(argv, str(tree.root), dict(os.environ))
+        # The last wheel can be updated only if this key is the same. The cache's key also has debug_files=.
         self._key = command_key(self._disk, script, [self._salt, options.local_version])
         self._cache_key = command_key(self._disk, script, [self._key, options.debug_files])
 
@@ -96,9 +103,9 @@ class WheelBuild:
     def _take_shortest_path(self) -> _Built:
         try:
             return self._update_last_wheel()
-        except SourceError:
-            raise
         except Exception as reason:
+            if _is_fatal(reason):
+                raise
             if not isinstance(reason, NeedsScript):
                 step.report_error(reason)
             self._state.script = None
@@ -109,13 +116,13 @@ class WheelBuild:
         toolbox.compiler.commit = self._commit[:7]
         # A dev build may also use what a default build has cached.
         labels = dict.fromkeys([self._options.policy.label, ""]) if self._may_reuse else {}
-        runner = CachingRunner(toolbox.watcher, self._salt, self._cache, [[*self._tools, label] for label in labels])
+        runner = CachingRunner(toolbox.watcher, self._salt, self._cache, [[*self._tool_ids, label] for label in labels])
         script = BuildScript(self._options, self._profile, self._tree, toolbox, runner, self._cache)
         try:
             return self._run_script(script, runner, toolbox)
-        except SourceError:
-            raise
         except Exception as failure:
+            if _is_fatal(failure):
+                raise
             if not isinstance(failure, Problem | OSError):
                 step.report_error(failure)
             step.warn(msg("The accelerated build failed ({0}). Retrying with plain {1}", failure, self._argv[1]))
@@ -127,7 +134,7 @@ class WheelBuild:
         """Take the first path, or raise `NeedsScript`."""
         last = self._state.wheel
         if not self._may_reuse:
-            raise NeedsScript("a release or `forget` reuses nothing")
+            raise NeedsScript("a release or `forget` reuses no wheel and no command")
         if not last or not last.inputs or not self._last_wheel:
             raise NeedsScript("there is no finished build to go on from")
         if last.key != self._key:
@@ -135,10 +142,10 @@ class WheelBuild:
         states = dict(last.inputs.inputs)
         changed = set(self._clean.changed(states))
         edits = changed - {self._head} if self._kept_commit else changed
-        are_only_copied = all(access is Access.READ and path in last.inputs.copied for access, path in edits)
+        are_only_copied = all(self._needs_only_a_copy(edit, last.inputs) for edit in edits)
         if are_only_copied and last.debug_files == list(self._options.debug_files):
             step.note(msg("only files that go into the wheel as they are have changed: nothing is compiled"))
-            members = state.new_members(edits, last.inputs.copied, self._disk)
+            members = state.new_members(edits, last.inputs.only_copied, self._disk)
             states |= {each: self._clean.state_of(each) for each in changed}
             built = _Built(self._last_wheel, replace(last.inputs, inputs=list(states.items())), self._state.script)
         else:
@@ -152,29 +159,41 @@ class WheelBuild:
         self._packer.update(built.wheel, members)
         return built._replace(commit=last.commit)
 
+    def _needs_only_a_copy(self, edit: Observation, inputs: WheelInputs) -> bool:
+        if edit.access is not Access.READ or edit.path not in inputs.only_copied:
+            return False
+        name = edit.path.removeprefix(self._disk.tree_prefix)
+        # A person may have changed the tree's file since it was synced.
+        return name not in self._tree.files or (self._tree.root / name).read_bytes() == self._tree.read(name)
+
     def _replay(self, wheel: Path, edits: set[Observation]) -> tuple[dict[str, bytes], _Built]:
         """Replay the last build's commands. Return the wheel's new members, and the new records."""
         if not self._state.script:
             raise NeedsScript("the build folder does not hold the last wheel's libraries")
-        toolbox = self._start_tools()
-        if not (last := self._state.script):
+        toolbox = self._start_tools()  # this drops the script's record if the tree has changed
+        if not (last_run := self._state.script):
             raise NeedsScript("the build tree is not as the last build left it")
         if self._kept_commit:
-            last.contents.pop(self._head.path, None)
-        runner = ReplayingRunner(toolbox.watcher, self._salt, last.commands, last.contents, edits)
-        for record in (*last.commands.values(), last.script):
+            last_run.contents.pop(self._head.path, None)
+        runner = ReplayingRunner(toolbox.watcher, self._salt, last_run.commands, last_run.contents, edits)
+        for record in (*last_run.commands.values(), last_run.own):
             runner.require_replayable(record)
         step.note(msg("no edit reaches upstream's script: skipping the generators and the configure"))
         script = BuildScript(self._options, self._profile, self._tree, toolbox, runner, self._cache)
-        for command in last.intercepted:
-            script.replay(command)
-        runner.require_replayable(last.script)  # it may have read an output that is new now
-        if runner.records.keys() != last.commands.keys():
+        try:
+            for command in last_run.intercepted:
+                script.replay(command)
+        finally:  # also after a failure, which an old copy may have caused
+            used = state.used_by_commands(runner.records, toolbox.table) | toolbox.compiler.inputs_of_failures()
+            if any(read_of(path) in used for path in last_run.unread_copies):
+                raise NeedsScript("a command now reads a file that the script has copied")
+        runner.require_replayable(last_run.own)  # it may have read an output that is new now
+        if runner.records.keys() != last_run.commands.keys():
             raise NeedsScript("the build has other commands than before")
-        rebuilt = filter(runner.has_changed, map(read_of, last.contents))
-        members = state.new_members([*edits, *rebuilt], last.copied, self._disk)
-        contents = state.contents_of([last.script, *runner.records.values()], self._disk)
-        built = self._summarise(wheel, replace(last, commands=runner.records, contents=contents), toolbox)
+        rebuilt = filter(runner.has_changed, map(read_of, last_run.contents))
+        members = state.new_members([*edits, *rebuilt], last_run.copied, self._disk)
+        contents = state.contents_of([last_run.own, *runner.records.values()], self._disk)
+        built = self._summarise(wheel, replace(last_run, commands=runner.records, contents=contents), toolbox)
         if not built.inputs:
             raise NeedsScript("a command could not be traced")
         self._keep_stubs(path.removeprefix(self._disk.tree_prefix) for path in contents)
@@ -195,6 +214,7 @@ class WheelBuild:
 
     def _run_script(self, script: BuildScript, runner: CachingRunner, toolbox: Toolbox) -> _Built:
         self._tree.make_clean(keep=self._own_folder)
+        toolbox.table.forget_untraced()
         run, packed = script.run(self._argv), self._scripts_wheel()
         wheel = self._repack(packed)
         toolbox.table.drop_unused()
@@ -281,7 +301,7 @@ class WheelBuild:
             if built.inputs:
                 inputs = encode(dict(built.inputs.inputs))
                 if self._options.result_cache and self._options.policy.caches_wheel:
-                    self._cache_wheel(built.wheel, inputs, built.inputs.copied)
+                    self._cache_wheel(built.wheel, inputs, built.inputs.only_copied)
             else:
                 compiled = self._clean.build_inputs(self._start_tools().table.inputs_of_this_build())
                 inputs = encode(compiled | self._clean.all_sources())

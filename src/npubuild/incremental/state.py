@@ -22,7 +22,7 @@ class InterceptedCommand:
     kind: CommandKind
     argv: list[str]
     cwd: str
-    # Only its differences from the script's environment, which may hold credentials. None is a variable that is unset.
+    # The whole environment may hold credentials, so only the differences from npubuild's are stored. None means unset.
     env: dict[str, str | None]
 
 
@@ -33,8 +33,10 @@ class ScriptRecord:
     intercepted: list[InterceptedCommand]
     commands: dict[str, CommandRecord]
     # The script's own inputs, without those of its commands and without the files that it only copies.
-    script: CommandRecord
+    own: CommandRecord
     copied: CopiedFiles
+    # The copies of those files in the tree. No command has read them, and a replay does not update them.
+    unread_copies: list[str]
     # The state in which the build has left each file in the tree that a command has read or written.
     contents: dict[str, str]
 
@@ -45,7 +47,7 @@ class WheelInputs:
 
     inputs: list[tuple[Observation, str]]
     # The inputs that no command reads or writes. An edit of one of these needs only a new copy in the wheel.
-    copied: CopiedFiles
+    only_copied: CopiedFiles
 
 
 @dataclass
@@ -89,22 +91,22 @@ def record_script(
     table: ObjectTable,
     disk: DiskState,
 ) -> ScriptRecord:
-    used = {*table.inputs_of_this_build(), *(each for record in commands.values() for each in record.observations())}
-    copies = follow_copies(run.events, disk.relative(str(wheel)), used)
+    copies = follow_copies(run.events, disk.relative(str(wheel)), used_by_commands(commands, table))
     inputs = {each: state for each, state in run.trace.inputs.items() if each.access is not Access.READ}
     inputs |= {each: run.trace.inputs.get(each) or disk.state_of(each) for each in map(read_of, copies.read)}
     script = CommandRecord("the script", list(inputs.items()), {}, is_replayable=False, untraced=run.trace.untraced)
     for record in commands.values():
         # If the script has changed one of a command's inputs afterwards, a replay would read the wrong content.
         for observation, state in record.inputs:
-            is_a_file_in_the_tree = observation.access is Access.READ and disk.is_in_tree(observation.path)
-            if (
-                is_a_file_in_the_tree
-                and observation.path not in record.outputs
-                and not disk.matches(observation, state)
-            ):
+            is_in_tree = observation.access is Access.READ and disk.is_in_tree(observation.path)
+            if is_in_tree and observation.path not in record.outputs and not disk.matches(observation, state):
                 record.is_replayable = False
-    return ScriptRecord(intercepted, commands, script, copies.copied, contents_of([script, *commands.values()], disk))
+    contents = contents_of([script, *commands.values()], disk)
+    return ScriptRecord(intercepted, commands, script, copies.copied, copies.unread_copies, contents)
+
+
+def used_by_commands(commands: Mapping[str, CommandRecord], table: ObjectTable) -> set[Observation]:
+    return {*table.inputs_of_this_build(), *(each for record in commands.values() for each in record.observations())}
 
 
 def contents_of(records: Iterable[CommandRecord], disk: DiskState) -> dict[str, str]:
@@ -114,7 +116,7 @@ def contents_of(records: Iterable[CommandRecord], disk: DiskState) -> dict[str, 
 
 
 def why_untraced(record: ScriptRecord, table: ObjectTable) -> str:
-    for command in (record.script, *record.commands.values()):
+    for command in (record.own, *record.commands.values()):
         if command.untraced:
             return f"{command.name}: {command.untraced}"
     return table.untraced
@@ -122,7 +124,7 @@ def why_untraced(record: ScriptRecord, table: ObjectTable) -> str:
 
 def wheel_inputs(record: ScriptRecord, table: ObjectTable, clean: CleanState) -> WheelInputs:
     # If two commands disagree, a file has changed during the build. The earlier state wins, so the next run notices.
-    observed: Observations = dict(record.script.inputs) | table.inputs_of_this_build()
+    observed: Observations = dict(record.own.inputs) | table.inputs_of_this_build()
     for command in reversed(record.commands.values()):
         observed.update(command.inputs)
     outputs = {path for command in record.commands.values() for path in command.outputs}
@@ -146,9 +148,10 @@ class Copies(NamedTuple):
     copied: CopiedFiles
     # The files whose content the script has used in any other way.
     read: set[str]
+    unread_copies: list[str]
 
 
-def follow_copies(events: Sequence[FileEvent], wheel: str, used_by_commands: Container[Observation]) -> Copies:
+def follow_copies(events: Sequence[FileEvent], wheel: str, used: Container[Observation]) -> Copies:
     """Follow each file through the script's copies into the wheel."""
     # For each file that the script has written, the original of which it is a copy. It is "" for new content.
     originals: dict[str, str] = {}
@@ -162,7 +165,7 @@ def follow_copies(events: Sequence[FileEvent], wheel: str, used_by_commands: Con
         elif op in (Op.REPLACED, Op.CREATED):
             originals[path] = about_to_copy.pop(path, "")
             members.setdefault(originals[path], [])
-            if read_of(path) in used_by_commands:
+            if read_of(path) in used:
                 read.add(originals[path])
         elif op is Op.ZIPPED and other == wheel:
             members.setdefault(original, []).append(member)
@@ -170,4 +173,5 @@ def follow_copies(events: Sequence[FileEvent], wheel: str, used_by_commands: Con
             read.update(members)
         elif op in (Op.READ, Op.ZIPPED):
             read.add(original)
-    return Copies({path: names for path, names in members.items() if path and path not in read}, read - {""})
+    copied = {path: names for path, names in members.items() if path and path not in read}
+    return Copies(copied, read - {""}, [path for path, original in originals.items() if original in copied])

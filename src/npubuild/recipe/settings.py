@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,78 +21,32 @@ MAX_COUNT = 4096
 Stored = str | list[str] | dict[str, str]
 # A comma starts the next pair only before NAME=, so that CFLAGS=-Wl,-z,now stays whole.
 _NEXT_PAIR = re.compile(r",(?=(?:[\w-]+:)?[A-Za-z_]\w*=)")
+# Such a setting says where or how to build, and never changes the result.
+_unkeyed = partial(Setting, decides="nothing")
 CORE = (
-    Setting(
+    _unkeyed(
         "workspace",
         msg("Holds work/, logs/ and dist/. Default: the workspace around the current folder, or else that folder."),
         type="path",
         remember=False,
-        decides="nothing",
     ),
-    Setting(
-        "cache",
-        msg("Downloads, toolchains and objects. Default: cache/ in the workspace."),
-        type="path",
-        decides="nothing",
-    ),
-    Setting(
-        "recipes", msg("A folder of recipes that add to or override the bundled ones."), type="path", decides="nothing"
-    ),
-    Setting(
-        "host_root",
-        msg("The root that the probes read, such as a mounted image."),
-        type="path",
-        default="/",
-        decides="nothing",
-    ),
-    Setting(
-        "jobs", msg("Parallel compiles. Default: what the CPUs and memory allow."), type="count", decides="nothing"
-    ),
-    Setting(
-        "mirrors",
-        msg("Tried before a download's own URLs: BASE or FROM=TO."),
-        type="list",
-        may_be_path=True,
-        decides="nothing",
-    ),
-    Setting(
-        "git_mirrors",
-        msg("The same for git repositories and their submodules."),
-        type="list",
-        may_be_path=True,
-        decides="nothing",
-    ),
-    Setting(
-        "pip_index",
-        msg("pip's index, as a URL or a folder of wheels. Default: pip's own."),
-        may_be_path=True,
-        decides="nothing",
-    ),
+    _unkeyed("cache", msg("Downloads, toolchains and objects. Default: cache/ in the workspace."), type="path"),
+    _unkeyed("recipes", msg("A folder of recipes that add to or override the bundled ones."), type="path"),
+    _unkeyed("host_root", msg("The root that the probes read, such as a mounted image."), type="path", default="/"),
+    _unkeyed("jobs", msg("Parallel compiles. Default: what the CPUs and memory allow."), type="count"),
+    _unkeyed("mirrors", msg("Tried before a download's own URLs: BASE or FROM=TO."), type="list", may_be_path=True),
+    _unkeyed("git_mirrors", msg("The same for git repositories and their submodules."), type="list", may_be_path=True),
+    _unkeyed("pip_index", msg("pip's index, as a URL or a folder of wheels. Default: pip's own."), may_be_path=True),
     Setting("env", msg("Variables for steps: NAME=value, or RECIPE:NAME=value for one."), type="map", decides="result"),
-    Setting(
+    _unkeyed(
         "harmless_env",
         msg("Names in env= whose values are no secret, and may be logged, remembered and locked."),
         type="list",
-        decides="nothing",
     ),
-    Setting(
-        "ignore_checks", msg("Checks that must not stop this run."), type="list", remember=False, decides="nothing"
-    ),
-    Setting(
-        "locked",
-        msg("Refuse to change npubuild.lock."),
-        type="bool",
-        default="false",
-        remember=False,
-        decides="nothing",
-    ),
-    Setting("bundle", msg("Build from this bundle, with no network."), type="path", decides="nothing"),
-    Setting(
-        "language",
-        msg("The console's language: `en` or `zh`. Default: the locale's."),
-        choices=LANGUAGES,
-        decides="nothing",
-    ),
+    _unkeyed("ignore_checks", msg("Checks that must not stop this run."), type="list", remember=False),
+    _unkeyed("locked", msg("Refuse to change npubuild.lock."), type="bool", default="false", remember=False),
+    _unkeyed("bundle", msg("Build from this bundle, with no network."), type="path"),
+    _unkeyed("language", msg("The console's language: `en` or `zh`. Default: the locale's."), choices=LANGUAGES),
 )
 
 

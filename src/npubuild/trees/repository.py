@@ -161,8 +161,8 @@ class Repository:
     def _hashes_after_filters(self, names: Sequence[str]) -> list[str]:
         return self.git("hash-object", "--stdin-paths", stdin="".join(f"./{name}\n" for name in names)).split()
 
-    def has_changed(self, name: str, commit: str = "HEAD") -> bool:
-        committed = {key: value for key, value in self.listing(commit).items() if key == name}
+    def has_changed(self, name: str) -> bool:
+        committed = {key: value for key, value in self.listing("HEAD").items() if key == name}
         return bool(self.changed_on_disk(committed, ContentIds(self.folder).listing([name])))
 
     def links(self, commit: str) -> dict[str, str]:

@@ -212,8 +212,10 @@ class ReplayingRunner(Runner):
         for name in _files_among(last.outputs):
             remove(Path(self._disk.absolute(name)))
         done = self._execute(command)
+        if not done.status and done.trace.untraced:
+            raise NeedsScript(f"{command.name} could not be traced")
         has_same_outputs = _files_among(done.trace.outputs) == _files_among(last.outputs)
-        if not done.status and (done.trace.overwrites or done.trace.untraced or not has_same_outputs):
+        if not done.status and (done.trace.overwrites or not has_same_outputs):
             raise NeedsScript(f"{command.name} has written other files than before")
         self.record(command, done.trace, done.status)
         return done.status, done.output

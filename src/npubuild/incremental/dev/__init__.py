@@ -1,1 +1,1 @@
-"""Holds all in which a dev build differs from a default one. The other packages know only its `Policy`."""
+"""Holds the policies of the default build and the dev build, with all that only dev needs."""

@@ -24,14 +24,14 @@ def batches(units: Sequence[Unit], unbatched: Collection[Path], jobs: int) -> li
     for unit in units:
         opening = opening_includes(str(unit.source))[:2]
         is_suited = unit.source.suffix == ".cpp" and unit.source.stat().st_size < _MAX_BYTES
-        if opening and is_suited and unit.source not in unbatched:
+        if opening and is_suited and unit.source not in unbatched and not _sets_macros(unit):
             alike.setdefault((*_neighbourhood_of(unit), *opening), []).append(unit)
         else:
             found.append([unit])
     most = min(MAX_FILES, math.ceil(len(units) / jobs))
     mixed: dict[tuple[object, ...], list[Unit]] = {}
     for members in alike.values():
-        if len(members) < _MIN_ALIKE and not any(map(_sets_macros, members)):
+        if len(members) < _MIN_ALIKE:
             mixed.setdefault(_neighbourhood_of(members[0]), []).extend(members)
         else:
             found += _divided(members, most)
@@ -45,7 +45,7 @@ def _neighbourhood_of(unit: Unit) -> tuple[object, ...]:
 
 
 def _sets_macros(unit: Unit) -> bool:
-    """Tell whether a source sets macros, which would affect the headers that the next one includes."""
+    """Tell whether a source sets macros, which would affect the next source of a batch."""
     return bool(re.search(rb"#\s*(define|undef|pragma)", unit.source.read_bytes()))
 
 

@@ -87,6 +87,9 @@ class Compiler:
             return failure
         return None
 
+    def inputs_of_failures(self) -> set[Observation]:
+        return {each for failure in self._failures.values() for each in failure.trace.inputs}
+
     def restore_from_ccache(self, command: Invocation) -> Compiled | None:
         if not self.ccache:
             return None

@@ -19,11 +19,7 @@ def read_database(build: Path) -> list[CompileEntry]:
     database = build / "compile_commands.json"
     try:
         entries: list[CompileEntry] = json.loads(database.read_bytes())
-    except (
-        FileNotFoundError,
-        ValueError,
-        RecursionError,
-    ):  # CMake has not written it yet, or was killed while it wrote
+    except (FileNotFoundError, ValueError, RecursionError):  # CMake has not written it, or was killed meanwhile
         return []
     return entries if has_shape(entries, list[CompileEntry]) else []
 

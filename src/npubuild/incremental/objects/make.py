@@ -91,15 +91,15 @@ class Make:
 
     def _make_target(self, target: CMakeTarget) -> None:
         """Link one target or run its commands, without its dependencies and without CMake's scan for includes."""
-        # These objects are up to date, whatever the times of their sources say.
+        # With --new-file, make takes each object for newer than its sources. So it links, and does not compile.
         objects = [os.path.relpath(unit.object, self._make.cwd) for unit in self._units[target.name]]
         self._run(target.name, target, [f"{target.folder}/build"], [f"--new-file={name}" for name in objects])
 
-    def _run(self, name: str, target: CMakeTarget, goals: Sequence[str], unlogged: Sequence[str] = ()) -> None:
+    def _run(self, name: str, target: CMakeTarget, goals: Sequence[str], unprinted: Sequence[str] = ()) -> None:
         argv = [*self._make.argv, f"-j{self._builder.jobs}", "-f", f"{target.folder}/build.make", *goals]
         announce = partial(print_bytes, os.fsencode(f"$ {shlex.join(argv)}\n"))
         status, output = self._runner.run(
-            ScriptCommand(name, self._make._replace(argv=[*argv, *unlogged]), announce=announce)
+            ScriptCommand(name, self._make._replace(argv=[*argv, *unprinted]), announce=announce)
         )
         if status:
             raise CommandFailed(msg("make exited with status {0} for the target {1}", status, name), output)

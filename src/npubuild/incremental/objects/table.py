@@ -99,8 +99,12 @@ class ObjectTable:
         self._used.add(key)
         return True
 
+    def forget_untraced(self) -> None:
+        """Forget the objects that have no entry. Call this after cleaning the tree, which deletes them."""
+        self._untraced_keys.clear()
+
     def retain(self, keys: Iterable[str]) -> None:
-        """Keep these objects in `drop_unused`, although this build may not use them."""
+        """Protect these objects from `drop_unused`, although this build may not use them."""
         self._retained.update(keys)
 
     def restore_stale(self, key: str, commit_text: str, stale_bits: int, all_keys: Collection[str]) -> bool:
