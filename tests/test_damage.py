@@ -1,5 +1,6 @@
 """Each kind of stored file, damaged in several ways: a repair or a clear message, and never a wrong wheel."""
 
+import itertools
 import json
 import random
 import shutil
@@ -25,7 +26,7 @@ IN_THE_WORKSPACE = [
     *(f"{STATE}/{name}" for name in ("records/*.json", "records/*.pins", "settings.json", "scripts.json", "holder")),
     *(
         f"{STATE}/{name}"
-        for name in ("folders/*", "entries/*", "yaml/*", "tmp/*.occasion", "tmp/*.env", "inputs/*", "workers")
+        for name in ("folders/*", "entries/*", "yaml.json", "tmp/*.occasion", "tmp/*.env", "inputs/*", "workers")
     ),
     *(f"{TREE}/.npubuild/{name}" for name in ("tree.json", "checkout.json", "files.json", "states.json", "copies/*")),
     *(f"{TREE}/build/npubuild/{name}" for name in ("last-build.json", "objects/*", "watcher/watcher.*")),
@@ -97,11 +98,9 @@ def clear(result):
     return result
 
 
-@pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("seed", range(4))
-def test_a_new_workspace_gets_over_a_damaged_cache(tmp_path, miniatures, reference, way, seed):
+def get_over_a_damaged_cache(folder, miniatures, reference, way, seed):
     """Each seed takes another quarter of the kinds, and the first takes the git objects."""
-    ws, chance = Workspace(tmp_path, miniatures), random.Random(seed)
+    ws, chance = Workspace(folder, miniatures), random.Random(seed)
     shutil.copytree(reference.root / "cache", ws.root / "cache")
     for pattern in IN_THE_CACHE[(seed + 1) % 4 :: 4]:
         if any(ws.root.glob(pattern)):
@@ -109,6 +108,17 @@ def test_a_new_workspace_gets_over_a_damaged_cache(tmp_path, miniatures, referen
     assert not ws.run().has_a_traceback
     assert ws.sha256 == reference.sha256
     assert ws.run().ran == []
+
+
+@pytest.mark.parametrize(("way", "seed"), list(zip(WAYS, (2, 3, 0, 1, 0), strict=True)))
+def test_a_new_workspace_gets_over_a_damaged_cache(tmp_path, miniatures, reference, way, seed):
+    get_over_a_damaged_cache(tmp_path, miniatures, reference, way, seed)
+
+
+@pytest.mark.slow
+def test_every_way_of_damage_to_every_part_of_the_cache(tmp_path, miniatures, reference):
+    for way, seed in itertools.product(WAYS, range(4)):
+        get_over_a_damaged_cache(tmp_path / f"{way.__name__}-{seed}", miniatures, reference, way, seed)
 
 
 class Victim:
@@ -152,21 +162,30 @@ def victim(tmp_path_factory, miniatures, reference):
     return Victim(Workspace(folder / "ws", miniatures), folder / "spare")
 
 
-@pytest.mark.parametrize("pattern", IN_THE_WORKSPACE)
-def test_a_damaged_file_of_the_workspace_is_repaired_or_named(victim, pattern):
-    """Each way of damage meets a fifth of the commands, and then a build after an edit."""
+def repair_or_name(victim, pattern, way):
+    """Each way of damage meets another fifth of the commands, and then a build after an edit."""
     chance = random.Random(pattern)
     commands = chance.sample(COMMANDS, len(COMMANDS))
-    for number, way in enumerate(WAYS):
-        victim.put_back()
-        damage(victim.ws.root, pattern, way, chance)
-        for command in commands[number :: len(WAYS)]:
-            clear(victim.ws.run(*command.split(), status=None))
-        victim.edit()
-        if message := victim.build(victim.edited):
-            is_a_persons_to_mend = way is a_folder or pattern in ("npubuild.lock", "env.sh") or "format" in message
-            assert is_a_persons_to_mend, (way.__name__, message)
-            assert "/" in message or "lock" in message
+    victim.put_back()
+    damage(victim.ws.root, pattern, way, chance)
+    for command in commands[WAYS.index(way) :: len(WAYS)]:
+        clear(victim.ws.run(*command.split(), status=None))
+    victim.edit()
+    if message := victim.build(victim.edited):
+        is_a_persons_to_mend = way is a_folder or pattern in ("npubuild.lock", "env.sh") or "format" in message
+        assert is_a_persons_to_mend, (pattern, way.__name__, message)
+        assert "/" in message or "lock" in message
+
+
+@pytest.mark.parametrize(("pattern", "way"), list(zip(IN_THE_WORKSPACE, itertools.cycle(WAYS))))
+def test_a_damaged_file_of_the_workspace_is_repaired_or_named(victim, pattern, way):
+    repair_or_name(victim, pattern, way)
+
+
+@pytest.mark.slow
+def test_every_way_of_damage_to_every_file_of_the_workspace(victim):
+    for pattern, way in itertools.product(IN_THE_WORKSPACE, WAYS):
+        repair_or_name(victim, pattern, way)
 
 
 def test_a_workspace_survives_damage_to_all_its_files_at_once(victim):
@@ -186,7 +205,9 @@ def test_a_merge_conflict_in_the_lock_is_named(ws):
 
 
 @pytest.mark.skipif(subprocess.run(["unshare", "-r", "-m", "true"]).returncode != 0, reason="needs mounts")
-@pytest.mark.parametrize("kib", [400, *(pytest.param(kib, marks=pytest.mark.slow) for kib in range(4, 4000, 160))])
+@pytest.mark.parametrize(
+    "kib", [4, 164, 400, *(pytest.param(kib, marks=pytest.mark.slow) for kib in range(324, 4000, 160))]
+)
 def test_the_build_recovers_from_a_full_disk(tmp_path, miniatures, reference, kib):
     ws = Workspace(tmp_path / "outside", miniatures)
     small = tmp_path / "small"

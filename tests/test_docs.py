@@ -64,7 +64,7 @@ def test_the_tutorial_builds_a_c_project(ws):
 def test_the_worked_example_runs_on_the_installed_wheel(finished):
     write(finished.root / "my_recipes/mine.yaml", examples(TUTORIAL)[1])
     finished.run("mine", "recipes=./my_recipes")
-    assert "\n2.7.1.post6+finished.git" in finished.log("mine:try")
+    assert "\n2.7.1.post6+demo.git" in finished.log("mine:try")
 
 
 def test_the_other_examples_work(ws, tmp_path):

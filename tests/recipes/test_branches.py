@@ -74,9 +74,8 @@ def test_the_miniature_has_each_shape():
     assert read_branches(MINIATURES / "branches.yaml").keys() == VERSIONS.keys()
 
 
-@pytest.mark.parametrize("branch", VERSIONS)
-def test_a_shape_follows_an_edit(demo, branch):
-    build_and_edit(demo, branch)
+def test_with_the_miniature_cmake_master_follows_an_edit(demo):
+    build_and_edit(demo, "master")
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")

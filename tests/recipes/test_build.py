@@ -143,9 +143,9 @@ def test_the_venv_is_put_right_without_a_compile(demo, tmp_path):
     pack_wheel(tmp_path / "index", "helper", "1.0", {})
     demo.run("torch_npu")
     made = next(demo.tree.glob("build/**/AddKernel*.o"))
-    stamp = made.stat().st_mtime_ns
-    demo.run("torch_npu", "extra_python_packages=helper")
-    assert made.stat().st_mtime_ns == stamp
+    inode = made.stat().st_ino
+    figures = demo.run("torch_npu", "extra_python_packages=helper").end_of("torch_npu:build")["figures"]
+    assert (figures["compiles"], made.stat().st_ino) == (0, inode)
     python = demo.root / "work/python/venv/bin/python"
     pip_install(python, pack_torch(tmp_path, "2.1.0"))
     assert demo.run("python").ran == ["python:venv"]

@@ -25,7 +25,7 @@ def test_a_commit_in_op_plugin_counts_as_a_local_change_everywhere(cloned):
     replace(cloned.clone / MUL, "a * b", "a * b + 1")
     mine = commit_all(cloned.clone / PLUGIN, {})
     edit = write(cloned.clone / "torch_npu/mine.py", "1")
-    assert f"{PLUGIN} is at {mine[:12]}, but its parent pins {pinned[:12]}" in cloned.run().output
+    assert "but its parent pins" not in cloned.run().output  # a commit on top of the pin is a person's work
     locked = {".": cloned.lock["pins"]["clone:fetch"]["commit"], **cloned.lock["pins"]["clone:fetch"]["submodules"]}
     assert cloned.manifest["commits"] == locked | {PLUGIN: mine}
     assert cloned.manifest["local_edits"] == {"torch_npu/mine.py": hashlib.sha256(b"1").hexdigest()}
@@ -38,6 +38,10 @@ def test_a_commit_in_op_plugin_counts_as_a_local_change_everywhere(cloned):
     assert "+    return each(left, right, [](double a, double b) { return a * b + 1; });" in saved(cloned, "mine")
     cloned.run("clone:patch", "patches=op_api_log,mine")
     assert (cloned.tree / MUL).read_text() == (cloned.clone / MUL).read_text()
+
+    git(cloned.clone, "commit", "--all", "--message", "pin mine")
+    git(cloned.clone / PLUGIN, "checkout", "--detach", pinned)
+    assert f"{PLUGIN} is at {pinned[:12]}, but its parent pins {mine[:12]}" in cloned.run("clone:patch").output
 
 
 def saved(ws, name):

@@ -132,8 +132,11 @@ def edit_headers_that_cmake_does_not_scan(ws, cmake):
     assert ws.python(MUL) == "[21.0]"
     replace(theirs, "THEIRS 1", "THEIRS 2")
     replace(ws.clone / OPS / "SubKernelNpuOpApi.cpp", "a - b", "a - b + 0")
-    assert "tensor.h changed" in ws.run().output
+    ws.run()
     assert ws.python(MUL) == "[22.0]"
+    replace(theirs, "THEIRS 2", "THEIRS 3")
+    assert "tensor.h changed" in ws.run().output
+    assert ws.python(MUL) == "[23.0]"
     replace(source, "* 10", "* 100")
     assert figures(ws.run())["compiles"] == 1
 

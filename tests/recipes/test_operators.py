@@ -266,7 +266,7 @@ def test_env_sh_sources_nnal_with_torchs_abi(ws, installers):
     torch = {"torch/__init__.py": b"def compiled_with_cxx11_abi(): return False"}
     inputs.pack_wheel(index, "torch", "2.7.1", torch)
     inputs.pack_wheel(index, "torch_npu", "2.7.1.post8", {"torch_npu/__init__.py": b""}, "torch")
-    ws.run("install", "wheel=published", f"pip_index={index}")
+    ws.run("install:env", "wheel=published", f"pip_index={index}")
     assert ws.run("exec", "--", "printenv", "ATB_HOME_PATH").output.endswith("/nnal/atb/latest/atb/cxx_abi_0\n")
 
 

@@ -54,7 +54,7 @@ class History:
         return self._changed_since({path: self.origin(path) for path in self.snapshot.commits})
 
     def moved_submodules(self) -> Iterator[tuple[str, str, str]]:
-        """Yield each submodule that is not at its pin: its path, the commit that its parent pins, and its own."""
+        """Yield each submodule that may have been left behind: its path, its parent's pin, and its own commit."""
         commits = self.snapshot.commits
         for parent, commit in commits.items():
             for name, pinned in links_in(self._listing(parent, commit)).items():
