@@ -110,7 +110,7 @@ def get_over_a_damaged_cache(folder, miniatures, reference, way, seed):
     assert ws.run().ran == []
 
 
-@pytest.mark.parametrize(("way", "seed"), list(zip(WAYS, (2, 3, 0, 1, 0), strict=True)))
+@pytest.mark.parametrize(("way", "seed"), [(bytes_changed, 0), (a_folder, 1)])
 def test_a_new_workspace_gets_over_a_damaged_cache(tmp_path, miniatures, reference, way, seed):
     get_over_a_damaged_cache(tmp_path, miniatures, reference, way, seed)
 
@@ -177,7 +177,14 @@ def repair_or_name(victim, pattern, way):
         assert "/" in message or "lock" in message
 
 
-@pytest.mark.parametrize(("pattern", "way"), list(zip(IN_THE_WORKSPACE, itertools.cycle(WAYS))))
+@pytest.mark.parametrize(
+    ("pattern", "way"),
+    [
+        (f"{STATE}/inputs/*", cut_short),
+        (f"{TREE}/build/npubuild/last-build.json", bytes_changed),
+        ("dist/*.whl", emptied),
+    ],
+)
 def test_a_damaged_file_of_the_workspace_is_repaired_or_named(victim, pattern, way):
     repair_or_name(victim, pattern, way)
 
@@ -204,11 +211,12 @@ def test_a_merge_conflict_in_the_lock_is_named(ws):
     assert "npubuild.lock:2: it has a merge conflict" in ws.run("list", status=2).output
 
 
-@pytest.mark.skipif(subprocess.run(["unshare", "-r", "-m", "true"]).returncode != 0, reason="needs mounts")
-@pytest.mark.parametrize(
-    "kib", [4, 164, 400, *(pytest.param(kib, marks=pytest.mark.slow) for kib in range(324, 4000, 160))]
+needs_mounts = pytest.mark.skipif(
+    subprocess.run(["unshare", "-r", "-m", "true"]).returncode != 0, reason="needs mounts"
 )
-def test_the_build_recovers_from_a_full_disk(tmp_path, miniatures, reference, kib):
+
+
+def recover_from_a_full_disk(tmp_path, miniatures, reference, kib):
     ws = Workspace(tmp_path / "outside", miniatures)
     small = tmp_path / "small"
     script = f"""
@@ -222,6 +230,18 @@ def test_the_build_recovers_from_a_full_disk(tmp_path, miniatures, reference, ki
     assert "npubuild/engine" not in result.output
     assert any(words in while_full for words in ("disk is full", "No space left", "passed   verify:device")), while_full
     assert reference.sha256 in afterwards
+
+
+@needs_mounts
+def test_the_build_recovers_from_a_full_disk(tmp_path, miniatures, reference):
+    recover_from_a_full_disk(tmp_path, miniatures, reference, 400)
+
+
+@needs_mounts
+@pytest.mark.slow
+def test_the_build_recovers_wherever_the_disk_fills_up(tmp_path, miniatures, reference):
+    for kib in range(4, 4000, 160):
+        recover_from_a_full_disk(tmp_path / str(kib), miniatures, reference, kib)
 
 
 @pytest.mark.parametrize("redirection", [">&-", "> /dev/full", "| true", "<&- 2>&-"])

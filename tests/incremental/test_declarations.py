@@ -128,7 +128,7 @@ def test_what_only_looks_like_a_free_function_keeps_nothing(tmp_path, before, ol
     assert project.kept(old, new) == []
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(10))
 def test_no_kept_object_would_differ_after_random_changes(tmp_path, seed):
     chance, project, header, kept = random.Random(seed), Project(tmp_path), HEADER, 0
     for old, new in [("#pragma once\n", "#pragma once\nint fresh();\n"), *chance.sample(EDITS, 7)]:
@@ -138,6 +138,12 @@ def test_no_kept_object_would_differ_after_random_changes(tmp_path, seed):
             kept += len(project.kept(*chance.sample([header, edited], 2)))
             header = edited
     assert kept
+
+
+@pytest.mark.slow
+def test_no_kept_object_would_differ_after_many_more_random_changes(tmp_path):
+    for seed in range(10, 40):
+        test_no_kept_object_would_differ_after_random_changes(tmp_path / str(seed), seed)
 
 
 def test_a_macro_that_a_system_header_takes_back_is_no_doubt(tmp_path):

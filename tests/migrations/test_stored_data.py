@@ -1,6 +1,7 @@
 """Workspaces, locks, caches and bundles of releases 0.2.0 and 0.3.0, which are taken from this repository's history."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -62,7 +63,10 @@ def test_the_last_builds_state_of_0_3_0_is_merged_and_its_objects_are_kept(demo,
     replace(demo.clone / MUL, "a * b", "a * b + 1")
     result = demo.run("torch_npu")
     assert not {"gcc:make", "cmake:make"} & set(result.ran)
-    assert result.end_of("torch_npu:build")["figures"]["compiles"] == 1
+    # A generated source is executable, which the state of its path did not say in that release.
+    compiled = re.findall(r"^Building object \S*/(\S+)\.o$", demo.log("torch_npu:build"), re.MULTILINE)
+    assert sorted(compiled) == ["MulKernelNpuOpApi.cpp", "RegisterNPU.cpp"]
+    assert result.end_of("torch_npu:build")["figures"]["compiles"] == 2
     assert not (demo.root / "work/set-aside").exists()
     assert_as_upstream(demo)
 

@@ -79,7 +79,9 @@ def test_with_the_miniature_cmake_master_follows_an_edit(demo):
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-@pytest.mark.parametrize("branch", VERSIONS)
+@pytest.mark.parametrize(
+    "branch", [name if name == "v2.7.1-7.3.0" else pytest.param(name, marks=pytest.mark.slow) for name in VERSIONS]
+)
 def test_with_real_cmake_an_edit_gives_the_wheel_of_the_whole_script(demo, branch):
     demo.configure(cmake="system")
     build_and_edit(demo, branch)
