@@ -68,6 +68,24 @@ steps:
       ref: "{{ settings.branch }}"
       into: "{{ clone.folder }}"
       lfs: third_party/dvm/dvm/prebuild
+      # gitee often refuses. These are the addresses that upstream's master has moved to, and then the projects' own.
+      other_addresses:
+        - https://gitee.com/mirrors/fmt=https://gitcode.com/GitHub_Trending/fm/fmt
+        - https://gitee.com/mirrors/googletest=https://gitcode.com/GitHub_Trending/go/googletest
+        - https://gitee.com/mirrors/nlohmann-json=https://gitcode.com/GitHub_Trending/js/json
+        - https://gitee.com/ascend/=https://gitcode.com/ascend/
+        - https://gitee.com/openeuler/=https://gitcode.com/openeuler/
+        - https://gitee.com/mirrors/fmt=https://github.com/fmtlib/fmt
+        - https://gitee.com/mirrors/googletest=https://github.com/google/googletest
+        - https://gitee.com/mirrors/libnop=https://github.com/google/libnop
+        - https://gitee.com/mirrors/libuv=https://github.com/libuv/libuv
+        - https://gitee.com/mirrors/pybind11=https://github.com/pybind/pybind11
+        - https://gitee.com/openeuler/=https://github.com/openeuler-mirror/
+      # Only tests and Tensorpipe's Python binding read these. Where one is needed, CMake fails without it.
+      optional:
+        - third_party/googletest
+        - third_party/torchair/torchair/third_party/googletest
+        - third_party/Tensorpipe/third_party/pybind11
       submodules:
         third_party/op-plugin:
           url: [{when: given.op_plugin_repo, then: "{{ settings.op_plugin_repo }}"}]

@@ -21,6 +21,9 @@ vars:
   prefix: "{{ work }}/prefix"
   official_urls:
     - https://cmake.org/files/v3.18/cmake-3.18.4.tar.gz
+    # Debian 11's source archive is the same file. Its mirrors are the only ones in China.
+    - https://repo.huaweicloud.com/debian/pool/main/c/cmake/cmake_3.18.4.orig.tar.gz
+    - https://mirrors.aliyun.com/debian-archive/debian/pool/main/c/cmake/cmake_3.18.4.orig.tar.gz
     - https://github.com/Kitware/CMake/releases/download/v3.18.4/cmake-3.18.4.tar.gz
 
 checks:

@@ -68,6 +68,7 @@ steps:
       - "{{ install.env_sh }}"
       - --venv={{ python.venv }}
       - --cann={{ host.cann_env }}
+      - {when: host.ir_env, then: "--ir={{ host.ir_env }}"}
       - {when: host.atb_env, then: "--atb={{ host.atb_env }}"}
       - --libraries={{ gcc.runtime }}:{{ python.library_path }}
       - --work={{ workspace }}/work

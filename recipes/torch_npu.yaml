@@ -33,9 +33,9 @@ vars:
   sha256: "{{ torch_npu.packed_sha256 or torch_npu.built_sha256 }}"
 
 checks:
-  # The precompiled headers of the real source took 6.4 GB.
-  disk: [3, {when: settings.pch, then: 7}]
-  memory: 3
+  # Precompiled headers are not counted: they take at most a third of what is free, and are made only if they fit.
+  disk: 3
+  memory: 5
   paths: ["{{ work }}"]
   ccache_remote: [{when: settings.ccache, then: "{{ settings.ccache_remote }}"}]
 
@@ -90,8 +90,8 @@ steps:
       - settings.rpc
       - settings.upstream_args
       - torch_npu.bisheng_id
-    # Most files need under 0.8 GiB; the four largest need 8 together.
-    heavy: {gib_per_job: 1, gib_reserved: 4}
+    # A file needs up to 1.5 GiB. The five largest start first, and need 12.8 together.
+    heavy: {gib_per_job: 1.5, gib_reserved: 5.3}
     tree: {path: "{{ clone.tree }}"}
     env:
       PYTHONHASHSEED: 0

@@ -12,12 +12,13 @@ from npubuild.api import Problem, remove, set_aside, step, write_atomically
 HEADER = "# Written by npubuild. In bash: source env.sh\n"
 
 
-def script(venv: str, cann: str, atb: str, libraries: list[str], headers: list[str], work: str) -> str:
+def script(venv: str, cann: str, atb: str, libraries: list[str], headers: list[str], work: str, ir: str = "") -> str:
     lines = [
         HEADER,
         "# CANN's scripts read variables that are not set.\n",
         "_npubuild_options=$-\nset +eu\n",
         f"source {quote(cann)}\n" if cann else "# No CANN was found. Once there is one, run the build again.\n",
+        f"source {quote(ir)}\n" if ir else "",  # after CANN's own, which would take its folder off PATH
         f"source {quote(atb)} --cxx_abi={cxx11_abi_of(f'{venv}/bin/python')}\n" if atb else "",
         f"for _npubuild_part in {quote(work)}/*/activate.sh; do\n",
         '    [ -f "$_npubuild_part" ] && source "$_npubuild_part"\ndone\n',
@@ -42,6 +43,7 @@ def main() -> None:
     for name in ("venv", "cann", "libraries", "work"):
         parser.add_argument(f"--{name}")
     parser.add_argument("--atb", default="")
+    parser.add_argument("--ir", default="")
     parser.add_argument("headers", nargs="*")
     args = parser.parse_intermixed_args()
     if args.target.exists() and not args.target.read_bytes().startswith(HEADER.encode()):
@@ -52,7 +54,7 @@ def main() -> None:
         moved_to = set_aside(Path(args.work), args.target.parent, [args.target.name])
         step.warn(f"env.sh was changed, so it is written again. The changed one is in {moved_to}")
     remove(last_written)
-    text = script(args.venv, args.cann, args.atb, libraries, args.headers, args.work)
+    text = script(args.venv, args.cann, args.atb, libraries, args.headers, args.work, args.ir)
     for path in (args.target, last_written):
         write_atomically(path, text)
     step.made(args.target)

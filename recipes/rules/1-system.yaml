@@ -95,15 +95,24 @@
 - id: git-transfer-cut
   match: ["RPC failed*curl", "RPC failed; result=", "RPC failed; HTTP 5", "fatal: early EOF", unexpected disconnect while reading, remote end hung up unexpectedly, index-pack failed, invalid index-pack output, "unable to access*Connection reset", "unable to access*Empty reply", "unable to access*TLS connection was non-properly terminated", "unable to access*too slow", "unable to access*returned error: 50", 过早的文件结束符, 远端意外挂断]
   unless: ["returned error: 40"]
-  follows: [git-http-refused, git-submodule-commit-missing, disk-full]
+  follows: [git-http-refused, too-many-requests, git-submodule-commit-missing, disk-full]
   heal: retry
   cause: {en: The connection dropped during a git transfer., zh: git 传输过程中连接中断。}
   fix:
     en: "Run the same command: finished repositories are kept. Or name a mirror: git_mirrors=FROM=TO"
     zh: "再次执行同一命令，已取得的仓库会保留。也可指定镜像：git_mirrors=FROM=TO"
 
+- id: too-many-requests
+  match: ["unable to access*returned error: 429", "RPC failed; HTTP 429", "无法访问*returned error: 429", ["could not download", "failed: *429 Client Error"]]
+  heal: retry
+  cause: {en: "The server is busy, or limits how often it may be asked.", zh: 服务器繁忙，或限制了请求频率。}
+  fix:
+    en: "Try again in a few minutes, or name a mirror: git_mirrors=FROM=TO or mirrors=URL"
+    zh: "请几分钟后重试，或指定镜像：git_mirrors=FROM=TO 或 mirrors=URL"
+
 - id: git-http-refused
   match: ["unable to access*returned error: 4", "RPC failed; HTTP 4", "无法访问*returned error: 4", "returned error: 403*while accessing"]
+  follows: [too-many-requests]
   cause: {en: The git server refused the request., zh: git 服务器拒绝了请求。}
   fix:
     en: "Try later, or name a mirror: git_mirrors=https://gitee.com/=https://YOUR-MIRROR/"

@@ -5,8 +5,10 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypedDict
 
@@ -26,6 +28,9 @@ STATE_VARIABLE = "STEP_STATE"
 RECIPES_VARIABLE = "STEP_RECIPES"
 Argv = Sequence[str | Path]
 _shared_variables: dict[str, str] = {}
+_MAX_NAMED_PARTS = 3
+_running_parts: list[str] = []
+_parts_mutex = threading.Lock()
 
 
 def tell(kind: str, value: object) -> None:
@@ -109,6 +114,25 @@ def progress(done: int, total: int, share: float | None = None) -> None:
 def progress_with_estimate(done: int, total: int, seconds_left: float | None) -> None:
     """Report progress with the script's own estimate of the time left. None shows no time."""
     tell("progress", {"done": done, "total": total, "unit": "files", "seconds_left": seconds_left})
+
+
+@contextmanager
+def working_on(part: str) -> Iterator[None]:
+    """Name a part of the step while it runs. The console shows those that have run for longest."""
+    with _parts_mutex:
+        _running_parts.append(part)
+        tell("progress", {"working_on": _running_parts[:_MAX_NAMED_PARTS]})
+    try:
+        yield
+    finally:
+        with _parts_mutex:
+            _running_parts.remove(part)
+            tell("progress", {"working_on": _running_parts[:_MAX_NAMED_PARTS]})
+
+
+def announce_failure(output: bytes) -> None:
+    """Report the output of a part that has failed. The console shows its error if the step does not end soon."""
+    tell("failure", os.fsdecode(output[:20_000]))
 
 
 def parallel_parts(seconds: Mapping[str, float]) -> None:

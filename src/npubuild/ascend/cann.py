@@ -10,6 +10,7 @@ from npubuild.host.system import read, read_pairs, under
 
 _DEFAULT_LINKS = ("cann", "ascend-toolkit/latest", "nnae/latest")
 _ARCH_FOLDERS = ("aarch64", "arm64", "x86_64")
+_IR_ENV = "share/info/ascendnpu-ir/bin/set_env.sh"
 _BISHENG = ("bin", "tools/bisheng_compiler/bin", "tools/ccec_compiler/bin", "compiler/ccec_compiler/bin")
 
 
@@ -24,6 +25,8 @@ class Cann(NamedTuple):
     # The version of NNAL's ATB library, and its own set_env.sh.
     atb: str
     atb_env: str = ""
+    # The set_env.sh of AscendNPU IR, whose compiler triton-ascend runs.
+    ir_env: str = ""
 
 
 def find_canns(root: Path, preferred: str = "") -> list[Cann]:
@@ -100,6 +103,7 @@ def _read_cann(root: Path, home: Path) -> Cann | None:
         bisheng=next((str(at(f"{name}/bisheng")) for name in _BISHENG if at(f"{name}/bisheng").is_file()), ""),
         atb=atb.get("Ascend-cann-atb", ""),
         atb_env=str(at(nnal) / "set_env.sh") if at(f"{nnal}/set_env.sh").is_file() else "",
+        ir_env=str(at(_IR_ENV)) if at(_IR_ENV).is_file() else "",
     )
 
 

@@ -214,6 +214,7 @@ class Ascend:
             "host.cann_home": lambda: hardware.cann.home if hardware.cann else "",
             "host.cann_env": lambda: hardware.cann.set_env if hardware.cann else "",
             "host.cann_series": lambda: series_of(hardware.cann_version),
+            "host.ir_env": lambda: hardware.cann.ir_env if hardware.cann else "",
             "host.atb_env": lambda: hardware.cann.atb_env if hardware.cann else "",
             "host.bisheng": lambda: hardware.cann.bisheng if hardware.cann else "",
             "host.bisheng_headers": lambda: cann.headers_for_bisheng(hardware.root),

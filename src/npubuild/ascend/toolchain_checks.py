@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from npubuild.ascend.matrix import Matrix, Release
-from npubuild.core import Problem, msg
+from npubuild.ascend.matrix import BROKEN, SUPPORTED, Matrix, Release
+from npubuild.core import Problem, joined, msg
 from npubuild.diagnose.findings import Arguments, Finding, Level
 from npubuild.host import pythons, system
 from npubuild.host.machine import Machine
@@ -84,10 +84,24 @@ class ToolchainChecks(NamedTuple):
             text = msg("{0} cannot compile C++: {1}", program, output.strip()[:200])
             yield Finding("GCC", "problem", text, msg("Reinstall gcc-c++ and libstdc++-devel, or pass gcc=PREFIX."))
         elif choice == "build":
-            yield Finding("GCC", "ok", msg("{0} on this machine, to build {1} with", version, release.gcc))
+            text = msg("{0} on this machine, to build {1} with", version, release.gcc)
+            yield Finding("GCC", "ok", text, tip=self._ways_to_skip_gcc(release, version))
         else:
             support = self.matrix.tool_support(release, "gcc", version)
             yield support.as_finding("GCC", f"{version}, {program}", msg("gcc=build builds GCC {0}.", release.gcc))
+
+    def _ways_to_skip_gcc(self, release: Release, version: str) -> str:
+        support = self.matrix.tool_support(release, "gcc", version)
+        saving = msg("gcc=system would save 2 GiB and GCC's build, which upstream puts at about an hour.")
+        if support.word == SUPPORTED:
+            lines = [msg("This machine's GCC {0} is of a series that upstream builds with. {1}", version, saving)]
+        elif support.word == BROKEN:
+            lines = [msg("This machine's GCC {0} cannot build this release, so gcc=system would fail.", version)]
+        else:
+            lines = [msg("This machine's GCC {0} is not known to work for this release. {1}", version, saving)]
+        if self.matrix.wheels_of(release):
+            lines.append(msg("If you change nothing, wheel=published installs upstream's wheel with no compile."))
+        return joined("\n", lines)
 
     def cmake(self, _: Arguments) -> Iterator[Finding]:
         choice = self.settings["cmake"]

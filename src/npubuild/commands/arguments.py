@@ -4,6 +4,7 @@ import importlib
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import NamedTuple, NoReturn
 
@@ -70,6 +71,7 @@ class Call(NamedTuple):
     isolated: bool = False
     # Under doit, the members of the user's dodo.py.
     dodo: Mapping[str, object] = {}
+    notice: str = ""
 
     def open_project(self) -> Project:
         return Project(self.request())
@@ -78,7 +80,7 @@ class Call(NamedTuple):
         return Request(self.settings, COMMANDS, self.isolated, tasks=self.names)
 
     def run_options(self) -> RunOptions:
-        return RunOptions(f"{self.program} {shlex.join(self.words)}".strip())
+        return RunOptions(f"{self.program} {shlex.join(self.words)}".strip(), notice=self.notice)
 
     def usage(self) -> Problem:
         command = command_named(self.command)
@@ -161,8 +163,26 @@ def _parse_options(words: Sequence[str], command: str, program: str, options: Si
     names = parser.parse_known_args(_without_booleans(words, switches), options)[1]
     for word in names:
         if word.startswith("-") and word != "-":
-            raise unknown(msg("option of `{0}`:", command), word, spellings)
+            problem = unknown(msg("option of `{0}`:", command), word, spellings)
+            if setting := _as_a_setting(word, words):
+                raise Problem(problem.what, fix=msg("Write it as a setting: {0}", shlex.quote(setting)))
+            raise problem
     return names
+
+
+def _as_a_setting(option: str, words: Sequence[str]) -> str:
+    """Translate an option of make's or of upstream's script, such as -j8 or --python=3.12, into a setting."""
+    name, equals, value = re.sub(r"^-j=?", "--jobs=", option).lstrip("-").partition("=")
+    name = name.replace("-", "_")
+    if not value and option in words[:-1]:
+        value = words[words.index(option) + 1]
+    with suppress(Problem):
+        declared = Project(Request({}, COMMANDS)).settings.declared
+        if name.startswith("disable_") and name.removeprefix("disable_") in declared:
+            return f"{name.removeprefix('disable_')}=false"
+        if name in declared:
+            return f"{name}={'true' if declared[name].type == 'bool' and not equals else value or 'VALUE'}"
+    return ""
 
 
 def _without_booleans(words: Sequence[str], switches: Sequence[str]) -> list[str]:

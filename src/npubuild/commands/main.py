@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 
 from npubuild.commands.arguments import Call, command, command_named, parse, split_settings
 from npubuild.core import Problem, msg
+from npubuild.core.files import create_ignored_by_git
 from npubuild.core.messages import LANGUAGES, Reader
 from npubuild.core.redact import learn_secrets
 from npubuild.host import system
@@ -91,10 +92,11 @@ def demo_command(call: Call) -> int:
     from npubuild.demo.inputs import NOTICE, prepare  # every other command starts faster without it
 
     workspace = (workspace_root(call.request()) / "work").resolve() / "demo"
+    create_ignored_by_git(workspace.parent)
     prepare(workspace)
     words = [word for word in call.words[: len(call.words) - len(call.rest)] if not word.startswith("workspace=")]
     words.remove("demo")
     inner = parse([f"workspace={workspace}", "ignore_checks=disk", *words, *call.rest], call.program)
     if inner.command in ("run", "test"):
         say(msg("A demo in {0}.", near(workspace)), NOTICE, "", stream=sys.stderr if "--json" in words else None)
-    return dispatch(inner._replace(words=call.words, isolated=True))
+    return dispatch(inner._replace(words=call.words, isolated=True, notice=NOTICE))

@@ -9,6 +9,7 @@ from npubuild.commands.arguments import JSON, Call, Option, command
 from npubuild.commands.doit_tasks import own_tasks, show_through_doit, tasks_to_show
 from npubuild.commands.run import variants_of
 from npubuild.core import Problem, joined, msg, store
+from npubuild.core.messages import shown
 from npubuild.engine.assess import Assessor
 from npubuild.engine.events import read_events
 from npubuild.engine.workspace_lock import Holder, current_run
@@ -74,6 +75,8 @@ class _Status(NamedTuple):
     holder: Holder | None
     running: dict[str, Activity]
     outlooks: list[Outlook]
+    # The build's count of steps. It includes those that a published value has switched off.
+    total: int
 
     @property
     def done(self) -> int:
@@ -94,21 +97,22 @@ class _Status(NamedTuple):
                 rows.append((each["state"], each["name"], joined("; ", each["reasons"])))
         if rows:
             say(text.table(rows))
-        say(msg("{0} of {1} steps are up to date.", self.done, len(self.outlooks)))
+        say(msg("{0} of {1} steps are up to date.", self.total - len(self.outlooks) + self.done, self.total))
 
 
 def _status_of(project: Project, names: list[str]) -> _Status:
     assessor, holder = project.assessor(), current_run(project.workspace)
     running = running_steps(holder)
-    steps = [step for step in project.plan.steps_for(project.targets(names)) if assessor.is_on(step)]
-    return _Status(holder, running, [outlook_of(assessor, step.id, running) for step in steps])
+    steps = assessor.counted(project.plan.steps_for(project.targets(names)))
+    outlooks = [outlook_of(assessor, step.id, running) for step in steps if assessor.is_on(step)]
+    return _Status(holder, running, outlooks, len(steps))
 
 
 @command(
     "[TASK...]",
-    msg("Show every step in run order, with its state."),
+    msg("Show a task's steps in run order, and name the other tasks."),
     JSON,
-    Option("--all", msg("With -q or -s, show the steps too.")),
+    Option("--all", msg("Show every step of every task, also those that are off.")),
     Option("-q --quiet", msg("Show only the names, as doit does.")),
     Option("-s --status", msg("Show R (would run) or U (up to date), as doit does.")),
     Option("--template", msg("Show each task in this format, as doit does."), "FORMAT"),
@@ -134,8 +138,10 @@ def list_command(call: Call) -> int:
         tasks |= {each.name: _Task(doc=each.doc, steps={}) for each in own_tasks(call.dodo) if each.name[0] != "_"}
     if call.options.json:
         say(json.dumps({"format": store.FORMAT, "tasks": tasks}, indent=2))
-    else:
+    elif call.names or call.options.all:
         _show(tasks)
+    else:
+        _show_one_screen(tasks, assessor, default_task)
     return 0
 
 
@@ -157,6 +163,19 @@ def _show(tasks: dict[str, _Task]) -> None:
         say(text.table([(name, task["doc"])], least, columns_of_a_pipe=_COLUMNS))
         if rows := [(f"  {step}", about["state"], about["doc"]) for step, about in task["steps"].items()]:
             say(text.table(rows, least, columns_of_a_pipe=_COLUMNS))
+
+
+def _show_one_screen(tasks: dict[str, _Task], assessor: Assessor, default_task: str) -> None:
+    steps = assessor.plan.steps_for([default_task])
+    say(f"{default_task}: {shown(tasks[default_task]['doc'])}")
+    rows = [
+        (f"  {step.id}", tasks[step.recipe]["steps"][step.id]["state"], step.doc) for step in assessor.counted(steps)
+    ]
+    say(text.table(rows, columns_of_a_pipe=_COLUMNS))
+    parts = {default_task, *(step.recipe for step in steps)}
+    others = ", ".join(name for name in tasks if name not in parts)
+    say("", text.table([(msg("Other tasks:"), others)], columns_of_a_pipe=_COLUMNS))
+    say(msg("`{program} list TASK` shows one of them, and --all shows everything."))
 
 
 def _options_for_doit(call: Call) -> list[str]:

@@ -32,6 +32,7 @@ VLLM_HEADINGS = (
     *("vllm_ascend=", "vllm", "torch_npu", "triton-ascend", msg("made for CANN")),
     *("Python", msg("chips"), msg("builds on branch=")),
 )
+_MAX_BRANCHES, _MAX_PLUGINS = 10, 4
 
 
 class Row(NamedTuple):
@@ -59,9 +60,13 @@ def versions_command(call: Call) -> None:
     releases, plugins = question.releases(), question.vllm_ascend_releases()
     cann = given.get("cann", ascend.hardware.cann_version)
     rows = release_rows(matrix, releases, cann, [given["python"]] if "python" in given else here)
-    shown = rows if call.options.all or given else best_rows(rows)
+    default = ascend.settings.declared["branch"].default
+    rows.reverse()  # the table has the oldest first
+    shown = rows = sorted(rows, key=lambda row: row.branch != default)
     if not given and not call.options.all:
-        plugins = [each for each in plugins if _builds_on(matrix, each, shown) and is_at_least(cann, each.least_cann)]
+        best = best_rows(rows)
+        plugins = [each for each in plugins if _builds_on(matrix, each, best) and is_at_least(cann, each.least_cann)]
+        shown, plugins = _one_screen(best, default), plugins[:_MAX_PLUGINS]
     say(
         msg("This machine: CANN {0}; Python {1}.", ascend.hardware.cann_version or msg("not found"), ", ".join(here)),
         "",
@@ -72,12 +77,12 @@ def versions_command(call: Call) -> None:
         say(msg("No release is known to fit that. --all alone lists every release."))
         return
     if shown:
-        say(text.table([HEADINGS, *shown]))
+        say(text.table([HEADINGS, *(_marked(row) if row.branch == default else row for row in shown)]))
     if given and releases and "cann" not in given:
         say("", *declared_canns(matrix, releases))
     if plugins:
         say("", text.table([VLLM_HEADINGS, *(vllm_row(matrix, each) for each in plugins)]))
-    made_for = [each.cann for each in (plugins if question.is_about_vllm else releases)]
+    made_for = [each.cann for each in plugins] if question.is_about_vllm else [row.cann for row in shown]
     say("", *declared_drivers(matrix, [cann] if cann and ("cann" in given or not given) else made_for))
     if given:
         say(*known_chips(matrix, releases))
@@ -216,6 +221,16 @@ def release_rows(matrix: Matrix, releases: Sequence[Release], cann: str, pythons
 def best_rows(rows: Sequence[Row]) -> list[Row]:
     supported = [row for row in rows if row.support == SUPPORTED]
     return supported or [row for row in rows if row.support == UNKNOWN]
+
+
+def _one_screen(rows: Sequence[Row], default: str) -> list[Row]:
+    """Keep the default branch, and the newest one for each torch."""
+    newest = {row.torch: row for row in reversed(rows) if row.branch != default}
+    return [row for row in rows if row.branch == default or row is newest[row.torch]][:_MAX_BRANCHES]
+
+
+def _marked(row: Row) -> Row:
+    return row._replace(support=msg("{0} (the default)", row.support))
 
 
 def vllm_row(matrix: Matrix, plugin: VllmAscend) -> tuple[str, ...]:

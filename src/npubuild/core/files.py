@@ -141,3 +141,9 @@ def dated_path(parent: Path, label: str = "") -> Path:
         count += 1
         folder = parent / f"{stem}-{count}"
     return folder
+
+
+def create_ignored_by_git(folder: Path) -> None:
+    """Create a folder that git ignores. One that exists stays as it is, since it may hold a person's files too."""
+    if not os.path.lexists(folder):
+        write_atomically(folder / ".gitignore", "# Written by npubuild.\n*\n")

@@ -16,6 +16,8 @@ class Finding(NamedTuple):
     fix: str = ""
     # The name for ignore_checks=.
     check: str = ""
+    # What to tell a person who is about to wait for a long compile.
+    tip: str = ""
 
 
 class Arguments:

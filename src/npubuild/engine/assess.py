@@ -94,10 +94,16 @@ class Assessor:
 
     def is_on(self, step: Step) -> bool:
         """Tell whether a step may run. It may unless its `when` is known to be false."""
-        try:
-            return holds(step.when, self.scope().lookup(step.recipe, keyed=False))
-        except Pending:
-            return True
+        return _may_hold(step, self.scope())
+
+    def counted(self, steps: Iterable[Step]) -> list[Step]:
+        """List the steps that make up a build's count. No published value decides that, so the count stays the same."""
+
+        def not_known(step: str, _: str) -> Data:
+            raise Pending(step)
+
+        scope = Scope(self.context, not_known, 1)
+        return [step for step in steps if _may_hold(step, scope)]
 
     def scope(self, jobs: int = 1) -> Scope:
         return Scope(self.context, self._keys.published, jobs)
@@ -249,3 +255,10 @@ def output_exists(path: str | Path) -> bool:
 
 def _short(path: str) -> str:
     return path.removeprefix("<workspace>/")
+
+
+def _may_hold(step: Step, scope: Scope) -> bool:
+    try:
+        return holds(step.when, scope.lookup(step.recipe, keyed=False))
+    except Pending:
+        return True

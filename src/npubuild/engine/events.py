@@ -19,7 +19,7 @@ from npubuild.trees.ownership import set_aside
 
 EVENTS_FILE = "events.jsonl"
 # These are shown, but not stored.
-_NOT_STORED = ("progress", "output")
+_NOT_STORED = ("progress", "output", "failing")
 _NOT_WELL_ENDED = ("failed", "running", "interrupted")
 # These are never masked, even if a variable has the same word as its value.
 _OWN_WORDS = ("event", "step", "verdict", "heal", "waits_for", "unit")
@@ -59,10 +59,10 @@ class StageTime(TypedDict):
 
 
 class Event(Explanation, total=False):
-    event: Literal["run", "start", "progress", "output", "note", "warning", "heal", "end", "finish"]
+    event: Literal["run", "start", "progress", "output", "failing", "note", "warning", "heal", "end", "finish"]
     time: float
     step: str
-    # run
+    # run: it also has `of`, and `text` if its report must carry a notice
     format: int
     command: str
     settings: dict[str, str]
@@ -81,9 +81,11 @@ class Event(Explanation, total=False):
     unit: str
     # The share of the stage's cost that is done, if the step's files differ in cost.
     share: float
+    # The parts of the step that are running.
+    working_on: list[str]
     # The step's own estimate, if it makes one. None while it cannot tell.
     seconds_left: float | None
-    # output, note, warning
+    # output, note, warning; failing: the output of a part that has failed while the step goes on
     text: str
     # end: the verdict is done, cached, skipped, failed or interrupted
     verdict: str

@@ -84,7 +84,7 @@ class Supervisor(NamedTuple):
             def on_tick() -> None:
                 if self.stop.is_set():
                     lifeline.close()  # the process reacts as it would to npubuild's death
-                self._take_messages(job, inbox, outcome)
+                self._take_messages(job, inbox, outcome, rewrite)
 
             def on_lines(lines: bytes) -> None:
                 # A step with stages says itself how far it is. A nested make's percent would be another's.
@@ -96,7 +96,7 @@ class Supervisor(NamedTuple):
                 _, status, usage = os.wait4(process.pid, 0)
             process.returncode = outcome.status = os.waitstatus_to_exitcode(status)
             outcome.cpu_seconds, outcome.peak_bytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
-            self._take_messages(job, inbox, outcome)
+            self._take_messages(job, inbox, outcome, rewrite)
             outcome.end_stage(time.time())
             seconds = time.time() - started
             log.write(f"# ended:   {_now()} after {seconds:.1f} s, exit status {outcome.status}\n".encode())
@@ -145,13 +145,16 @@ class Supervisor(NamedTuple):
         if not has_own_progress and (percent := percent_in(lines)) is not None:
             self.log.emit(Event(event="progress", step=job.step, done=percent, total=100, unit="%"))
 
-    def _take_messages(self, job: Job, inbox: IO[bytes], outcome: Outcome) -> None:
+    def _take_messages(self, job: Job, inbox: IO[bytes], outcome: Outcome, rewrite: Callable[[bytes], bytes]) -> None:
         for message, value in read_messages(inbox):
             outcome.take(message, value)
             if message == "note":
                 self.log.emit(Event(event="note", step=job.step, text=str(value)))
             elif message == "warning":
                 self.log.emit(Event(event="warning", step=job.step, text=str(value)))
+            elif message == "failure":
+                output = redact_bytes(rewrite(os.fsencode(value)))
+                self.log.emit(Event(event="failing", step=job.step, text=output.decode(errors="replace")))
             elif message == "stage":
                 self.log.emit(Event(event="progress", step=job.step, stage=value["name"]))
             elif message == "progress":

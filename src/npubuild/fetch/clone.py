@@ -37,6 +37,10 @@ class Spec(TypedDict):
     # The folders whose files in Git LFS the build needs.
     lfs: list[str]
     submodules: dict[str, Replacement]
+    # Each is FROM=TO: where else a pinned commit can be had.
+    other_addresses: list[str]
+    # The submodules that the build does not read. One that cannot be fetched stays empty.
+    optional: list[str]
 
 
 def clone(job: Job) -> None:
@@ -97,8 +101,10 @@ class _Chooser:
 
         self._job = job
         self._spec: Spec = job.spec
-        self._fetcher = Fetcher(Path(job.cache), as_user(), self._places)
+        self._fetcher = Fetcher(Path(job.cache), as_user(), self._places, self._spec["other_addresses"])
         self._replaced: dict[str, dict[str, str]] = {}
+        # The commit of each optional submodule that could not be fetched.
+        self._left_out: dict[str, str] = {}
         self.top = Path(self._spec["into"]).resolve()
         self._ref = self._ref_to_use()
 
@@ -114,6 +120,7 @@ class _Chooser:
 
     def pin(self, targets: list[Target]) -> Pin:
         submodules = {os.path.relpath(target.folder, self.top): target.commit for target in targets[1:]}
+        submodules |= self._left_out  # so that the lock does not depend on the network
         pin = {**_request(self._spec["url"], self._ref), "commit": targets[0].commit, "submodules": submodules}
         return {**pin, "replaced": self._replaced} if self._replaced else pin
 
@@ -171,7 +178,14 @@ class _Chooser:
 
         def fetch_submodule(submodule: Submodule) -> list[Target]:
             its_path = os.path.normpath(f"{path}/{submodule.path}")
-            its_choice = self._choose_submodule(its_path, _Choice(submodule.url, submodule.commit))
+            try:
+                its_choice = self._choose_submodule(its_path, _Choice(submodule.url, submodule.commit))
+            except Problem:
+                if its_path not in self._spec["optional"]:
+                    raise
+                step.note(msg("the submodule {0} could not be fetched. The build does not need it", its_path))
+                self._left_out[its_path] = submodule.commit
+                return []
             return list(self._fetch_all(its_path, its_choice))
 
         entry = self._fetcher.entry(choice.commit)

@@ -7,7 +7,8 @@ partial fetch leaves nothing to repair, and it does not matter which mirror it c
 import os
 import re
 import tempfile
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,9 @@ from npubuild import step
 from npubuild.cache.entries import discard, using
 from npubuild.core import Problem, msg
 from npubuild.core.files import empty_folder, remove, replacing, write_atomically
+from npubuild.core.mirrors import with_mirrors
 from npubuild.fetch import lfs
+from npubuild.fetch.pace import MIN_BYTES_PER_SECOND, PATIENCE_SECONDS, Turns
 from npubuild.trees.repository import Repository, trusting
 
 COMMIT = re.compile("[0-9a-f]{40}")
@@ -24,6 +27,10 @@ SHORT_COMMIT = re.compile("[0-9a-f]{7,39}")
 _NO_BRANCHES = "npubuild-tags"
 _NEVER_PROMPT = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "0"}
 _STALL = {"GIT_HTTP_LOW_SPEED_LIMIT": "1000", "GIT_HTTP_LOW_SPEED_TIME": "60"}
+# Twice the usual patience, since a server sends nothing while it packs the commit.
+_TRICKLE = {"GIT_HTTP_LOW_SPEED_LIMIT": str(MIN_BYTES_PER_SECOND), "GIT_HTTP_LOW_SPEED_TIME": str(2 * PATIENCE_SECONDS)}
+_TOO_MANY_REQUESTS = re.compile("(error:|HTTP) 429")
+_PAUSE_SECONDS = 5
 # Before git 2.26, only protocol 2 fetches a commit that is not the head of a branch.
 _OPTIONS = ("-c", "safe.bareRepository=all", "-c", "protocol.version=2")
 _MIRROR_HINT = msg(
@@ -41,6 +48,9 @@ class Fetcher(NamedTuple):
     env: Mapping[str, str]
     # From a URL and the name of what is wanted, to the places to try in turn.
     places: Callable[[str, str], list[str]]
+    # Each is FROM=TO. They are tried last, and only for a known commit, whose hash proves what they send.
+    other_addresses: Sequence[str] = ()
+    stall_limit: Mapping[str, str] = _STALL
 
     def entry(self, commit: str) -> Path:
         return self.cache / "git" / commit
@@ -87,13 +97,13 @@ class Fetcher(NamedTuple):
     def _fetch_entry(self, url: str, commit: str, entry: Path) -> None:
         if entry.exists():
             step.warn(msg("the cached commit {0} is damaged, so it is fetched again", commit[:12]))
-        sources = self.places(url, msg("commit {0}", commit))
+        sources = [*self.places(url, msg("commit {0}", commit)), *with_mirrors([url], self.other_addresses)]
         discard(entry)
         for draft in entry.parent.glob(f".{commit}.*.draft"):
             with suppress(PermissionError):  # it is another user's
                 remove(draft)
         with replacing(entry) as draft:
-            if not any(self._fetch_from(source, commit, draft) for source in sources):
+            if not self._fetch_from_any(list(dict.fromkeys(sources)), commit, draft):
                 raise Problem(msg("could not fetch commit {0} of {1}", commit[:12], url), fix=_MIRROR_HINT)
             remove(draft / "FETCH_HEAD")  # it names the URL
 
@@ -111,7 +121,7 @@ class Fetcher(NamedTuple):
                     return
 
     def _git(self, folder: Path, *words: str) -> tuple[bool, str]:
-        env = {**self.env, **_NEVER_PROMPT, **_STALL}
+        env = {**self.env, **_NEVER_PROMPT, **self.stall_limit}
         succeeded, output = step.attempt(["git", *_OPTIONS, *words], folder, env)
         print(output, end="")
         return succeeded, output
@@ -121,16 +131,32 @@ class Fetcher(NamedTuple):
             history = Repository.create(Path(folder), bare=True)
             return history.commit(short_commit) if self._fetch_history(history, source) else ""
 
-    def _fetch_from(self, source: str, commit: str, folder: Path) -> bool:
+    def _fetch_from_any(self, sources: list[str], commit: str, folder: Path) -> bool:
+        turns, busy = Turns(sources), set[str]()
+        for source, may_leave in turns:
+            if source in busy:
+                time.sleep(_PAUSE_SECONDS)
+            fetcher = self._replace(stall_limit=_TRICKLE) if may_leave else self
+            succeeded, complaint = fetcher._fetch_from(source, commit, folder)
+            if succeeded:
+                return True
+            if _TOO_MANY_REQUESTS.search(complaint):
+                busy.add(source)
+                turns.put_off(source)
+            elif may_leave and "too slow" in complaint:
+                turns.put_off(source)
+        return False
+
+    def _fetch_from(self, source: str, commit: str, folder: Path) -> tuple[bool, str]:
         Repository.create(empty_folder(folder), bare=True)
         succeeded, complaint = self._fetch_one(folder, source, commit)
         if succeeded or not re.search("unadvertised|not our ref|shallow", complaint):
-            return succeeded
+            return succeeded, complaint
         # This server hands out no single commits.
         history = Repository.create(folder / "history", bare=True)
         succeeded = self._fetch_history(history, source) and self._fetch_one(folder, str(history.folder), commit)[0]
         remove(history.folder)
-        return succeeded
+        return succeeded, complaint
 
     def _fetch_history(self, repository: Repository, source: str) -> bool:
         refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")

@@ -15,6 +15,7 @@ from requests.adapters import HTTPAdapter
 from npubuild import step
 from npubuild.core import Problem, joined, msg
 from npubuild.core.files import remove, sha256_of
+from npubuild.fetch.pace import Pace, Trickles, Turn, Turns
 
 TIMEOUT_SECONDS = (10, 30)  # to connect, and between two reads
 MAX_RESUMES = 20
@@ -25,16 +26,12 @@ def fetch(urls: list[str], sha256: str, target: Path, referer: str = "") -> None
     part, faults, damaged = target.with_name(".part"), [], []
     if not part.is_file():
         remove(part)
-    for url in urls:
+    turns = Turns(urls)
+    for turn in turns:
+        url = turn.source
         print(f"fetching {url}")
         try:
-            if not sha256:
-                remove(part)  # nothing could show that the parts from two servers fit
-            resumed = part.exists()
-            _transfer(url, part, referer)
-            if resumed and sha256_of(part) != sha256:  # the fault may be in what another mirror gave
-                part.unlink()
-                _transfer(url, part, referer)
+            _complete(part, turn, sha256, referer)
             if not (fault := _fault_of(part, sha256)):
                 part.replace(target)
                 return
@@ -42,6 +39,10 @@ def fetch(urls: list[str], sha256: str, target: Path, referer: str = "") -> None
             faults.append(msg("{0}: {1}", url, fault))
             if _is_local(url):
                 damaged.append(faults[-1])
+        except Trickles:
+            step.note(msg("{0} is slow, so the next source is tried", urlsplit(url).hostname))
+            turns.put_off(url)
+            continue
         except (OSError, ValueError) as error:  # requests' errors are OSErrors, and a malformed URL is a ValueError
             if getattr(error, "errno", None) == errno.ENOSPC:
                 raise
@@ -52,6 +53,17 @@ def fetch(urls: list[str], sha256: str, target: Path, referer: str = "") -> None
         raise Problem(what, fix=msg("Download it again, and put it in its place."))
     fix = msg("Name a server or folder that has {0} with mirrors=URL, or set https_proxy.", target.name)
     raise Problem(joined("\n  ", [msg("could not download {0}:", target.name), *faults]), fix=fix)
+
+
+def _complete(part: Path, turn: Turn, sha256: str, referer: str) -> None:
+    """Fetch the rest of a file, or all of it if what is there cannot be used."""
+    if not sha256:
+        remove(part)  # nothing could show that the parts from two servers fit
+    resumed = part.exists()
+    _transfer(turn, part, referer)
+    if resumed and sha256_of(part) != sha256:  # the fault may be in what another mirror gave
+        part.unlink()
+        _transfer(turn, part, referer)
 
 
 def _fault_of(part: Path, sha256: str) -> str:
@@ -66,14 +78,15 @@ def _is_local(url: str) -> bool:
     return not url.startswith(("http://", "https://"))
 
 
-def _transfer(url: str, part: Path, referer: str) -> None:
+def _transfer(turn: Turn, part: Path, referer: str) -> None:
+    url = turn.source
     if _is_local(url):
         shutil.copyfile(unquote(urlsplit(url).path) if url.startswith("file://") else url, part)
         return
     for left in reversed(range(MAX_RESUMES)):
         had = _size(part)
         try:
-            _get(url, part, referer)
+            _get(url, part, referer, turn.may_leave)
             break
         except OSError as error:
             if not left or _size(part) <= had:
@@ -85,7 +98,7 @@ def _size(part: Path) -> int:
     return part.stat().st_size if part.exists() else 0
 
 
-def _get(url: str, part: Path, referer: str) -> None:
+def _get(url: str, part: Path, referer: str, may_leave: bool) -> None:
     headers = {"Accept-Encoding": "identity"}
     if referer:
         headers["Referer"] = referer
@@ -97,10 +110,13 @@ def _get(url: str, part: Path, referer: str) -> None:
         response.raise_for_status()
         with open(part, "ab" if response.status_code == 206 else "wb") as file:
             total, shown = file.tell() + (response.raw.length_remaining or 0), 0.0
+            pace = Pace(file.tell())
             try:
                 # Raw bytes: some servers label a .tar.gz as gzip-encoded, and decoding would change its hash.
-                for chunk in response.raw.stream(1 << 14, decode_content=False):
+                while chunk := response.raw.read1(1 << 16, decode_content=False):
                     file.write(chunk)
+                    if may_leave and file.tell() != total:
+                        pace.check(file.tell())
                     if time.monotonic() > shown + 0.2:
                         shown = time.monotonic()
                         step.tell("progress", {"done": file.tell(), "total": total, "unit": "B"})

@@ -107,8 +107,9 @@ def run_pip(python: str, *words: str | Path, index: str = "", extra_indexes: Seq
 def download_command(python: str, arch: str, version: str) -> list[str]:
     """Return the `pip download` command for a local interpreter, or else for a version and an architecture."""
     if python and arch == platform.machine():
-        return [*pip_command(python), "download"]
+        # An old pip cannot print its progress as lines.
+        return [*pip_command(python), "download", f"--progress-bar={'off' if _pip_of_an_old_python(python) else 'raw'}"]
     # glibc 2.34 is that of openEuler 22.03, the oldest system in use on these machines.
     tags = [f"linux_{arch}", f"manylinux2014_{arch}", *(f"manylinux_2_{minor}_{arch}" for minor in range(17, 35))]
-    options = [f"--python-version={version}", *(f"--platform={tag}" for tag in tags)]
+    options = ["--progress-bar=raw", f"--python-version={version}", *(f"--platform={tag}" for tag in tags)]
     return [sys.executable, "-c", _PIP_FOR_ANOTHER_BOX, arch, version, "--no-input", "download", *options]

@@ -132,8 +132,15 @@ def usable_gib(root: Path) -> float:
     limits = [int(memory.get("MemAvailable", memory["MemTotal"]).split()[0]) * 1024]
     for group in _cgroups(root, "memory"):
         found = (read(group / name).strip() for name in ("memory.max", "memory.limit_in_bytes"))
-        limits += [int(word) for word in found if word.isdecimal()]
-    return min(limits) / GIB
+        limits += [int(word) - _bytes_in_use(group) for word in found if word.isdecimal()]
+    return max(min(limits), 0) / GIB
+
+
+def _bytes_in_use(group: Path) -> int:
+    """Add up a cgroup's memory that the kernel cannot take back, as it can the cache of files."""
+    stat = dict(re.findall(r"^(\w+) (\d+)$", read(group / "memory.stat"), re.MULTILINE))
+    names = ("total_rss", "total_shmem") if "total_rss" in stat else ("anon", "shmem")  # v1, v2
+    return sum(int(stat.get(name, 0)) for name in names)
 
 
 def existing_parent(path: Path) -> Path:

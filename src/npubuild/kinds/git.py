@@ -14,9 +14,10 @@ from npubuild.trees.ownership import UsersFiles
 
 class Git(FetchingKind):
     texts = ("url", "ref", "into")
-    lists = ("other_refs", "lfs")
+    lists = ("other_refs", "lfs", "other_addresses", "optional")
     mappings = ("submodules",)
     required = ("url", "ref", "into")
+    unkeyed = ("other_addresses", "optional")
     publishes = ("pinned",)
     follows_upstream = True
     lists_its_files = True

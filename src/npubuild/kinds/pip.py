@@ -3,8 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
@@ -22,9 +20,6 @@ _INDEX_HINT = msg(
     "The index did not answer. Name a mirror:\n"
     "  pip_index=https://repo.huaweicloud.com/repository/pypi/simple\n"
     "  pip_index=https://pypi.tuna.tsinghua.edu.cn/simple"
-)
-_NO_ANSWER = re.compile(
-    r"Retrying \(|Could not fetch URL|HTTP error 5|Max retries|[Tt]imed out|Connection(Reset)?Error"
 )
 
 
@@ -65,7 +60,9 @@ class Pip(FetchingKind):
         return [Part("python package", name, _version(each), each["sha256"]) for name, each in _wheels_in(pin).items()]
 
     def sources(self, view: StepView) -> list[Source]:
-        index = view.settings["pip_index"] or _pips_own_index()
+        from npubuild.fetch.indexes import PYPI, configured_index
+
+        index = view.settings["pip_index"] or configured_index(os.environ) or PYPI
         return [Source(f"{index}/pip/" if index.startswith("http") else index, "pip_index")]
 
     def folder(self, view: StepView) -> Path:
@@ -103,13 +100,6 @@ def _refuse_a_lock_of_another_architecture(job: Job) -> None:
 def _public(requirements: list[str]) -> list[str]:
     """Return requirements as the lock has them. A wheel that is given by its path keeps only its name and hash."""
     return [without_credentials(re.sub(r" @ file://\S*/", " @ ", line)) for line in requirements]
-
-
-def _pips_own_index() -> str:
-    if index := os.environ.get("PIP_INDEX_URL"):
-        return index
-    asked = subprocess.run([sys.executable, "-m", "pip", "config", "get", "global.index-url"], capture_output=True)
-    return os.fsdecode(asked.stdout).strip() or "https://pypi.org/simple"
 
 
 def _wheels_in(pin: Pin) -> Wheels:
@@ -171,6 +161,7 @@ def _download(job: Job, requirements: list[str], constraints: list[str], *option
 
     from packaging.utils import parse_wheel_filename
 
+    from npubuild.fetch import indexes
     from npubuild.host.pip import download_command, pip_environment, use_index
 
     job.require_network(", ".join(line.split()[0] for line in requirements))
@@ -183,12 +174,14 @@ def _download(job: Job, requirements: list[str], constraints: list[str], *option
         print("pip download", *requirements)
         files = ["-r", "requirements", "-c", "constraints", "--dest", "wheels"]
         pip = download_command(spec.get("python", ""), job.arch, spec["version"])
-        command = [*pip, "--only-binary=:all:", "--progress-bar=off", *files, *options]
-        done = subprocess.run(command, cwd=folder, env=env, stderr=subprocess.PIPE, text=True, errors="replace")
-        print(done.stderr, end="")
-        if done.returncode:
-            _explain_what_no_mirror_fixes(job, done.stderr)
-            raise _PipFailed(_advice_on(done.stderr, spec["version"]))
+        command = [*pip, "--only-binary=:all:", *files, *options]
+        if job.pip_index or indexes.configured_index(env) is not None:
+            done = indexes.download(command, Path(folder), env)
+        else:
+            done = indexes.download_from_any([indexes.PYPI, *indexes.MIRRORS_IN_CHINA], command, Path(folder), env)
+        if not done.succeeded:
+            _explain_what_no_mirror_fixes(job, done.output)
+            raise _PipFailed(_advice_on(done.output, spec["version"]))
         wheels: Wheels = {}
         for path in Path(folder, "wheels").iterdir():
             wheel = Wheel(file=path.name, sha256=sha256_of(path))
@@ -198,7 +191,9 @@ def _download(job: Job, requirements: list[str], constraints: list[str], *option
 
 
 def _advice_on(complaint: str, python: str) -> str:
-    if _NO_ANSWER.search(complaint):
+    from npubuild.fetch.indexes import NO_ANSWER
+
+    if NO_ANSWER.search(complaint):
         return _INDEX_HINT
     if lacking := re.search(r"No matching distribution found for (.+)", complaint):
         return msg("The index has no wheel of {0} for Python {1} on this kind of machine.", lacking[1], python)

@@ -1,5 +1,6 @@
 """Shows a run as it happens: bars on a terminal, and on a pipe plain lines, with one now and then for a long step."""
 
+import io
 import queue
 import sys
 import threading
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from npubuild.core import msg
 from npubuild.core.messages import shown
+from npubuild.diagnose.explain import explain
 from npubuild.engine.events import Event
 from npubuild.engine.reasons import NOT_RUN_YET
 from npubuild.report import text
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 HEARTBEAT_SECONDS = 30.0
 _REDRAW_SECONDS = 0.5
 _MAX_WAITING_OUTPUT = 1000
+_GRACE_SECONDS = 2
 WORDS = {
     "start": msg("start"),
     "running": msg("running"),
@@ -46,6 +49,8 @@ class Console:
         self._bars: dict[str, tqdm[NoReturn]] = {}
         # The step that first failed with each error.
         self._errors: dict[tuple[str, ...], str] = {}
+        # The failures that are not shown yet, of steps that still run.
+        self._failing: dict[str, Event] = {}
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write_until_closed, daemon=True)
         self._writer.start()
@@ -64,10 +69,13 @@ class Console:
         next_tick = time.monotonic() + self._pause
         while True:
             with suppress(queue.Empty, OSError):
-                event = self._events.get(timeout=max(next_tick - time.monotonic(), 0))
+                event = self._events.get(timeout=min(max(next_tick - time.monotonic(), 0), _REDRAW_SECONDS))
                 if event is None:
                     break
                 self._show(event)
+            if self._events.empty():  # otherwise the step's end may be waiting there
+                with suppress(OSError):
+                    self._show_failing()
             if time.monotonic() >= next_tick:
                 next_tick = time.monotonic() + self._pause
                 with suppress(OSError):
@@ -83,6 +91,7 @@ class Console:
         elif kind == "end":
             self._end(step, event)
         elif kind == "heal":
+            self._failing.pop(step, None)
             self._say("retry", step, _recovery(event))
         elif kind in ("note", "warning"):
             first, *more = shown(event["text"]).split("\n")
@@ -91,6 +100,17 @@ class Console:
                 self._print("\n".join(more))
         elif kind == "output":
             self._print(event["text"].removesuffix("\n"))
+        elif kind == "failing":
+            self._failing.setdefault(step, event)
+
+    def _show_failing(self) -> None:
+        """Show the error of a step that goes on after it. One that ends at once shows it then."""
+        for step, event in list(self._failing.items()):
+            if time.time() > event["time"] + _GRACE_SECONDS:
+                del self._failing[step]
+                self._say("warning", step, msg("a part has failed. Those that are running will finish first"))
+                lines = text.labelled(msg("First error"), _first_error_in(event["text"]))
+                self._print("\n".join([*lines, shown(msg("Ctrl-C stops them, and keeps the work so far."))]))
 
     def _print(self, message: str) -> None:
         line = shown(message)
@@ -117,6 +137,7 @@ class Console:
             self._say("start", step, line)
 
     def _end(self, step: str, event: Event) -> None:
+        self._failing.pop(step, None)
         doc = shown(self._running.pop(step, {}).get("doc", ""))
         if (bar := self._bars.pop(step, None)) is not None:
             bar.close()
@@ -158,9 +179,15 @@ class Console:
         bar = self._bars[step]
         start = f"{text.place(activity['number'], activity['of'])}{step}"
         bar.desc = " ".join(filter(None, [start, shown(activity["stage"]), text.amount(activity)]))
-        bar.total, bar.n, bar.unit = activity["total"] or None, activity["done"], text.times(activity)
-        bar.bar_format = "{desc} {percentage:3.0f}%|{bar}| {unit}" if activity["total"] else "{desc}  {unit}"
+        bar.total, bar.n = 1, activity["share"]
+        bar.unit = f"{text.times(activity)} {text.working_on(activity)}".strip()
+        bar.bar_format = "{desc} {percentage:3.0f}%|{bar:10}| {unit}" if activity["total"] else "{desc}  {unit}"
         bar.refresh()
+
+
+def _first_error_in(output: str) -> list[str]:
+    found = explain(io.BytesIO(output.encode()), [])
+    return found.get("first_error") or found.get("last_lines", [])
 
 
 def _recovery(event: Event) -> str:

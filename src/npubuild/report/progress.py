@@ -16,7 +16,9 @@ from npubuild.engine.reasons import NOT_RUN_YET
 PROGRESS_FILE = "progress.json"
 # From this share of a stage on, its own rate tells more than an earlier run.
 _MIN_SHARE_FOR_A_PACE = 0.1
-_RECENT_SAMPLES = 60
+# The pace is that of this latest part of the stage's time.
+_WINDOW = 1 / 3
+_MIN_SAMPLES = 60
 _WORTH_REMEMBERING_SECONDS = 5
 
 
@@ -31,6 +33,9 @@ class Activity(TypedDict):
     # "files", "%", "B", or nothing if the step does not say how far it is.
     unit: str
     seconds_left: float | None
+    # The finished part of the stage, from 0 to 1. It is weighed by cost if the step knows its costs.
+    share: float
+    working_on: list[str]
 
 
 class _Activities(TypedDict):
@@ -64,8 +69,10 @@ class _Running:
     done_before: int = 0
     # The step's own last estimate of this stage's time left, and when it was given.
     estimate: tuple[float | None, float] | None = None
+    share: float = 0
+    working_on: list[str] = field(default_factory=list)
     # The latest times, each with the share of the stage that was done by then.
-    samples: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=_RECENT_SAMPLES))
+    samples: deque[tuple[float, float]] = field(default_factory=deque)
     # True if the stage's work differs from run to run, so that earlier runs say nothing of it.
     varies: bool = False
     finished: list[_Took] = field(default_factory=list)
@@ -81,7 +88,7 @@ class _Running:
         )
         self.stage, self.stage_since, self.unit, self.estimate = name, now, "", None
         self.done = self.total = self.done_before = 0
-        self.varies = False
+        self.varies, self.share = False, 0
         self.samples.clear()
 
     def add_sample(self, now: float, share: float) -> None:
@@ -90,6 +97,9 @@ class _Running:
         elif not self.samples:
             self.samples.append((self.stage_since, 0))
         self.samples.append((now, share))
+        # A shorter window would take each burst of other work on the machine for the new pace.
+        while len(self.samples) > _MIN_SAMPLES and self.samples[1][0] < now - _WINDOW * (now - self.stage_since):
+            self.samples.popleft()
 
     def seconds_left_at_recent_pace(self, now: float) -> float | None:
         if not self.samples or self.samples[-1][1] == self.samples[0][1]:
@@ -102,7 +112,8 @@ class _Running:
         if unit == "files" and self.done_before + done < self.done:
             self.done_before = self.done
         done, total = self.done_before + done, self.done_before + total
-        if total and done * self.total >= self.done * total:
+        is_another_download = unit == "B" and total != self.total
+        if total and (is_another_download or done * self.total >= self.done * total):
             self.done, self.total, self.unit = done, total, unit
 
 
@@ -131,9 +142,12 @@ class Progress:
     def _advance(self, running: _Running, event: Event) -> None:
         if event["event"] == "progress" and "stage" in event:
             running.begin_stage(event["stage"], event["time"])
+        elif event["event"] == "progress" and "working_on" in event:
+            running.working_on = event["working_on"]
         elif event["event"] == "progress":
             running.count(event["done"], event["total"], event["unit"])
-            running.add_sample(event["time"], event.get("share", running.done / (running.total or 1)))
+            running.share = event.get("share", running.done / (running.total or 1))
+            running.add_sample(event["time"], running.share)
             running.varies |= "share" in event or "seconds_left" in event
             if "seconds_left" in event:
                 running.estimate = event["seconds_left"], event["time"]
@@ -154,6 +168,7 @@ class Progress:
     def _activity(self, running: _Running, now: float) -> Activity:
         found = initial_activity(running.start)
         found.update({"stage": running.stage, "done": running.done, "total": running.total, "unit": running.unit})
+        found.update({"share": running.share, "working_on": running.working_on})
         found["seconds_left"] = self._seconds_left(running, now)
         return found
 
@@ -196,6 +211,8 @@ def initial_activity(start: Event) -> Activity:
         total=0,
         unit="",
         seconds_left=None,
+        share=0,
+        working_on=[],
     )
 
 

@@ -60,9 +60,13 @@ def times(running: "Activity") -> str:
     return shown(msg("{0}, about {1} left", spent, duration(left))) if left else spent
 
 
+def working_on(running: "Activity") -> str:
+    return f"({', '.join(running['working_on'])})" if running["working_on"] else ""
+
+
 def activity(running: "Activity") -> str:
-    percent = f"{100 * running['done'] // running['total']}%" if running["total"] else ""
-    parts = [shown(running["stage"]), amount(running), percent, times(running)]
+    percent = f"{int(round(100 * running['share'], 6))}%" if running["total"] else ""
+    parts = [shown(running["stage"]), amount(running), percent, times(running), working_on(running)]
     return place(running["number"], running["of"]) + " ".join(filter(None, parts))
 
 

@@ -65,7 +65,7 @@ def do_work(
     progress = Progress(workspace.cache / "timings.json")
     console = console_open.enter_context(closing(Console(progress.activities)))
     with ThreadPoolExecutor(2) as meanwhile:
-        opening = _opening_event(assessor, steps, options.command)
+        opening = _opening_event(assessor, steps, options)
         log = RunLog(
             workspace, [progress, console, partial(_collect_warning, project)], opening, _numbering(assessor, steps)
         )
@@ -120,7 +120,7 @@ def _report_bugs(helpers: Sequence[Future[None]], log: RunLog) -> None:
 
 def _numbering(assessor: Assessor, steps: Sequence[Step]) -> Callable[[str], tuple[int, int]]:
     """Return a function that numbers the steps. It counts those that are done or have begun, so it only rises."""
-    names, counted = {step.id for step in steps if assessor.is_on(step)}, set[str]()
+    names, counted = {step.id for step in assessor.counted(steps)}, set[str]()
 
     def number(step: str) -> tuple[int, int]:
         counted.update([step], assessor.settled_names())
@@ -140,10 +140,12 @@ def _exchange_with_other_commands(
     (run / PROGRESS_FILE).unlink(missing_ok=True)
 
 
-def _opening_event(assessor: Assessor, steps: Sequence[Step], command: str) -> Event:
+def _opening_event(assessor: Assessor, steps: Sequence[Step], options: RunOptions) -> Event:
     settings = assessor.context.settings
     return Event(
-        command=command,
+        command=options.command,
+        text=options.notice,
+        of=len(assessor.counted(steps)),
         settings={name: settings.shown(name) for name in settings.origins},
         waits_for=assessor.plan.prerequisites([step.id for step in steps], assessor.is_on),
     )
@@ -205,7 +207,7 @@ def check_first(project: Project, assessor: Assessor, steps: Sequence[Step]) -> 
             advice = msg("{0}. {1}", finding.text, finding.fix)
             say(text.table([(msg("warning"), finding.subject, advice)], least=(7, 18)))
             project.warnings.append(joined(": ", [finding.subject, advice]))
-    _announce(assessor, first_time, [each for each in findings if each.check == "disk" and "disk" not in ignored])
+    _announce(assessor, first_time, [each for each in findings if each.check not in ignored])
     return findings
 
 
@@ -213,18 +215,22 @@ def _has_run_before(assessor: Assessor, step: Step) -> bool:
     return bool(assessor.records.get(step.id)) or assessor.records.mark_of(step.id) == UNFINISHED
 
 
-def _announce(assessor: Assessor, first_time: Sequence[Step], disk: Sequence[Finding]) -> None:
+def _announce(assessor: Assessor, first_time: Sequence[Step], findings: Sequence[Finding]) -> None:
     """Announce a long run, which is one that compiles something for the first time."""
-    lines = []
+    lines, tips = [], []
     for recipe in assessor.plan.recipes_of(step for step in first_time if step.heavy):
         if recipe.artifact and any(entry.exists() for entry in assessor.artifact_entries(recipe.name)):
             continue
         lines.append(f"  {recipe.name}: {shown(recipe.doc)}")
+        tips += [each.tip for each in findings if each.tip and each.check in recipe.checks]
     if lines:
         say(msg("To be built, unless the cache has it:"))
         say(*lines)
-        for finding in disk:
-            say(msg("Disk: {0}", finding.text))
+        for finding in findings:
+            if finding.check == "disk":
+                say(msg("Disk: {0}", finding.text))
+        for tip in dict.fromkeys(tips):
+            say(tip)
         say(
             msg(
                 "It goes on if this terminal closes. The same command then shows it again, and `{program} stop` ends "

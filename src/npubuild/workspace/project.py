@@ -12,6 +12,7 @@ from npubuild.ascend.facts import Ascend
 from npubuild.cache.access import is_read_only, why_unusable
 from npubuild.core import Problem, document, msg, unknown, yaml_cache
 from npubuild.core.document import Data
+from npubuild.core.files import create_ignored_by_git
 from npubuild.core.layout import Workspace
 from npubuild.core.messages import Reader
 from npubuild.core.redact import learn_secrets, learn_variables
@@ -123,6 +124,9 @@ class Project:
     def lock_workspace(self, purpose: str = "") -> Iterator[int]:
         """Lock the workspace for a command that changes it. Yield the descriptor of `workspace_lock`."""
         self.refuse_to_start_in_a_checkout()
+        for folder in (self.workspace.work, self.workspace.logs, self.workspace.dist, self.workspace.cache):
+            if folder.parent == self.workspace.root:
+                create_ignored_by_git(folder)
         with workspace_lock(self.workspace, purpose) as descriptor:
             for news in upgrade_checkouts(self.assessor()):
                 say(msg("upgrade: {0}", news))

@@ -1,7 +1,8 @@
 """Gets objects. There is one way to do that: first from the table, then from ccache, and last from the compiler."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from npubuild.incremental.tracing.watcher import TracedRun, print_bytes
 
 # A rough figure: a source's headers cost about as much as this many bytes of its own code.
 _BYTES_FOR_HEADERS = 12_000
+# How GCC and Clang report a missing header.
+_MISSING_FILE = re.compile(rb"fatal error: .*(No such file or directory|file not found)")
 
 
 def expected_costs(sources: Iterable[Path], last_seconds: Mapping[Path, float]) -> dict[Path, float]:
@@ -29,6 +32,8 @@ class ObjectBuilder:
     def __init__(self, compiler: Compiler, table: ObjectTable, build: Path, jobs: int) -> None:
         """Build in the folder `build`."""
         self.compiler, self.table, self.build, self.jobs = compiler, table, build, jobs
+        # Tells whether another target is running, which may yet write a header.
+        self.may_get_new_files: Callable[[], bool] = lambda: False
         self._planned: dict[str, Unit] = {}
         self._last_seconds: Mapping[Path, float] = {}
 
@@ -121,7 +126,7 @@ class ObjectBuilder:
         while running or (waiting and failure is None):
             while waiting and len(running) < self.jobs and failure is None:
                 unit = waiting.pop(0)
-                running[threads.submit(self._compile, unit)] = unit
+                running[threads.submit(self._compile_by_name, unit)] = unit
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 unit, done = running.pop(future), future.result()
                 if not done.status:
@@ -131,7 +136,18 @@ class ObjectBuilder:
                     step.progress(files_done, len(units), share=cost_done / total_cost)
                 elif failure is None:
                     failure = done.output
+                    self._announce(failure)
         return failure
+
+    def _compile_by_name(self, unit: Unit) -> TracedRun:
+        with step.working_on(unit.source.name):
+            return self._compile(unit)
+
+    def _announce(self, failure: bytes) -> None:
+        """Show an error now, since the largest files and the other targets may take many minutes yet."""
+        may_pass_later = self.may_get_new_files() and _MISSING_FILE.search(failure)
+        if not may_pass_later and not self.compiler.stopping.is_set():
+            step.announce_failure(failure)
 
     def _before_compiling(self, units: Sequence[Unit]) -> None:
         """Prepare for the units that neither the table nor ccache has."""

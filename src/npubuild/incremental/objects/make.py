@@ -72,6 +72,7 @@ class Make:
             with ThreadPoolExecutor(len(independent) + 1) as threads:
                 for name, target in independent.items():
                     runs[name] = threads.submit(self._make_after, target, [runs[each] for each in target.dependencies])
+                self._builder.may_get_new_files = lambda: not all(run.done() for run in runs.values())
                 self._builder.get_all([unit for unit in self.units if unit.source.exists()])
         finally:
             self._builder.compiler.stopping.clear()
@@ -98,9 +99,10 @@ class Make:
     def _run(self, name: str, target: CMakeTarget, goals: Sequence[str], unprinted: Sequence[str] = ()) -> None:
         argv = [*self._make.argv, f"-j{self._builder.jobs}", "-f", f"{target.folder}/build.make", *goals]
         announce = partial(print_bytes, os.fsencode(f"$ {shlex.join(argv)}\n"))
-        status, output = self._runner.run(
-            ScriptCommand(name, self._make._replace(argv=[*argv, *unprinted]), announce=announce)
-        )
+        with step.working_on(name):
+            status, output = self._runner.run(
+                ScriptCommand(name, self._make._replace(argv=[*argv, *unprinted]), announce=announce)
+            )
         if status:
             raise CommandFailed(msg("make exited with status {0} for the target {1}", status, name), output)
 
