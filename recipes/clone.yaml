@@ -47,6 +47,11 @@ settings:
 vars:
   folder: "{{ work }}/pytorch"
   checkout: "{{ settings.source or clone.folder }}"
+  # Only tests and Tensorpipe's Python binding read these. Where one is needed, CMake fails without it.
+  unread_submodules:
+    - third_party/googletest
+    - third_party/torchair/torchair/third_party/googletest
+    - third_party/Tensorpipe/third_party/pybind11
 
 checks:
   release:
@@ -81,11 +86,7 @@ steps:
         - https://gitee.com/mirrors/libuv=https://github.com/libuv/libuv
         - https://gitee.com/mirrors/pybind11=https://github.com/pybind/pybind11
         - https://gitee.com/openeuler/=https://github.com/openeuler-mirror/
-      # Only tests and Tensorpipe's Python binding read these. Where one is needed, CMake fails without it.
-      optional:
-        - third_party/googletest
-        - third_party/torchair/torchair/third_party/googletest
-        - third_party/Tensorpipe/third_party/pybind11
+      optional: "{{ clone.unread_submodules }}"
       submodules:
         third_party/op-plugin:
           url: [{when: given.op_plugin_repo, then: "{{ settings.op_plugin_repo }}"}]
@@ -125,6 +126,7 @@ steps:
       - --gcc={{ release.gcc }}
       - --torch={{ settings.torch }}
       - --upstream-args={{ settings.upstream_args }}
+      - --optional={{ clone.unread_submodules }}
       - "{{ settings.python_packages }}"
     publishes: [commit, epoch, torch, index, packages, uses_bisheng]
 

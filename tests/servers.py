@@ -4,8 +4,10 @@ import http.server
 import select
 import socket
 import socketserver
+import subprocess
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from urllib.parse import quote, unquote
 
 
@@ -80,3 +82,26 @@ def index_of(folder):
         return request.send(200, "".join(links).encode(), Content_Type="text/html")
 
     return respond
+
+
+def git_server(root):
+    """For `serving`: the repositories in a folder, by git's own HTTP backend."""
+
+    def respond(request):
+        path, _, query = request.path.partition("?")
+        env = {"GIT_PROJECT_ROOT": str(root), "GIT_HTTP_EXPORT_ALL": "1", "PATH_INFO": path, "QUERY_STRING": query}
+        env |= {"REQUEST_METHOD": request.command, "CONTENT_TYPE": request.headers.get("Content-Type", "")}
+        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        head, _, body = subprocess.check_output(["git", "http-backend"], input=body, env=env).partition(b"\r\n\r\n")
+        return request.send(200, body, Content_Type=head.decode().rpartition("Content-Type: ")[2].split()[0])
+
+    return respond
+
+
+def trickle(request, length):
+    """Answer with a byte now and then, until the client leaves."""
+    request.send(200, length=length)
+    with suppress(OSError):
+        for _ in range(length):
+            request.wfile.write(b"\0")
+            time.sleep(0.05)

@@ -10,11 +10,11 @@ from harness import CHECKOUT, write
 OLD, NEW = "#!/bin/sh\nexit 1\n", '#!/bin/sh\n[ "$1" = -c ] || { echo "chosen: $0"; exit 1; }\n'
 
 
-def output_with(home):
+def output_with(home, *programs):
     for name in ("run", "requirements.txt"):
         shutil.copy(CHECKOUT / name, home)
     write(home / "bin/python3", OLD, 0o755)
-    for name in ("bash", "dirname", "uname"):
+    for name in ("bash", "dirname", "uname", *programs):
         (home / "bin" / name).symlink_to(shutil.which(name))
     env = {"HOME": str(home), "PATH": str(home / "bin")}
     done = subprocess.run([home / "run", "doit"], env=env, capture_output=True, text=True)
@@ -41,3 +41,19 @@ def test_without_one_the_advice_installs_one_where_it_will_be_found(tmp_path):
     output = output_with(tmp_path)
     assert "mirrors.tuna.tsinghua.edu.cn/anaconda/miniconda/" in output
     assert "-b -p ~/miniconda3" in output
+
+
+@pytest.mark.parametrize(("configuration", "is_mirrored"), [("", True), ("global.index-url='http://own'", False)])
+def test_a_mirror_is_tried_only_if_no_index_is_configured(tmp_path, configuration, is_mirrored):
+    # A stand-in whose pip reaches no index. It is its own venv's Python too.
+    python = f"""#!/bin/sh
+case "$*" in
+    "-m venv"*) mkdir -p "$4/bin"; cp "$0" "$4/bin/python";;
+    *"config list") echo "{configuration}";;
+    *install*) echo "pip $*"; exit 1;;
+esac
+"""
+    write(tmp_path / "miniconda3/bin/python3", python, 0o755)
+    output = output_with(tmp_path, "mkdir", "cp", "env", "timeout")
+    assert ("--index-url=https://repo.huaweicloud.com" in output) == is_mirrored
+    assert ("PyPI is slow or does not answer" in output) == is_mirrored

@@ -44,11 +44,11 @@ def test_other_builds_for_hand_over_leave_the_default_patch_out(demo, words):
     [("", "", []), ("patches: op_api_log\n", "", ["op_api_log"]), ("", "patches=op_api_log", ["op_api_log"])],
 )
 def test_the_image_has_only_the_patches_that_are_named(demo, file, settings, expected):
-    (line,) = re.findall(r"^RUN (.*)", (CHECKOUT / "Containerfile").read_text(), re.MULTILINE)
+    (line,) = re.findall(r"^RUN (.*build_torch_npu.*)", (CHECKOUT / "Containerfile").read_text(), re.MULTILINE)
     write(demo.root / "run", f'#!/bin/sh\nshift\nexec {" ".join(demo.command)} "$@"\n', 0o755)
     write(demo.root / "npubuild.yaml", (demo.root / "npubuild.yaml").read_text() + file)
-    env = os.environ | {"TASK": "clone:patch", "SETTINGS": settings}
-    subprocess.run(["sh", "-c", line], cwd=demo.root, env=env, check=True)
+    env = os.environ | {"SETTINGS": settings}
+    subprocess.run(["sh", "-c", line.replace("build_torch_npu", "clone:patch")], cwd=demo.root, env=env, check=True)
     assert demo.json("clone:patch")["patches"] == expected
 
 

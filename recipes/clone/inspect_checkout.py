@@ -14,17 +14,19 @@ from npubuild.api.ascend import Matrix
 _OP_PLUGIN = "third_party/op-plugin"
 
 
-def require_whole(tree: Path, prefix: str = "") -> None:
+def require_whole(tree: Path, optional: list[str], prefix: str = "") -> None:
     """Refuse sources with an empty submodule. setup.py would silently leave out an empty torchair."""
     for submodule in Repository(tree / prefix).submodules("HEAD", "."):
         path = f"{prefix}{submodule.path}/"
+        if path.rstrip("/") in optional:
+            continue
         if path.startswith("third_party/acl_src/") and (tree / "third_party/acl/inc/acl/acl.h").exists():
             continue  # a build has deleted it, after copying the headers that are needed
         if not any((tree / path).glob("[!.]*")):
             fix = msg("Run `git submodule update --init --recursive` in your checkout.")
             raise Problem(msg("the submodule {0} is empty", path.rstrip("/")), fix=fix)
         if (tree / path / ".git").exists():
-            require_whole(tree, path)
+            require_whole(tree, optional, path)
 
 
 def warn_of_another_release(requirement: str, expected_torch: str, gcc: str, matrix: Matrix) -> None:
@@ -66,6 +68,7 @@ def main() -> None:
     parser.add_argument("--gcc")
     parser.add_argument("--torch", default="")
     parser.add_argument("--upstream-args", type=UpstreamArgs.parse, default="")
+    parser.add_argument("--optional", default="")
     parser.add_argument("packages", nargs="*")
     args = parser.parse_intermixed_args()
     tree, repository = args.tree, Repository(args.tree)
@@ -80,7 +83,7 @@ def main() -> None:
     op_plugin = BuildTree(tree).checkouts.get(_OP_PLUGIN)
     if op_plugin and not (tree / _OP_PLUGIN / "op_plugin").is_dir():
         raise Problem(msg("this is not a checkout of op-plugin"), where=op_plugin, fix=msg("Check op_plugin_source=."))
-    require_whole(tree)
+    require_whole(tree, args.optional.split(","))
     require_no_pointers(tree, checkout)
     matrix = Matrix(step.data_file("matrix.yaml"))
     requirement, index = own_torch(tree, args.expected_torch, args.arch, matrix)

@@ -35,6 +35,19 @@ def release(name):
         ({"cpu,cpuacct/cpu.cfs_quota_us": "-1\n", "cpu,cpuacct/cpu.cfs_period_us": "100000\n"}, 640, 1000),
         ({"cpu,cpuacct/cpu.cfs_quota_us": "1600000\n", "cpu,cpuacct/cpu.cfs_period_us": "100000\n"}, 16, 1000),
         ({"memory/x/memory.limit_in_bytes": f"{32 << 30}\n"}, 640, 32),
+        (
+            {"memory.max": f"{32 << 30}\n", "memory.stat": f"anon {9 << 30}\nfile {20 << 30}\nshmem {1 << 30}\n"},
+            640,
+            22,
+        ),
+        (
+            {
+                "memory/x/memory.limit_in_bytes": f"{32 << 30}\n",
+                "memory/x/memory.stat": f"shmem 0\ntotal_rss {2 << 30}\ntotal_shmem {1 << 30}\n",
+            },
+            640,
+            29,
+        ),
     ],
 )
 def test_container_limits_hold_in_either_cgroup_version(tmp_path, monkeypatch, files, cpus, gib):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import contents_of, replace, write
-from servers import serving
+from servers import git_server, serving
 
 from npubuild.demo.inputs import BRANCH, SUBMODULES, commit_all, git
 from npubuild.trees.repository import absolute_url
@@ -94,12 +94,7 @@ def test_a_fetch_over_http_is_retried_after_a_fault(ws, miniatures):
     def respond(request):
         if faults:
             return request.send(faults.pop())
-        path, _, query = request.path.partition("?")
-        env = {"GIT_PROJECT_ROOT": root, "GIT_HTTP_EXPORT_ALL": "1", "PATH_INFO": path, "QUERY_STRING": query}
-        env |= {"REQUEST_METHOD": request.command, "CONTENT_TYPE": request.headers.get("Content-Type", "")}
-        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
-        head, _, body = subprocess.check_output(["git", "http-backend"], input=body, env=env).partition(b"\r\n\r\n")
-        return request.send(200, body, Content_Type=head.decode().rpartition("Content-Type: ")[2].split()[0])
+        return git_server(root)(request)
 
     with serving(respond) as base:
         url = base.replace("//", "//me:hunter2-git@")

@@ -3,6 +3,7 @@
 import pytest
 
 from npubuild.engine.reasons import NOT_RUN_YET
+from npubuild.report import text
 from npubuild.report.progress import Progress
 
 
@@ -58,3 +59,28 @@ def test_no_time_is_shown_while_only_the_slowest_files_are_done(tmp_path):
     for done in range(6, 201):
         shown = tell(750 + 3 * (done - 5), done=done, total=1000, unit="files", share=0.2 + done * 0.0008)
     assert shown["seconds_left"] == pytest.approx(800 * 3)
+
+
+def test_the_bar_is_weighed_by_cost_and_names_what_runs(tmp_path):
+    tell = started(tmp_path)
+    tell(0, stage="compile")
+    tell(1, working_on=["torchair", "Register.cpp"])
+    line = text.activity(tell(700, done=4, total=1329, unit="files", share=0.12))
+    assert "compile 4/1329 files 12%" in line
+    assert line.endswith("(torchair, Register.cpp)")
+
+
+def test_a_burst_of_other_work_does_not_double_the_time_left(tmp_path):
+    tell, now = started(tmp_path), 0
+    tell(0, stage="compile")
+    for done in range(1, 661):
+        now += 1.5 if done <= 600 else 4
+        shown = tell(now, done=done, total=1200, unit="files", share=done / 1200)
+    assert 540 * 1.5 < shown["seconds_left"] < 540 * 3
+
+
+def test_each_download_has_a_bar_of_its_own(tmp_path):
+    tell = started(tmp_path)
+    tell(1, done=500, total=500, unit="B")
+    shown = tell(2, done=10, total=9000, unit="B")
+    assert (shown["done"], shown["total"]) == (10, 9000)

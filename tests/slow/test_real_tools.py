@@ -1,13 +1,14 @@
 """Real dnf, apt, pip and buildah."""
 
-import json
 import os
+import shlex
 import shutil
-import subprocess
+import sys
 import tarfile
 
 import pytest
-from harness import CHECKOUT, Workspace, write
+import yaml
+from harness import CHECKOUT, Workspace, replace, write
 
 from npubuild.demo.inputs import make_inputs
 from slow.real_inputs import sh
@@ -92,7 +93,7 @@ def test_a_bundle_for_another_machine_has_the_real_wheels(ws, real_settings, tmp
 
 
 def test_the_containerfile_builds_on_a_local_base(lane, tmp_path):
-    buildah = f"buildah --root {lane}/buildah --storage-driver vfs"
+    buildah = f"buildah --root {lane}/buildah --storage-driver overlay"
     if "localhost/base" not in sh(f"{buildah} images"):
         packages = "python3-venv,python3-dev,g++,make,git"
         sh(f"debootstrap --variant=minbase --include={packages} bookworm {tmp_path}/base")
@@ -103,16 +104,25 @@ def test_the_containerfile_builds_on_a_local_base(lane, tmp_path):
         f"/usr/bin/python3 -m venv {tmp_path}/v; {tmp_path}/v/bin/pip download -q -d wheels -r requirements.txt",
         tmp_path / "context",
     )
-    arguments = "--build-arg BASE=localhost/base --build-arg TASK=demo"
     write(tmp_path / "pip.conf", "[global]\nno-index = true\nfind-links = /opt/npubuild/wheels\n")
-    arguments += f" --volume {tmp_path}/pip.conf:/etc/pip.conf"
-    built = subprocess.run(
-        f"{buildah} bud --isolation chroot --pull-never {arguments} -t built .",
-        shell=True,
-        cwd=tmp_path / "context",
-        capture_output=True,
-        text=True,
-    )
-    assert built.returncode == 0, built.stdout + built.stderr
-    assert "passed   verify:device" in built.stdout
-    assert json.loads(sh(f"{buildah} inspect built"))["OCIv1"]["config"]["Entrypoint"][-2:] == ["exec", "--"]
+    context = tmp_path / "context"
+    settings = make_inputs(context / "inputs")
+    write(context / "npubuild.yaml", yaml.safe_dump(settings).replace(str(context), "."))
+    # The miniatures name the Python that has made them.
+    write(tmp_path / "python", '#!/bin/sh\nexec /usr/bin/python3 "$@"\n', 0o755)
+    volumes = f"-v {tmp_path}/pip.conf:/etc/pip.conf -v {tmp_path}/python:{os.path.realpath(sys.executable)}"
+
+    def build(settings):
+        options = f"--layers --isolation chroot --pull-never {volumes} --build-arg BASE=localhost/base"
+        return sh(f"{buildah} bud {options} --build-arg SETTINGS={settings} -t built . 2>&1 | tee ../log", context)
+
+    assert "passed   verify:device" in build("patches=none")
+    replace(context / "patches/op_api_log.yaml", "antares-test", "my own line")
+    again = build("patches=op_api_log")
+    assert "gcc:make" not in again
+    assert 'prints "my own line"' in again
+    container = sh(f"{buildah} from --pull-never built").strip()
+    inside = f"{buildah} run --isolation chroot {container} -- bash -c"
+    assert sh(f"{inside} 'cd /opt/npubuild; echo * work/*'").split() == ["dist", "env.sh", "work", "work/python"]
+    version = "import importlib.metadata as m; print(m.version('torch_npu'))"
+    assert "2.7.1" in sh(f"{inside} {shlex.quote(f'source /opt/npubuild/env.sh; python -c {shlex.quote(version)}')}")

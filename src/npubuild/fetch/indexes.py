@@ -3,6 +3,7 @@
 import os
 import queue
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -70,7 +71,14 @@ def download(command: Sequence[str], cwd: Path, env: Mapping[str, str], watched_
     logged: list[str] = []
     pace, received = None, 0
     with subprocess.Popen(
-        command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        command,
+        cwd=cwd,
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        preexec_fn=os.setpgrp,  # pip starts a second pip for the other Python, which must end with it
     ) as pip:
         assert pip.stdout
         for line in _lines_and_pauses(pip.stdout):
@@ -85,7 +93,7 @@ def download(command: Sequence[str], cwd: Path, env: Mapping[str, str], watched_
                 try:
                     pace.check(received)
                 except Trickles:
-                    pip.kill()
+                    os.killpg(pip.pid, signal.SIGKILL)
                     raise
     return PipResult(pip.returncode == 0, "".join(logged))
 
