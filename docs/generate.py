@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from npubuild.ascend.matrix import Matrix
+from npubuild.commands.arguments import COMMANDS, command_named
 from npubuild.commands.help import grouped_settings
 from npubuild.demo.inputs import BRANCH, MINIATURES, read_branches
 from npubuild.diagnose.rules import load_rules
@@ -24,6 +25,19 @@ def escaped(cell):
     """Markdown would take <chip> for a tag, except between backticks."""
     parts = cell.replace("|", "\\|").split("`")
     return "`".join(part if number % 2 else part.replace("<", "&lt;") for number, part in enumerate(parts))
+
+
+def commands():
+    def section(name):
+        command = command_named(name)
+        usage = f"npubuild {name} {command.usage}".strip()
+        rows = [
+            (f"`{', '.join(each.spellings.split())} {each.value}".strip() + "`", each.help) for each in command.options
+        ]
+        options = f"\n{table(['Option', 'Meaning'], rows)}" if rows else ""
+        return f"\n## {name}\n\n    {usage}\n\n{escaped(command.help)}\n{options}"
+
+    return "".join(map(section, sorted(COMMANDS)))
 
 
 def settings():
@@ -108,7 +122,7 @@ def compatibility():
 
 def pages():
     """Each page's path, and what it should hold."""
-    for part in (settings, troubleshooting, compatibility):
+    for part in (commands, settings, troubleshooting, compatibility):
         path = DOCS / f"{part.__name__}.md"
         yield path, path.read_text(encoding="utf-8").partition(MARK)[0] + MARK + part()
 

@@ -1,4 +1,4 @@
-# docs/recipes.md goes through this recipe as its worked example.
+# docs/how-to/write-a-recipe.md names this recipe as its example.
 name: build_vllm_ascend
 doc: Build vllm and vllm-ascend on this workspace's wheel
 

@@ -1,5 +1,7 @@
 import re
 import shlex
+import shutil
+import subprocess
 
 import pytest
 from harness import CHECKOUT, contents_of, replace, write
@@ -82,8 +84,28 @@ def test_every_link_to_a_heading_finds_it():
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], page
 
 
-def test_both_readmes_have_the_same_parts():
-    def outline(name):
-        return re.findall(r"^(#+ |```\w+|!\[|\|--)", (CHECKOUT / name).read_text(encoding="utf-8"), re.MULTILINE)
+@pytest.mark.parametrize("page", [page for page in PAGES if ".zh-CN" in page.name], ids=lambda page: page.name)
+def test_a_translation_has_the_same_parts(page):
+    def outline(path):
+        return re.findall(r"^(#+ |```\w+|!\[|\||- |\d\. )", path.read_text(encoding="utf-8"), re.MULTILINE)
 
-    assert outline("README.zh-CN.md") == outline("README.md")
+    assert outline(page) == outline(page.with_name(page.name.replace(".zh-CN", "")))
+
+
+@pytest.mark.parametrize(
+    ("page", "line"), [("tutorial.md", "hello from Ming"), ("tutorial.zh-CN.md", "你好，我是小明")]
+)
+def test_the_tutorial_leads_to_ones_own_log_line(finished, page, line):
+    shutil.copytree(CHECKOUT / "patches", finished.root / "patches")
+    write(finished.root / "run", f'#!/bin/sh\nshift\nexec {shlex.join(finished.command)} "$@"\n', 0o755)
+    build, see, change = (each.replace("/workspace/user_data/npubuild", ".") for each in examples(page, "sh"))
+
+    def paste(block):
+        return subprocess.run(
+            ["bash", "-ec", block], cwd=finished.root, check=True, capture_output=True
+        ).stdout.decode()
+
+    paste(build)
+    assert "antares-test\n" in paste(see)
+    paste(change)
+    assert f"{line}\n" in paste(see)

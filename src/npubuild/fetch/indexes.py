@@ -99,7 +99,7 @@ def download(command: Sequence[str], cwd: Path, env: Mapping[str, str], watched_
 
 
 def _begins_a_file_of(index: str, line: str) -> bool:
-    """Tell this index's files from an extra index's, such as PyTorch's, which a mirror would not speed up."""
+    """Tell this index's files from an extra index's, which a mirror would not speed up."""
     file = _DOWNLOADING.match(line)
     return bool(index and file and urlsplit(file[1]).netloc in ("", urlsplit(index).netloc))
 

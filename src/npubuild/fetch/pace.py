@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-# A source trickles if it stays below this rate for this long. At this rate, torch takes half an hour.
+# A source trickles if it stays below this rate for this long. At this rate, 170 MB take half an hour.
 MIN_BYTES_PER_SECOND = 100_000
 PATIENCE_SECONDS = 15
 

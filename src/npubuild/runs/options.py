@@ -70,4 +70,4 @@ def _names_setting(failure: Event, word: str) -> bool:
     problem, fixes = failure.get("problem", ""), [each["fix"] for each in failure.get("diagnoses", [])[:1]]
     if re.search(rf"\b{setting[1]}=", " ".join([problem, *fixes])):
         return True
-    return not setting[2].isdecimal() and bool(re.search(rf"(?<![\w.-]){re.escape(setting[2])}(?![\w/-])", problem))
+    return not setting[2].isdecimal() and bool(re.search(rf"(?<![\w./-]){re.escape(setting[2])}(?![\w/-])", problem))

@@ -40,6 +40,10 @@ class Tensor:
 tensor = Tensor
 
 
+def ones(count):
+    return Tensor([1.0] * count)
+
+
 def compiled_with_cxx11_abi():
     return True
 
