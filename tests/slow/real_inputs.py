@@ -93,7 +93,8 @@ class RealInputs:
     def aarch64_packages(self):
         def make(scratch):
             options = "--quiet --target site --platform manylinux2014_aarch64 --python-version 3.11 --only-binary :all:"
-            sh(f"{sys.executable} -m pip install {options} -r {CHECKOUT}/requirements.txt", scratch)
+            # pip reads markers from this Python, and Debian's is older than 3.11.4.
+            sh(f"{sys.executable} -m pip install {options} -r {CHECKOUT}/requirements.txt backports-tarfile", scratch)
             return scratch / "site"
 
         return self._once("aarch64-packages", make)
