@@ -106,6 +106,7 @@ def test_the_containerfile_builds_on_a_local_base(lane, tmp_path):
     )
     write(tmp_path / "pip.conf", "[global]\nno-index = true\nfind-links = /opt/npubuild/wheels\n")
     context = tmp_path / "context"
+    (context / "inputs").mkdir()
     settings = make_inputs(context / "inputs")
     write(context / "npubuild.yaml", yaml.safe_dump(settings).replace(str(context), "."))
     # The miniatures name the Python that has made them.
