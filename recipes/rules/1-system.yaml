@@ -103,7 +103,7 @@
     zh: "再次执行同一命令，已取得的仓库会保留。也可指定镜像：git_mirrors=FROM=TO"
 
 - id: too-many-requests
-  match: ["unable to access*returned error: 429", "RPC failed; HTTP 429", "无法访问*returned error: 429", ["could not download", "failed: *429 Client Error"]]
+  match: ["unable to access*returned error: 429", "RPC failed; HTTP 429", "无法访问*returned error: 429", "ERROR: HTTP error 429", ["could not download", "failed: *429 Client Error"]]
   heal: retry
   cause: {en: "The server is busy, or limits how often it may be asked.", zh: 服务器繁忙，或限制了请求频率。}
   fix:

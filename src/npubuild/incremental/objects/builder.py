@@ -47,7 +47,7 @@ class ObjectBuilder:
         if restored and unit.object.exists():
             os.utime(unit.object)  # the caller has asked for a newer one
             return TracedRun(0, b"", self.table.trace_of(*restored.values()))
-        return self._restore_from_ccache(unit) or self._compile(unit)
+        return self._restore_from_ccache(unit) or self._compile_by_name(unit)
 
     def get_all(self, units: Sequence[Unit]) -> bytes | None:
         """Get many objects in parallel. Return the output of the first compile that fails."""
