@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from harness import write
@@ -137,10 +138,10 @@ class Project:
         made = subprocess.run([COMPILERS["g++"], "-w", *words, "-o", "program"], cwd=self.build, capture_output=True)
         return None if made.returncode else subprocess.check_output(self.build / "program", text=True)
 
-    def build_and_compare(self):
+    def build_and_compare(self, object_cache=None):
         """Returns the compiler, or None if neither GCC nor the dev build accepts the sources."""
         options = BuildOptions(self.work, COMPILERS, "id", 2, policy=DEV, clang=self.work / "clang++", clang_id="id")
-        tools = Toolbox(options, DiskState(self.work, self.tree), "abc1234")
+        tools = Toolbox(replace(options, object_cache=object_cache), DiskState(self.work, self.tree), "abc1234")
         units = [unit_of(Invocation(argv, str(self.build), dict(os.environ))) for argv in self.commands]
         tools.builder.plan(units, {})
         failure = tools.builder.get_all(units)
@@ -254,3 +255,12 @@ def test_gcc_compiles_a_call_that_clang_would_make_abort(tmp_path):
     prelude = "struct S { S() {} S(const S&) {} };\nstatic long f(int x, ...) { return x; }\n"
     project = Project(tmp_path, [prelude + "long r0() { return f(4, S()); }\n"])
     assert project.build_and_compare().refused == project.sources[:1]
+
+
+@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+def test_an_object_that_used_a_layer_serves_a_new_build_folder(tmp_path):
+    texts = [f'#include "common.h"\nlong r{n}() {{ return {n}; }}\n' for n in range(5)]
+    assert Project(tmp_path, texts).build_and_compare(tmp_path / "ccache").figures()["headers"] == 2
+    shutil.rmtree(tmp_path / "tree/build")
+    figures = Project(tmp_path, texts).build_and_compare(tmp_path / "ccache").figures()
+    assert (figures["cache_hits"], figures["compiles"]) == (6, 6)

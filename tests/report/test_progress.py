@@ -66,7 +66,7 @@ def test_the_bar_is_weighed_by_cost_and_names_what_runs(tmp_path):
     tell(0, stage="compile")
     tell(1, working_on=["torchair", "Register.cpp"])
     line = text.activity(tell(700, done=4, total=1329, unit="files", share=0.12))
-    assert "compile 4/1329 files 12%" in line
+    assert "compile 4/1329 files (12% of the work)" in line
     assert line.endswith("(torchair, Register.cpp)")
 
 

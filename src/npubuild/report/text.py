@@ -67,7 +67,7 @@ def working_on(running: "Activity") -> str:
 def activity(running: "Activity") -> str:
     percent = f"{int(round(100 * running['share'], 6))}%" if running["total"] else ""
     if running["unit"] == "files":  # files differ in cost, so this need not fit their count
-        percent = shown(msg("{0} of the work,", percent))
+        percent = shown(msg("({0} of the work)", percent))
     parts = [shown(running["stage"]), amount(running), percent, times(running), working_on(running)]
     return place(running["number"], running["of"]) + " ".join(filter(None, parts))
 

@@ -103,7 +103,7 @@ class SharedHeaders:
             added += ["-include", str(write_macro_file(lines, header.path.parent, self._disk))]
         if own_macros:
             added += ["-include", str(own_macro_file(own_macros, header.path.parent, self._disk))]
-        return PrecompiledHeader(header.path, header.inputs, [*added, *argv[1:]])
+        return PrecompiledHeader(folder, header.inputs, [*added, *argv[1:]])
 
     def check_again(self) -> None:
         """Check each header before its next use. Call this whenever a command may have changed the tree."""

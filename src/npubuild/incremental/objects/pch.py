@@ -134,7 +134,8 @@ class _HeaderFile(TypedDict):
 
 
 class PrecompiledHeader(NamedTuple):
-    path: Path
+    # It holds this header, and any other one that this is built on.
+    folder: Path
     inputs: Observations
     # The compiler's arguments for the source, with this header.
     arguments: list[str]
@@ -144,7 +145,7 @@ class PrecompiledHeader(NamedTuple):
         trace.inputs |= self.inputs
         listing = Path(command.cwd, CompilerArguments(command.argv).dependency_file)
         if listing.is_file():
-            own_files = re.escape(os.fsencode(self.path.parent)) + rb"/[\w.]+:?"
+            own_files = re.escape(os.fsencode(self.folder)) + rb"/[\w./]+:?"
             listing.write_bytes(re.sub(own_files, b"", listing.read_bytes()))
 
 
@@ -179,7 +180,7 @@ class PrecompiledHeaders:
         argv = ["-include", str(path), "-Winvalid-pch", "-Werror=invalid-pch", "-fpch-deps"]
         if own_macros:
             argv += ["-include", str(own_macro_file(own_macros, path.parent, self._watcher.disk))]
-        return PrecompiledHeader(path, self._inputs[path], [*argv, *poisoned[1:]])
+        return PrecompiledHeader(path.parent, self._inputs[path], [*argv, *poisoned[1:]])
 
     def _path_of(self, template: Invocation, group: Group) -> Path:
         key = self._watcher.disk.hash_text("\0".join([self._salt, template.cwd, *template.argv, *group.includes]))
