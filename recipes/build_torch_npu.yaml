@@ -32,5 +32,5 @@ summary:
     then: ["", "WARNING: THIS RELEASE WHEEL HOLDS A DEBUGGING PATCH. DO NOT SHIP IT."]
   - when: verify.patched
     then:
-      - It carries a debugging patch, so every clone prints "{{ verify.log_line }}".
+      - It carries a debugging patch, so every clone prints a line with "{{ verify.log_line }}".
       - For a wheel without it, pass patches=none.

@@ -132,6 +132,6 @@ def test_one_lock_serves_both_architectures(cloned):
 def test_the_checks_look_for_what_the_patch_says(finished):
     bundled = (CHECKOUT / "patches/op_api_log.yaml").read_text()
     write(finished.root / "patches/op_api_log.yaml", bundled.replace('puts("antares-test")', 'printf("你好 %d\\n", 1)'))
-    assert 'every clone prints "你好"' in finished.run().output
+    assert 'every clone prints a line with "你好"' in finished.run().output
     assert "cloning\n你好 1" in finished.log("verify:device")
     assert b"antares-test" not in members(finished.wheel)[LIBRARY]

@@ -121,7 +121,7 @@ def test_the_containerfile_builds_on_a_local_base(lane, tmp_path):
     replace(context / "patches/op_api_log.yaml", "antares-test", "my own line")
     again = build("patches=op_api_log")
     assert "gcc:make" not in again
-    assert 'prints "my own line"' in again
+    assert 'a line with "my own line"' in again
     container = sh(f"{buildah} from --pull-never built").strip()
     inside = f"{buildah} run --isolation chroot {container} -- bash -c"
     assert sh(f"{inside} 'cd /opt/npubuild; echo * work/*'").split() == ["dist", "env.sh", "work", "work/python"]
