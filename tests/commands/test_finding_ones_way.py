@@ -32,7 +32,8 @@ def test_each_folder_leads_to_its_own_workspace(tmp_path):
 
 
 def test_list_is_a_narrow_outline_of_the_recipes(reference):
-    lines = reference.run("list").output.splitlines()
+    assert max(map(len, reference.run("list").output.splitlines())) <= 80
+    lines = reference.run("list", "--all").output.splitlines()
     assert max(map(len, lines)) <= 80
     for line in lines:
         if not line.startswith(" "):
@@ -53,11 +54,11 @@ def test_a_new_user_is_told_what_is_to_come(reference):
     assert numbers == sorted(numbers)
 
 
-def test_the_disk_that_a_first_build_needs_has_room_for_the_precompiled_headers(reference):
+def test_the_disk_that_a_first_build_needs_leaves_out_the_precompiled_headers(reference):
     def needed(*words):
         return float(re.search(r"needs about ([\d.]+) GiB", reference.run("doctor", *words, status=None).output)[1])
 
-    assert needed() - needed("pch=false") >= 6.4
+    assert needed() == needed("pch=false") < 8
 
 
 @pytest.mark.parametrize(("typed", "meant"), [("biuld_torch_npu", True), ("Status", True), ("statistics", False)])

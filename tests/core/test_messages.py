@@ -84,7 +84,7 @@ def test_the_language_setting_changes_only_the_console(ws):
     ws.recipe("steps: [{name: a, run: 'echo No space left on device; exit 1'}]")
     result = ws.run("hello", "language=zh", status=1)
     assert "磁盘空间已满" in result.output
-    assert "从这里继续" in result.output
+    assert "要继续，请执行" in result.output
     assert "将执行" in ws.run("status", "hello").output
     stored = [path.read_text() for path in ws.runs()[0].glob("*") if path.suffix in (".log", ".jsonl")]
     for english in (*stored, ws.run("status", "hello", "--json").output, ws.run("explain", "--json").output):

@@ -79,7 +79,7 @@ def test_a_source_of_two_targets_counts_as_two_files(tmp_path, capfd):
     builder = toolbox_for(tmp_path, tmp_path).builder
     commands = [[COMPILERS["g++"], "-o", f"{target}.o", "-c", str(source)] for target in "ab"]
     assert builder.get_all([unit_of(Invocation(argv, str(build), dict(os.environ))) for argv in commands]) is None
-    told = [json.loads(line)["progress"] for line in capfd.readouterr().out.splitlines() if '"progress"' in line]
+    told = [json.loads(line)["progress"] for line in capfd.readouterr().out.splitlines() if '"done"' in line]
     assert [(each["done"], each["total"]) for each in told] == [(0, 2), (1, 2), (2, 2)]
 
 

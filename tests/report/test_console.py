@@ -13,9 +13,9 @@ def test_a_pipe_gets_plain_lines(ws):
 
 def test_a_pipe_gets_a_line_at_intervals(capsys):
     start = {"event": "start", "step": "s:make", "doc": "", "reasons": [], "time": 0, "number": 7, "of": 27}
-    progress = {"stage": "compile", "done": 1, "total": 4, "unit": "files", "seconds_left": 90}
+    progress = {"stage": "compile", "done": 1, "total": 4, "unit": "files", "seconds_left": 90, "share": 0.25}
     console, seen = Console(lambda: [initial_activity(start) | progress], heartbeat=0.01), []
     console(start)
-    line = r"running +s:make +\[7/27\] compile 1/4 files 25% \S+, about 1m30s left"
+    line = r"running +s:make +\[7/27\] compile 1/4 files \(25% of the work\) \S+, about 1m30s left"
     wait_for(lambda: seen.append(capsys.readouterr().out) or re.search(line, "".join(seen)))
     console.close()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from npubuild.commands.arguments import Call, command, command_named, parse, split_settings
 from npubuild.core import Problem, msg
-from npubuild.core.files import create_ignored_by_git
+from npubuild.core.files import ignore_in_git
 from npubuild.core.messages import LANGUAGES, Reader
 from npubuild.core.redact import learn_secrets
 from npubuild.host import system
@@ -92,7 +92,8 @@ def demo_command(call: Call) -> int:
     from npubuild.demo.inputs import NOTICE, prepare  # every other command starts faster without it
 
     workspace = (workspace_root(call.request()) / "work").resolve() / "demo"
-    create_ignored_by_git(workspace.parent)
+    if not workspace.parent.exists():
+        ignore_in_git(workspace.parent)
     prepare(workspace)
     words = [word for word in call.words[: len(call.words) - len(call.rest)] if not word.startswith("workspace=")]
     words.remove("demo")

@@ -49,6 +49,7 @@ def _files_made_in(project: Project) -> list[str]:
     workspace = project.workspace
     cleaning = plan_cleaning(project.assessor(), list(project.plan.steps))
     made = {*cleaning.to_delete, workspace.state, workspace.lock_file, workspace.logs / "latest", env_script(workspace)}
+    made.update(folder / ".gitignore" for folder in workspace.top_folders)
     made.update(path for run in runs(workspace) for path in files_of_run(run))
     made.update(path for path in [workspace.root / "patches"] if path.is_symlink())
     for product in filter(read_manifest, workspace.dist.glob("*")):

@@ -173,9 +173,12 @@ def _show_one_screen(tasks: dict[str, _Task], assessor: Assessor, default_task: 
     ]
     say(text.table(rows, columns_of_a_pipe=_COLUMNS))
     parts = {default_task, *(step.recipe for step in steps)}
-    others = ", ".join(name for name in tasks if name not in parts)
-    say("", text.table([(msg("Other tasks:"), others)], columns_of_a_pipe=_COLUMNS))
-    say(msg("`{program} list TASK` shows one of them, and --all shows everything."))
+    bundled_folder = assessor.context.recipe_folders[0]
+    bundled = [name for name, recipe in assessor.plan.recipes.items() if recipe.path.parent == bundled_folder]
+    rows_of_tasks = [(name, task["doc"]) for name, task in tasks.items() if name not in parts and name not in bundled]
+    rows_of_tasks.append((msg("Other tasks:"), ", ".join(name for name in bundled if name not in parts)))
+    rows_of_tasks.append(("", msg("`{program} list TASK` shows one of them, and --all shows everything.")))
+    say("", text.table(rows_of_tasks, columns_of_a_pipe=_COLUMNS))
 
 
 def _options_for_doit(call: Call) -> list[str]:

@@ -143,7 +143,5 @@ def dated_path(parent: Path, label: str = "") -> Path:
     return folder
 
 
-def create_ignored_by_git(folder: Path) -> None:
-    """Create a folder that git ignores. One that exists stays as it is, since it may hold a person's files too."""
-    if not os.path.lexists(folder):
-        write_atomically(folder / ".gitignore", "# Written by npubuild.\n*\n")
+def ignore_in_git(folder: Path) -> None:
+    write_atomically(folder / ".gitignore", "# Written by npubuild.\n*\n")

@@ -39,6 +39,11 @@ class Workspace:
         return self.root / "dist"
 
     @property
+    def top_folders(self) -> list[Path]:
+        """List npubuild's folders that lie directly in the workspace."""
+        return [folder for folder in (self.work, self.logs, self.dist, self.cache) if folder.parent == self.root]
+
+    @property
     def lock_file(self) -> Path:
         return self.root / "npubuild.lock"
 

@@ -12,7 +12,7 @@ from npubuild.ascend.facts import Ascend
 from npubuild.cache.access import is_read_only, why_unusable
 from npubuild.core import Problem, document, msg, unknown, yaml_cache
 from npubuild.core.document import Data
-from npubuild.core.files import create_ignored_by_git
+from npubuild.core.files import ignore_in_git
 from npubuild.core.layout import Workspace
 from npubuild.core.messages import Reader
 from npubuild.core.redact import learn_secrets, learn_variables
@@ -79,6 +79,7 @@ class Project:
         self._declared = declared_by(self._recipes.values())
         for layer in (*typed, *files):
             reject_unknown(layer, [setting.name for setting in self._declared])
+        self._new_folders: list[Path] = []
         self.read_lock_and_plan()
         migrate_workspace(self.assessor())
 
@@ -124,9 +125,10 @@ class Project:
     def lock_workspace(self, purpose: str = "") -> Iterator[int]:
         """Lock the workspace for a command that changes it. Yield the descriptor of `workspace_lock`."""
         self.refuse_to_start_in_a_checkout()
-        for folder in (self.workspace.work, self.workspace.logs, self.workspace.dist, self.workspace.cache):
-            if folder.parent == self.workspace.root:
-                create_ignored_by_git(folder)
+        # A folder that exists already stays as it is, since it may hold a person's files too.
+        self._new_folders = [folder for folder in self.workspace.top_folders if not os.path.lexists(folder)]
+        if self.workspace.work in self._new_folders:
+            ignore_in_git(self.workspace.work)
         with workspace_lock(self.workspace, purpose) as descriptor:
             for news in upgrade_checkouts(self.assessor()):
                 say(msg("upgrade: {0}", news))
@@ -161,6 +163,8 @@ class Project:
 
     def accept(self) -> None:
         """Remember the call's arguments, now that it has passed every check."""
+        while self._new_folders:
+            ignore_in_git(self._new_folders.pop())
         settings = self.settings
         self.lock.on_save = lambda: self.memory.save(settings)
         self.lock.save()
