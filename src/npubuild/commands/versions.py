@@ -62,7 +62,8 @@ def versions_command(call: Call) -> None:
     rows = release_rows(matrix, releases, cann, [given["python"]] if "python" in given else here)
     default = ascend.settings.declared["branch"].default
     rows.reverse()  # the table has the oldest first
-    shown = rows = sorted(rows, key=lambda row: row.branch != default)
+    rows.sort(key=lambda row: row.branch != default)
+    shown = rows
     if not given and not call.options.all:
         best = best_rows(rows)
         plugins = [each for each in plugins if _builds_on(matrix, each, best) and is_at_least(cann, each.least_cann)]

@@ -32,13 +32,11 @@ class Turns:
             source = self._waiting.popleft()
             yield Turn(source, may_leave=bool(self._waiting) and source not in self._put_off)
 
-    def put_off(self, source: str) -> bool:
-        """Give a source another turn after the others. Return False if it has had that already."""
-        if source in self._put_off:
-            return False
-        self._put_off.add(source)
-        self._waiting.append(source)
-        return True
+    def put_off(self, source: str) -> None:
+        """Give a source another turn after the others, unless it has had that already."""
+        if source not in self._put_off:
+            self._put_off.add(source)
+            self._waiting.append(source)
 
 
 class Pace:
