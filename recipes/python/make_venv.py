@@ -38,6 +38,18 @@ def swap_torch(venv: Path, base: str, old: str, new: str) -> None:
         remove(oldest)
 
 
+def give_headers_one_time(torch: Path) -> None:
+    """Give all of torch's headers the same modification time.
+
+    For `#pragma once`, GCC takes two equal files for one if their times are in the same second. torch has such files,
+    so an object's debug data would depend on how fast pip was.
+    """
+    installed = (torch / "version.py").stat().st_mtime_ns
+    for path in torch.glob("include/**/*"):
+        if path.is_file() and path.stat().st_mtime_ns != installed:
+            os.utime(path, ns=(installed, installed))
+
+
 def main() -> None:
     base, *wheels = sys.argv[1:]
     venv = Path.cwd()
@@ -65,6 +77,7 @@ def main() -> None:
         if re.search(r"^(cuda|hip)\b.*= *['\"]", about.read_text(), re.MULTILINE):
             fix = msg("Name an index that has one with torch_index=URL.")
             raise Problem(msg("this torch is not a CPU build"), fix=fix)
+        give_headers_one_time(about.parent)
     store.save(whole, {"torch": "", **contents})
     step.publish(torch=contents.get("torch", ""), contents=digest_of(contents))
 

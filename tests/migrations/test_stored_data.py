@@ -66,6 +66,7 @@ def test_the_last_builds_state_of_0_3_0_is_merged_and_its_objects_are_kept(demo,
     # A generated source is executable, which the state of its path did not say in that release.
     compiled = re.findall(r"^Building object \S*/(\S+)\.o$", demo.log("torch_npu:build"), re.MULTILINE)
     assert sorted(compiled) == ["MulKernelNpuOpApi.cpp", "RegisterNPU.cpp"]
-    assert result.end_of("torch_npu:build")["figures"]["compiles"] == 2
+    # The third is the object of `_C`: its debug data could depend on the times of torch's headers.
+    assert result.end_of("torch_npu:build")["figures"]["compiles"] == 3
     assert not (demo.root / "work/set-aside").exists()
     assert_as_upstream(demo)

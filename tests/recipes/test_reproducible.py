@@ -67,6 +67,27 @@ def test_each_remedy_has_left_its_mark(reference):
         assert {info.external_attr >> 16 for info in archive.infolist()} == {0o100644, 0o100755}
 
 
+def test_equal_headers_of_torch_count_as_one_however_slowly_they_were_installed(demo, tmp_path):
+    """torch has python_stub.h twice. If GCC reads both, the debug data of the real `_C` is another."""
+    twins = dict.fromkeys(["torch/include/c10/stub.h", "torch/include/torch/stub.h"], b"#pragma once\nint twin();\n")
+    index = pack_wheel(tmp_path / "index", "torch", "2.7.1+cpu", {"torch/version.py": b"", **twins}).parent
+    demo.configure(pip_index=index)
+    demo.run("python")
+    (include,) = demo.root.glob("work/python/venv/lib/*/site-packages/torch/include")
+    source = write(tmp_path / "both.cpp", "#include <c10/stub.h>\n#include <torch/stub.h>\n")
+
+    def times_read():
+        return subprocess.check_output(["g++", "-E", f"-I{include}", source]).count(b"int twin();")
+
+    assert times_read() == 1
+    later = (include / "c10/stub.h").stat().st_mtime + 1
+    os.utime(include / "torch/stub.h", (later, later))
+    assert times_read() == 2
+    demo.run("forget", "python:venv")
+    demo.run("python")
+    assert times_read() == 1
+
+
 RECIPE, PROFILE = "recipes/torch_npu.yaml", "recipes/torch_npu/project_profile.py"
 REMEDIES = {
     "hash seed": (RECIPE, "PYTHONHASHSEED: 0", "PYTHONHASHSEED: random"),

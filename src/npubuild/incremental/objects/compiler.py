@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from npubuild.core import msg
 from npubuild.core.files import remove
+from npubuild.incremental import DEBUG_OBJECT_CACHE_VERSION
 from npubuild.incremental.objects.arguments import (
     DATE_VARIABLE,
     DEPENDENCY_SUFFIX,
@@ -69,7 +70,7 @@ class Compiler:
         """Hash a compile's command line, without the commit."""
         argv = with_poisoned_macros(command.argv, self._is_commit_macro)
         flags = [*self.extra_flags, self.extra_salt] if with_extra_flags and self.extra_flags else []
-        return self.watcher.disk.hash_text("\0".join([self.salt, f"{command.cwd}/", *argv, *flags]))
+        return self.watcher.disk.hash_text("\0".join([self._salt_of(command), f"{command.cwd}/", *argv, *flags]))
 
     def as_compiled(self, command: Invocation) -> Invocation:
         """Return the command of a compile's first attempt, which has the commit and the date poisoned."""
@@ -148,9 +149,13 @@ class Compiler:
                 remove(path)
         return command._replace(argv=arguments.argv)
 
+    def _salt_of(self, command: Invocation) -> str:
+        has_debug_data = any(word.startswith("-g") for word in command.argv)
+        return f"{self.salt}g{DEBUG_OBJECT_CACHE_VERSION}-" if has_debug_data else self.salt
+
     def _ccache_salt(self, attempt: Invocation) -> str:
         # ccache before 4.2 does not hash the date.
-        return f"{self.salt}{self.extra_salt}-{attempt.env.get(DATE_VARIABLE)}"
+        return f"{self._salt_of(attempt)}{self.extra_salt}-{attempt.env.get(DATE_VARIABLE)}"
 
     def _is_commit_macro(self, argument: str) -> bool:
         return bool(self.commit) and argument.startswith("-D") and self.commit in argument.partition("=")[2]
