@@ -45,6 +45,14 @@ def test_its_lock_gives_the_same_wheel_from_its_cache(made_by_it, miniatures, tm
     assert other.sha256 == made_by_it.old_sha256
 
 
+def test_its_lock_is_not_passed_by_a_setting_that_it_does_not_know(made_by_it, miniatures, tmp_path):
+    other = Workspace(tmp_path, miniatures)
+    write(other.root / "npubuild.lock", made_by_it.old_lock)
+    refused = other.run("build_torch_npu", "locked=true", "upstream_args=--enable_lto", status=2)
+    assert "locked=true, but the settings would change: upstream_args: none -> --enable_lto" in refused.output
+    assert refused.ran == []
+
+
 def test_its_bundle_gives_the_same_wheel(made_by_it, miniatures, tmp_path):
     other = Workspace(tmp_path, miniatures)
     other.run("build_torch_npu", f"bundle={made_by_it.root}/all.tar", "locked=true")

@@ -86,9 +86,12 @@ class LockFile:
 
     def adopt_settings(self, new: Mapping[str, Stored], defaults: Mapping[str, Stored], named: list[str]) -> list[str]:
         """Store new settings, and return those that differ from the lock's."""
-        if self.settings:  # a setting that is newer than the lock, and not in use, leaves it as it is
-            new = {name: value for name, value in new.items() if name in self.settings or value != defaults.get(name)}
-        moved = list(differences({name: self.settings.get(name, new[name]) for name in new}, new))
+        moved = []
+        if self.settings:
+            # A setting that is newer than the lock had its default. While it keeps that, the lock stays as it is.
+            old = {**defaults, **self.settings}
+            new = {name: value for name, value in new.items() if name in self.settings or value != old[name]}
+            moved = list(differences({name: old[name] for name in new}, new))
         self._allow(msg("the settings"), moved)
         self.settings.update(new)
         self.named = named
