@@ -26,6 +26,12 @@ def test_progress_never_goes_backwards(tmp_path):
     assert [(each["done"], each["total"]) for each in counts] == [(6, 10), (6, 10), (7, 10)]
 
 
+def test_a_second_batch_of_files_is_added_to_the_count(tmp_path):
+    tell = started(tmp_path)
+    counts = [tell(1, done=done, total=total, unit="files") for done, total in ((9, 9), (0, 100), (30, 100))]
+    assert [(each["done"], each["total"]) for each in counts] == [(9, 9), (9, 109), (39, 109)]
+
+
 def test_the_time_left(tmp_path):
     tell = started(tmp_path)
     assert tell(0, stage="generate")["seconds_left"] is None

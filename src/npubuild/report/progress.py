@@ -113,7 +113,7 @@ class _Running:
             self.done_before = self.done
         done, total = self.done_before + done, self.done_before + total
         is_another_download = unit == "B" and total != self.total
-        if total and (is_another_download or done * self.total >= self.done * total):
+        if total and (unit == "files" or is_another_download or done * self.total >= self.done * total):
             self.done, self.total, self.unit = done, total, unit
 
 
