@@ -77,6 +77,7 @@ def test_a_reader_that_is_gone_does_not_stop_the_build(ws):
 def test_other_commands_see_a_run_that_is_under_way(ws):
     run = begun(ws)
     assert f"pid {run.pid}" in ws.run("hello:a", status=2).output
+    assert f"上的进程 {run.pid}，" in ws.run("status", "hello", "language=zh").output
     wait_for(lambda: "[2/3] 41%" in ws.run("status", "hello").output)
     status = json.loads(ws.run("status", "hello", "--json").output)
     assert [step["state"] for step in status["steps"]] == ["done", "running", "may run"]

@@ -37,8 +37,14 @@ def current_run(workspace: Workspace) -> Holder | None:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             who, purpose, run, *_ = [*path.read_text(errors="replace").split("\n"), "", ""]
-            return Holder(who, purpose, workspace.logs / run if run else None) if who else None
+            return Holder(_describe(who), purpose, workspace.logs / run if run else None) if who else None
     return None
+
+
+def _describe(who: str) -> str:
+    """Turn the holder's first line into a message, which the reader shows in its own language."""
+    fields = who.split("\t")
+    return msg("pid {0} on {1}, since {2} ({3})", *fields) if len(fields) == 4 else who
 
 
 @contextmanager
@@ -59,7 +65,7 @@ def workspace_lock(workspace: Workspace, purpose: str = "") -> Iterator[int]:
         _stop_file(workspace).unlink(missing_ok=True)
         program = os.path.basename(sys.argv[0]).replace("__main__.py", "npubuild")
         command = " ".join(redact(shlex.join([program, *sys.argv[1:]])).split())
-        who = msg("pid {0} on {1}, since {2} ({3})", os.getpid(), os.uname().nodename, time.ctime(), command)
+        who = "\t".join([str(os.getpid()), os.uname().nodename, time.strftime("%Y-%m-%d %H:%M:%S"), command])
         file.write(os.fsencode(f"{who}\n{purpose}\n"))
         file.flush()
         fcntl.flock(steps, fcntl.LOCK_EX)

@@ -16,12 +16,6 @@ from npubuild.core.redact import without_credentials
 from npubuild.kinds.base import StepView, path_in
 from npubuild.kinds.base_fetching import FetchingKind, Part, Source
 
-_INDEX_HINT = msg(
-    "The index did not answer. Name a mirror:\n"
-    "  pip_index=https://repo.huaweicloud.com/repository/pypi/simple\n"
-    "  pip_index=https://pypi.tuna.tsinghua.edu.cn/simple"
-)
-
 
 class _PipFailed(Exception):
     """Reports a failure of pip. Its text says what to do."""
@@ -191,10 +185,11 @@ def _download(job: Job, requirements: list[str], constraints: list[str], *option
 
 
 def _advice_on(complaint: str, python: str) -> str:
-    from npubuild.fetch.indexes import NO_ANSWER
+    from npubuild.fetch.indexes import MIRRORS_IN_CHINA, NO_ANSWER
 
     if NO_ANSWER.search(complaint):
-        return _INDEX_HINT
+        choices = "".join(f"\n  pip_index={mirror}" for mirror in MIRRORS_IN_CHINA)
+        return msg("The index did not answer. Name a mirror:{0}", choices)
     if lacking := re.search(r"No matching distribution found for (.+)", complaint):
         return msg("The index has no wheel of {0} for Python {1} on this kind of machine.", lacking[1], python)
     return msg("pip's own message above says why.")
